@@ -1,0 +1,122 @@
+"""Image files to upright arrays of one size and one channel layout."""
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from dgdn_runtime.errors import InputError
+
+Source = str | os.PathLike[str] | bytes | IO[bytes]
+
+MAX_PIXELS = 250_000_000
+# Pillow's own limit is below what a 200-megapixel phone writes.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+# Other formats stay closed: Pillow hands some of them to outside programs.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_GREY_MODES = ("1", "L", "LA", "La", "I", "F")
+
+
+class Header(NamedTuple):
+    """What a file holds. `full_scale` is the value of white, and None for float pixels."""
+
+    height: int
+    width: int
+    channels: int
+    full_scale: int | None
+
+
+def name_of(source: Source) -> str:
+    """How a message refers to `source`."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+
+
+def _identify(file: IO[bytes]) -> Image.Image:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        import pillow_heif  # Slow to import, and few files need it.
+
+        file.seek(0)
+        if not pillow_heif.is_supported(file):
+            raise
+        return pillow_heif.HeifImageFile(file)
+
+
+@contextlib.contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    """The first frame of `source`. Whatever goes wrong in reading it becomes an `InputError`."""
+    try:
+        with contextlib.ExitStack() as stack:
+            if isinstance(source, str | os.PathLike):
+                source_file: IO[bytes] = stack.enter_context(open(source, "rb"))
+            else:
+                source_file = io.BytesIO(source) if isinstance(source, bytes) else source
+            image = _identify(source_file)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError(f"{image.width}×{image.height}")
+            yield image
+    except UnidentifiedImageError:
+        cause = f"expected one of {', '.join(_FORMATS)} or HEIC, found an empty or other file"
+    except Image.DecompressionBombError as error:
+        cause = f"expected at most {MAX_PIXELS:,} pixels, found more ({error})"
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+    else:
+        return
+    raise InputError(f"Cannot read {name_of(source)}: {cause}.")
+
+
+def _header(image: Image.Image) -> Header:
+    mode = image.mode.partition(";")[0]
+    full_scale = {"I": 65535, "F": None}.get(mode, 255)
+    return Header(image.height, image.width, 1 if mode in _GREY_MODES else 3, full_scale)
+
+
+def inspect(source: Source) -> Header:
+    """Read a file's header, and its pixels only where they decide its size or colour."""
+    with _opened(source) as image:
+        if image.format != "PNG" and image.getexif().get(0x0112, 1) > 4:
+            ImageOps.exif_transpose(image, in_place=True)
+        header = _header(image)
+        if image.mode == "P":
+            colours = np.asarray(image.convert("RGBA"))[..., :3]
+            return header._replace(channels=1 if (colours == colours[..., :1]).all() else 3)
+        return header
+
+
+def _flatten(image: Image.Image, mode: str) -> Image.Image:
+    """An 8-bit image in `mode`, with any transparency laid over white."""
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert(mode)
+
+
+def decode(source: Source, shape: tuple[int, int, int]) -> tuple[np.ndarray, int | None]:
+    """The pixels of `source` stretched to `shape`, on their own scale, and their full scale."""
+    height, width, channels = shape
+    if channels not in (1, 3):
+        raise InputError(
+            f"Cannot read {name_of(source)}: image files give 1 or 3 channels, and this model "
+            f"expects {channels}. Pass arrays or an .npz file."
+        )
+    with _opened(source) as image:
+        full_scale = _header(image).full_scale
+        # A JPEG decodes many times faster at a fraction of its size.
+        image.draft(None, (4 * max(height, width),) * 2)
+        ImageOps.exif_transpose(image, in_place=True)
+        if full_scale == 255:
+            flat = _flatten(image, "L" if channels == 1 else "RGB")
+        else:
+            flat = Image.fromarray(np.asarray(image).astype("float32"))
+        pixels = np.asarray(flat.resize((width, height), Image.Resampling.BILINEAR))
+        if not np.isfinite(pixels).all():
+            raise ValueError("expected finite pixels, found NaN or infinity")
+    return np.broadcast_to(pixels.reshape(height, width, -1), shape), full_scale

@@ -1,0 +1,57 @@
+"""Finding the images in a folder."""
+
+import itertools
+import os
+from collections.abc import Iterator
+
+from dgdn_runtime import decoding
+from dgdn_runtime.errors import InputError
+
+_JUNK = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir")
+_EXTENSIONS = frozenset(
+    ".jpg .jpeg .jfif .mpo .png .webp .bmp .gif .tif .tiff .pgm .ppm .pbm .avif .heic .heif".split()
+)
+# Names are sorted this many at a time, which keeps memory flat in a folder of any size.
+_SORTED_RUN = 10_000
+
+
+def is_junk(name: str) -> bool:
+    """Whether a file or folder is one that an operating system or tool left behind."""
+    return name.startswith(".") or name.lower() in _JUNK
+
+
+def is_image(path: str) -> bool:
+    """Whether a file claims to be an image by its name, or is one by its content."""
+    if os.path.splitext(path)[1].lower() in _EXTENSIONS:
+        return True
+    try:
+        decoding.inspect(path)
+    except InputError:
+        return False
+    return True
+
+
+def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Every file below `folder` but junk. Links are followed, unless they lead in a circle."""
+    real = os.path.realpath(folder)
+    if real in above:
+        return
+    with os.scandir(folder) as entries:
+        while run := sorted(itertools.islice(entries, _SORTED_RUN), key=lambda entry: entry.name):
+            for entry in run:
+                if is_junk(entry.name):
+                    continue
+                if entry.is_dir():
+                    yield from walk(entry.path, above | {real})
+                elif entry.is_file() or entry.is_symlink():
+                    yield entry.path
+
+
+def images_in(folder: str) -> Iterator[str]:
+    """The images below `folder`. A folder without any is an error."""
+    found = filter(is_image, walk(folder))
+    first = next(found, None)
+    if first is None:
+        raise InputError(f"Expected images in the folder {folder}. Found none.")
+    yield first
+    yield from found

@@ -1,0 +1,151 @@
+"""Predicting for files, folders and arrays, with decoding ahead of inference."""
+
+import abc
+import collections
+import dataclasses
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dgdn_runtime import files
+from dgdn_runtime.errors import InputError
+from dgdn_runtime.metadata import Metadata
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Prediction:
+    """The result for one image. A model without labels gives only `code`.
+
+    Attributes:
+        file: The image's path, or None if it did not come from one.
+        label: The most likely class's name.
+        probability: That class's probability.
+        probabilities: Every class's, in the order of `class_names`.
+        code: The mean of the image's code.
+    """
+
+    file: str | None
+    label: str | None
+    probability: float | None
+    probabilities: np.ndarray | None = dataclasses.field(repr=False, compare=False)
+    code: np.ndarray = dataclasses.field(repr=False, compare=False)
+
+
+def ahead(function: Callable[[list[Item]], Result], items: Iterable[Item], size: int) -> Iterator[Result]:
+    """`function` of each batch of `items`, in order, worked out a few batches ahead on threads."""
+    workers = min(os.cpu_count() or 1, 8)
+    remaining = iter(items)
+    with ThreadPoolExecutor(workers) as pool:
+        pending: collections.deque[Any] = collections.deque()
+        while batch := list(itertools.islice(remaining, size)):
+            pending.append(pool.submit(function, batch))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _expand(images: Any) -> Iterator[Any]:
+    single = _is_path(images) or isinstance(images, bytes) or hasattr(images, "read")
+    for item in [images] if single else images:
+        if _is_path(item) and os.path.isdir(item):
+            yield from files.images_in(os.fspath(item))
+        else:
+            yield item
+
+
+class Predictor(abc.ABC):
+    """Everything about predicting but the network itself. It keeps no state between calls."""
+
+    def __init__(self, metadata: Metadata) -> None:
+        self._metadata = metadata
+
+    @property
+    def class_names(self) -> list[str]:
+        """The classes, in the order of `probabilities`. Empty for a model without labels."""
+        return list(self._metadata.class_names)
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        """The (height, width, channels) that the network takes."""
+        return self._metadata.preprocessing.image_shape
+
+    @abc.abstractmethod
+    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        """The network's outputs by name."""
+
+    def read(self, source: Any) -> np.ndarray:
+        """The (height, width, channels) array that the network takes for a path, bytes or file."""
+        return self._metadata.preprocessing.read(source)
+
+    def _load(self, items: Sequence[Any]) -> list[tuple[str | None, np.ndarray | InputError]]:
+        preprocessing = self._metadata.preprocessing
+        loaded: list[tuple[str | None, np.ndarray | InputError]] = []
+        for item in items:
+            name = os.fspath(item) if _is_path(item) else None
+            try:
+                if isinstance(item, np.ndarray):
+                    loaded.append((name, preprocessing.cast(preprocessing.check(item[None])[0])))
+                else:
+                    loaded.append((name, self.read(item)))
+            except InputError as error:
+                loaded.append((name, error))
+        return loaded
+
+    def _results(self, names: Sequence[str | None], batch: np.ndarray) -> Iterator[Prediction]:
+        outputs = self._run(batch)
+        for i, name in enumerate(names):
+            if "probabilities" not in outputs:
+                yield Prediction(name, None, None, None, outputs["code"][i])
+                continue
+            row = outputs["probabilities"][i]
+            best = int(row.argmax())
+            label = self._metadata.class_names[best]
+            yield Prediction(name, label, float(row[best]), row, outputs["code"][i])
+
+    def stream(
+        self, images: Any, *, on_error: Callable[[InputError], object] | None = None
+    ) -> Iterator[Prediction]:
+        """Yield a `Prediction` for each image, in order, in memory that does not grow.
+
+        Args:
+            images: A file, a folder, a file's bytes, or any iterable of these; or an array.
+            on_error: Called for each unreadable image, which is then skipped. Without it, the
+                first such image raises `InputError`.
+        """
+        preprocessing = self._metadata.preprocessing
+        size = min(64, max(1, 2**21 // math.prod(self.image_shape)))
+        if isinstance(images, np.ndarray):
+            array = preprocessing.check(images[None] if images.shape == self.image_shape else images)
+            for start in range(0, len(array), size):
+                batch = preprocessing.cast(array[start : start + size])
+                yield from self._results([None] * len(batch), batch)
+            return
+        for loaded in ahead(self._load, _expand(images), size):
+            names, arrays = [], []
+            for name, outcome in loaded:
+                if not isinstance(outcome, InputError):
+                    names.append(name)
+                    arrays.append(outcome)
+                elif on_error is None:
+                    raise outcome
+                else:
+                    on_error(outcome)
+            if arrays:
+                yield from self._results(names, np.stack(arrays))
+
+    def predict(self, images: Any) -> list[Prediction]:
+        """A `Prediction` for each image. It takes what `stream` takes."""
+        return list(self.stream(images))

@@ -1,0 +1,128 @@
+"""The pixels that a model takes. Training and serving share this, so both see the same ones."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dgdn_runtime import decoding
+from dgdn_runtime.errors import InputError
+
+Shape = tuple[int, int, int]
+
+
+def as_images(images: Any, shape: Shape) -> np.ndarray:
+    """`images` as an (n, *shape) array of numbers. Grey images may lack the channel axis."""
+    expected = f"Expected images as an array of shape (n, {', '.join(map(str, shape))})"
+    try:
+        array = np.asarray(images)
+    except ValueError:
+        raise InputError(f"{expected}. Found images of several shapes.") from None
+    if array.dtype.kind not in "buif":
+        raise InputError(f"{expected} that holds numbers. Found: {array.dtype}.")
+    if shape[2] == 1 and array.shape[1:] == shape[:2]:
+        array = array[..., None]
+    if array.shape[1:] != shape:
+        raise InputError(f"{expected}. Found shape {array.shape}.")
+    if not len(array):
+        raise InputError(f"{expected}. Found no images.")
+    return array
+
+
+def _chunks(images: np.ndarray) -> Iterator[np.ndarray]:
+    """Pieces small enough that a temporary copy of one costs little memory."""
+    size = max(1, 2**22 // images[0].size)
+    return (images[start : start + size] for start in range(0, len(images), size))
+
+
+def _extremes(images: np.ndarray) -> tuple[float, float]:
+    low, high = float(images.min()), float(images.max())
+    if not np.isfinite([low, high]).all():
+        first = next(i for i, image in enumerate(images) if not np.isfinite(image).all())
+        raise InputError(f"Expected finite pixels. Found NaN or infinity in image {first}.")
+    return low, high
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing:
+    """The shape and scale of a model's input.
+
+    Attributes:
+        image_shape: (height, width, channels).
+        low: The pixel value that the model sees as black.
+        high: The pixel value that the model sees as white.
+        full_scale: The largest value of the training images' type: 255, 65535, or 1 for pixels
+            from 0 to 1. A file of another depth is scaled to it. None for other float pixels.
+    """
+
+    image_shape: Shape
+    low: float = 0.0
+    high: float = 255.0
+    full_scale: float | None = 255.0
+
+    @classmethod
+    def fit(cls, images: np.ndarray) -> "Preprocessing":
+        """Find the scale of (n, height, width, channels) training images."""
+        shape, (low, high) = images.shape[1:], _extremes(images)
+        if images.dtype != np.uint8 and low >= 0 and high <= 1:
+            return cls(shape, 0.0, 1.0, 1.0)
+        whole = images.dtype.kind != "f" or all((c == np.rint(c)).all() for c in _chunks(images))
+        if whole and low >= 0 and high <= 255 and images.dtype != np.uint16:
+            # Masks and very dark images keep their contrast.
+            return cls(shape, 0.0, 255.0 if high == 0 or high >= 32 else high, 255.0)
+        return cls(shape, low, high if high > low else low + 1, 65535.0 if whole else None)
+
+    @property
+    def dtype(self) -> str:
+        """The type of the ONNX file's input."""
+        return "uint8" if self.full_scale == 255 else "float32"
+
+    def check(self, images: Any) -> np.ndarray:
+        """`images` as an array, unless they have another shape or are plainly on another scale."""
+        array = as_images(images, self.image_shape)
+        if array.dtype == np.uint8 and self.full_scale == 255:
+            return array
+        low, high = _extremes(array)
+        span = self.high - self.low
+        too_small = span >= 16 and array.dtype.kind == "f" and low >= 0 and 0 < high <= 1
+        too_small |= span >= 16 and self.low >= 0 and -4 < low < 0 and high < 4
+        too_large = high > self.high + 8 * span or low < self.low - 8 * span
+        if self.full_scale == 255:
+            too_large = high > 2 * 255 or low < -255
+        elif self.full_scale == 65535:  # Its range is only what the training set happened to span.
+            too_large = False
+        if too_small or too_large:
+            raise InputError(
+                f"Expected pixels from {self.low:g} to {self.high:g}, the scale that the model was "
+                f"trained on. Found pixels from {low:g} to {high:g}."
+            )
+        return array
+
+    def cast(self, pixels: np.ndarray) -> np.ndarray:
+        """`pixels` in the type of the ONNX file's input."""
+        if self.dtype == "uint8" and pixels.dtype != np.uint8:
+            pixels = np.clip(np.rint(pixels.astype("float32")), 0, 255)
+        return np.ascontiguousarray(pixels, self.dtype)
+
+    def read(self, source: decoding.Source) -> np.ndarray:
+        """The (height, width, channels) array that the model takes for an image file."""
+        pixels, full_scale = decoding.decode(source, self.image_shape)
+        if full_scale == self.full_scale:
+            return self.cast(pixels)
+        name = decoding.name_of(source)
+        if full_scale is None and not (pixels.min() >= 0 and pixels.max() <= 1):
+            try:
+                return self.cast(self.check(pixels[None])[0])
+            except InputError as error:
+                raise InputError(f"Cannot use {name}, whose pixels are floats. {error}") from None
+        black, white = (0, self.full_scale) if self.full_scale else (self.low, self.high)
+        scaled = black + pixels * np.float32((white - black) / (full_scale or 1))
+        if np.ptp(pixels) and np.ptp(scaled.clip(self.low, self.high)) < (self.high - self.low) / 50:
+            warnings.warn(
+                f"{name} has another bit depth than the training images, and is nearly blank on "
+                "their scale.",
+                stacklevel=2,
+            )
+        return self.cast(scaled)

@@ -1,0 +1,46 @@
+"""An ONNX file, loaded for serving."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from dgdn_runtime.errors import InputError
+from dgdn_runtime.metadata import Metadata
+from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.session import device_of, open_session
+
+
+class ServedModel(Predictor):
+    """An exported model in ONNX Runtime, made by `load`. Several threads may call it at once."""
+
+    def __init__(self, graph: bytes, name: str, device: str, threads: int | None) -> None:
+        self._session = open_session(graph, name, device, threads)
+        properties = self._session.get_modelmeta().custom_metadata_map
+        super().__init__(Metadata.from_properties(properties, name))
+        self._outputs = [output.name for output in self._session.get_outputs()]
+
+    @property
+    def device(self) -> str:
+        """Where the model really runs: "cpu" or "cuda"."""
+        return device_of(self._session)
+
+    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(self._outputs, self._session.run(None, {"image": batch}), strict=True))
+
+
+def load(
+    path: str | os.PathLike[str], device: str = "cpu", *, threads: int | None = None
+) -> ServedModel:
+    """Open an ONNX file that keras-dgdn exported.
+
+    Args:
+        path: The file.
+        device: `"cpu"` or `"cuda"`. If CUDA cannot be used, `DeviceError` says why.
+        threads: How many CPU threads one inference may use. By default, one per core.
+    """
+    try:
+        graph = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Expected an ONNX model at {path}. Found: {error.strerror}.") from None
+    return ServedModel(graph, os.fspath(path), device, threads)

@@ -1,0 +1,20 @@
+"""Deep generative deconvolutional networks (Pu et al., NIPS 2016) for Keras 3."""
+
+import os
+import sys
+
+__version__ = "0.1.0"
+__all__ = ["ImageVAE", "LabeledVAE", "Recipe", "layers", "load", "mix_datasets"]
+
+# oneDNN makes convolutions several times faster, and TensorFlow leaves it off on AMD processors.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+# Importing the models registers them with Keras, which takes seconds to load. The `dgdn` command
+# imports them only when it needs them.
+if "_dgdn_command" not in sys.modules:
+    from keras_dgdn import layers
+    from keras_dgdn.models.image_vae import ImageVAE
+    from keras_dgdn.models.labeled_vae import LabeledVAE
+    from keras_dgdn.models.loading import load
+    from keras_dgdn.training.datasets import mix_datasets
+    from keras_dgdn.training.recipes import Recipe

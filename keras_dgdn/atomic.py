@@ -1,0 +1,18 @@
+"""Writing a file so that it appears whole or not at all."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+
+@contextlib.contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path to write to, which replaces `path` if the block ends without an error."""
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".dgdn-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        draft.replace(target)

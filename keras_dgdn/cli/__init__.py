@@ -1,0 +1,1 @@
+"""The `dgdn` command, a file per subcommand."""

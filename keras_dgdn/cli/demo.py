@@ -1,0 +1,42 @@
+"""`dgdn demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import dgdn_runtime
+from keras_dgdn.cli import console, run_folder
+from keras_dgdn.cli.train import OverwriteOption, SeedOption, run_training
+from keras_dgdn.data import npz
+
+DIGITS = Path(npz.__file__).parent / "demo" / "digits.npz"
+_SHOWN, _MISTAKES_SHOWN = 24, 6
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")] = Path("dgdn-demo"),
+    seed: SeedOption = 0,
+    steps: Annotated[int, typer.Option(min=1, help="The run's length.")] = 5000,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Train on 100 labeled and 4,900 unlabeled digits, export, and serve 1,000 others."""
+    run_folder.check_free(out, overwrite)
+    console.say("MNIST digits by Yann LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0).")
+    data = npz.read_training_set(DIGITS)
+    model, metrics = run_training(DIGITS, data, out, {"steps": steps}, seed=seed)
+
+    from keras_dgdn.report.pictures import save_predictions
+
+    assert data.test is not None
+    x, labels = data.test.x, [data.class_names[n] for n in data.test.y]
+    results = dgdn_runtime.load(out / "model.onnx").predict(x)
+    wrong = [i for i, result in enumerate(results) if result.label != labels[i]][:_MISTAKES_SHOWN]
+    rows = [i for i in range(len(x)) if i not in wrong][: _SHOWN - len(wrong)] + wrong
+    title = (
+        f"Held-out digits over their reconstructions, ending with the first {len(wrong)} mistakes. "
+        f"Error with 100 labels: {metrics['test']['error']:.1%}"
+    )
+    shown = [results[i] for i in rows], [labels[i] for i in rows]
+    save_predictions(out / "demo.png", x[rows], model.reconstruct(x[rows]), *shown, title)
+    print(f"Picture: {out / 'demo.png'}")

@@ -1,0 +1,81 @@
+"""`dgdn export`."""
+
+import random
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from dgdn_runtime import InputError, files
+from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.atomic import replacing
+from keras_dgdn.cli import console, run_folder
+from keras_dgdn.cli.opening import open_keras
+from keras_dgdn.data import npz
+
+# At most this many of the user's images: some to calibrate on, and the others to compare on.
+_SAMPLE = 2000
+
+
+def _sample(source: Path, pixels: Preprocessing) -> np.ndarray:
+    """Images in random order, since a folder's come class by class."""
+    chooser = random.Random(0)
+    if npz.is_npz(source):
+        archive = npz.Archive(source)
+        images = archive.images(archive.choose("", "_train", "_test"))
+        rows = chooser.sample(range(len(images)), min(len(images), _SAMPLE))
+        return pixels.cast(pixels.check(images[rows]))
+    paths = sorted(files.images_in(str(source)))
+    arrays = []
+    for path in console.track(chooser.sample(paths, min(len(paths), _SAMPLE)), "Reading"):
+        try:
+            arrays.append(pixels.read(path))
+        except InputError as error:
+            console.say(f"Skipped. {error}")
+    return pixels.check(arrays)
+
+
+def _export_int8(model: Any, out: Path, draws: int | None, source: Path, limit: float) -> None:
+    from keras_dgdn.exporting.export import to_onnx
+    from keras_dgdn.exporting.quantize import quantize
+
+    images = _sample(source, model.pixel_scale.get())
+    graph, found = quantize(to_onnx(model, model._draws(draws)), images, limit)
+    with replacing(out) as draft:
+        draft.write_bytes(graph)
+    print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
+    print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
+    print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images that it was not calibrated on")
+
+
+def export(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras file.")],
+    out: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
+    draws: Annotated[
+        int | None,
+        typer.Option(min=0, help="Average this many draws; 0 for one pass. By default, the recipe's."),
+    ] = None,
+    int8: Annotated[bool, typer.Option("--int8", help="Quantize to 8-bit integers.")] = False,
+    images: Annotated[
+        Path | None,
+        typer.Option(help="With --int8: a folder or .npz to calibrate on. By default, the run's own."),
+    ] = None,
+    max_changed: Annotated[
+        float, typer.Option(min=0, max=1, help="With --int8: refuse if a larger share of predictions changes.")
+    ] = 0.02,
+) -> None:
+    """Write the encoder and head as one ONNX file, once it is seen to agree with Keras."""
+    if out.suffix.lower() != ".onnx":
+        raise InputError(f"Expected a name that ends in .onnx for the export. Found: {out}.")
+    if images and not int8:
+        raise InputError("Expected --images only with --int8.")
+    loaded = open_keras(model)
+    if not int8:
+        loaded.export(out, draws=draws)
+    elif (source := images or run_folder.training_source(model.parent)) and source.exists():
+        _export_int8(loaded, out, draws, source, max_changed)
+    else:
+        found = f"nothing at {source}" if source else f"no run beside {model} that names any"
+        raise InputError(f"Expected images to calibrate on: pass --images. Found {found}.")
+    print(f"Wrote {out}")

@@ -1,0 +1,78 @@
+"""Exporting a model: convert, describe, verify, and only then write."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import onnx
+
+from keras_dgdn.atomic import replacing
+from keras_dgdn.exporting import ExportError
+from keras_dgdn.exporting.convert import convert
+from keras_dgdn.exporting.verify import verify
+
+
+def _in_float32(model: Any) -> Any:
+    """The model, or a float32 copy of one that trained in mixed precision or on replicas."""
+    if model.compute_dtype == "float32" and getattr(model, "_distribute_strategy", None) is None:
+        return model
+    copy = type(model).from_config(model.get_config() | {"dtype": "float32", "augment": "none"})
+    for part in ("pixel_scale", "encoder", "head"):
+        if layer := getattr(model, part):
+            getattr(copy, part).set_weights(layer.get_weights())
+    return copy
+
+
+def _convert_in_tensorflow(model: Any, draws: int) -> onnx.ModelProto:
+    """tf2onnx reads only TensorFlow graphs, and a process has one backend, so start another."""
+    if importlib.util.find_spec("tensorflow") is None:
+        raise ExportError(
+            "Exporting needs TensorFlow, which is not installed. Save the model, and run "
+            "`dgdn export` on it where TensorFlow is."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        saved, exported = Path(folder, "model.keras"), Path(folder, "model.onnx")
+        model.save(saved)
+        script = "import sys, keras_dgdn; keras_dgdn.load(sys.argv[1]).export(sys.argv[2], draws=int(sys.argv[3]))"
+        result = subprocess.run(
+            [sys.executable, "-c", script, saved, exported, str(draws)],
+            env=os.environ | {"KERAS_BACKEND": "tensorflow"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if result.returncode:
+            raise ExportError(f"The export failed: {result.stderr.strip().splitlines()[-1]}")
+        return onnx.load(exported)
+
+
+def to_onnx(model: Any, draws: int) -> onnx.ModelProto:
+    """The model's encoder and head as a graph that has been checked against Keras."""
+    model = _in_float32(model)
+    pixels = model.pixel_scale.get()
+    if keras.backend.backend() == "tensorflow":
+        graph = convert(lambda image: model._outputs(image, draws), pixels)
+        onnx.helper.set_model_props(graph, model._metadata().to_properties())
+    else:
+        graph = _convert_in_tensorflow(model, draws)
+
+    def reference(images: np.ndarray) -> dict[str, np.ndarray]:
+        # A GPU may multiply with fewer bits than the tolerance allows.
+        with keras.device("cpu:0"):
+            return model._run(images, draws)
+
+    verify(graph, reference, pixels)
+    return graph
+
+
+def export_onnx(model: Any, path: str | os.PathLike[str], draws: int) -> None:
+    """Write `to_onnx` to `path`."""
+    graph = to_onnx(model, draws)
+    with replacing(path) as draft:
+        draft.write_bytes(graph.SerializeToString())

@@ -1,0 +1,43 @@
+"""Checking an exported graph against Keras."""
+
+from collections.abc import Callable
+
+import numpy as np
+import onnx
+
+from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.session import open_session
+from keras_dgdn.exporting import ExportError
+
+TOLERANCE = 1e-4
+
+
+def probe_images(pixels: Preprocessing, count: int) -> np.ndarray:
+    """Smooth random images with some grain, which stir a network more than plain noise does."""
+    random = np.random.default_rng(count)
+    height, width, channels = pixels.image_shape
+    coarse = random.random((count, height // 4 + 1, width // 4 + 1, channels))
+    unit = coarse.repeat(4, axis=1).repeat(4, axis=2)[:, :height, :width] ** 2
+    unit = 0.9 * unit + 0.1 * random.random(unit.shape)
+    return pixels.cast(pixels.low + unit * (pixels.high - pixels.low))
+
+
+def verify(
+    graph: onnx.ModelProto,
+    reference: Callable[[np.ndarray], dict[str, np.ndarray]],
+    pixels: Preprocessing,
+) -> None:
+    """Raise `ExportError` unless the graph loads and agrees with `reference` at two batch sizes."""
+    onnx.checker.check_model(graph)
+    session = open_session(graph.SerializeToString(), "the export", "cpu", None)
+    for count in (1, 7):
+        images = probe_images(pixels, count)
+        for name, expected in reference(images).items():
+            (found,) = session.run([name], {"image": images})
+            # Probabilities are compared as they are, and codes relative to their size.
+            gap = np.abs(found - expected).max() / max(1.0, np.abs(expected).max())
+            if not gap <= TOLERANCE:
+                raise ExportError(
+                    f"The export was not written. Expected its `{name}` to be within {TOLERANCE:g} "
+                    f"of Keras's. Found a gap of {gap:.2g} at batch size {count}."
+                )

@@ -1,0 +1,72 @@
+"""Networks in the notation of the paper's supplement, and which one suits an image's shape."""
+
+import math
+import re
+from typing import NamedTuple
+
+Shape = tuple[int, int, int]
+
+# By the longest side that each network serves.
+_PAPER = {
+    28: "30@8/3, 80@6",  # MNIST
+    64: "48@5/2, 128@5/2, 128@5",  # CIFAR-10 and CIFAR-100
+    192: "48@7/4, 84@5/2, 84@5",  # Caltech 101
+    math.inf: "96@5/4, 256@5/2, 512@5/2, 1024@5/2, 512@5",  # ImageNet
+}
+_STAGE = re.compile(r"([1-9]\d*)@([1-9]\d*)(s?)(?:/([1-9]\d*))?")
+
+
+class Stage(NamedTuple):
+    """One convolution and its pooling, with the shapes that they have for one image size."""
+
+    kernel: tuple[int, int]
+    padding: str
+    pool: int
+    input_shape: Shape
+    map_shape: Shape
+    output_shape: Shape
+
+
+def choose(networks: str, image_shape: Shape) -> str:
+    """The network of the table `networks` for images of this shape."""
+    side = max(image_shape[:2])
+    if networks == "paper":
+        return next(network for limit, network in _PAPER.items() if side <= limit)
+    if side <= 40:
+        return "16@5/2, 32@3, 64@3/2, 128@4" if image_shape[2] == 1 else "32@3/2, 64@3/2, 128@3s, 128@3s/2, 128@4"
+    stages, filters = ["16@5/4" if side > 80 else "16@5/2"], 32
+    side = math.ceil((side - 4) / (4 if side > 80 else 2))
+    while side > 5:
+        stages.append(f"{filters}@3s/2")
+        side, filters = math.ceil(side / 2), min(2 * filters, 128)
+    return ", ".join([*stages, "128@5"])
+
+
+def parse(architecture: str, image_shape: Shape) -> list[Stage]:
+    """Read "filters@size/pool, ...". An "s" after the size pads the convolution.
+
+    A kernel larger than its map shrinks to the map, so every network fits every image.
+    """
+    stages, shape = [], image_shape
+    for text in str(architecture).split(","):
+        match = _STAGE.fullmatch("".join(text.split()))
+        if not match:
+            raise ValueError(
+                "Expected `architecture` to list stages as filters@size or filters@size/pool, "
+                f"such as '30@8/3, 80@6'. Found: {text.strip()!r} in {architecture!r}"
+            )
+        filters, size, pool = int(match[1]), int(match[2]), int(match[4] or 1)
+        if match[3]:
+            kernel, rows, columns = (size, size), shape[0], shape[1]
+        else:
+            kernel = (min(size, shape[0]), min(size, shape[1]))
+            rows, columns = shape[0] - kernel[0] + 1, shape[1] - kernel[1] + 1
+        output = (math.ceil(rows / pool), math.ceil(columns / pool), filters)
+        padding = "same" if match[3] else "valid"
+        stages.append(Stage(kernel, padding, pool, shape, (rows, columns, filters), output))
+        shape = output
+    if stages[-1].pool > 1:
+        raise ValueError(
+            f"Expected the last stage, which gives the code, not to pool. Found: {architecture!r}"
+        )
+    return stages

@@ -1,0 +1,94 @@
+"""The decoder, a deep generative deconvolutional network: equations 1 to 4."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_dgdn.layers import StochasticUnpooling2D, blocks, noise
+from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models.architectures import Stage
+from keras_dgdn.models.encoder import kernel_initializer
+from keras_dgdn.training.recipes import Recipe
+
+
+class DecoderStage(keras.layers.Layer):
+    """Unpool (equation 2), then convolve with the dictionary (equations 1 and 3)."""
+
+    def __init__(self, stage: Stage, recipe: Recipe, seed: int | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.padding, self.pool_size, self.map_size = stage.padding, stage.pool, stage.map_shape[:2]
+        self.unpool = None
+        if stage.pool > 1 and recipe.pooling != "max":
+            self.unpool = StochasticUnpooling2D(
+                stage.pool,
+                padding="same",
+                output_size=self.map_size,
+                seed=noise.derive(seed, 1),
+                dtype=self.dtype_policy,
+                name="unpool",
+            )
+            self.unpool.build((None, *stage.output_shape))
+        channels, filters = stage.input_shape[2], stage.map_shape[2]
+        # How many values add up to one output, on average.
+        overlap = math.prod((*stage.kernel, *stage.output_shape)) / math.prod(stage.input_shape[:2])
+        start = kernel_initializer(recipe, 2 * overlap, noise.derive(seed, 0))
+        self.dictionary = self.add_weight(
+            (*stage.kernel, channels, filters), start, name="dictionary"
+        )
+        self.bias = self.add_weight((channels,), "zeros", name="bias") if recipe.normalization else None
+        self.built = True
+
+    def _unpool_to_centre(self, maps: Tensor) -> Tensor:
+        """VAE-d's unpooling. A block's centre is in the map even where the block is padded."""
+        size = self.pool_size
+        places = [ops.zeros_like(maps)] * size**2
+        places[(size - 1) // 2 * (size + 1)] = maps
+        return blocks.join(places, (size, size), self.map_size, "same")
+
+    def call(self, maps: Tensor, switches: Tensor | None = None) -> Tensor:
+        if self.unpool:
+            maps = self.unpool(maps, switches)
+        elif self.pool_size > 1:
+            maps = self._unpool_to_centre(maps)
+        maps = ops.conv_transpose(
+            maps, self.dictionary, padding=self.padding, data_format="channels_last"
+        )
+        return maps if self.bias is None else maps + self.bias
+
+
+class Decoder(keras.layers.Layer):
+    """The generative model p(X | s, z), for pixels that run from 0 to 1."""
+
+    def __init__(
+        self, stages: Sequence[Stage], recipe: Recipe, seed: int | None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.top_shape = stages[-1].output_shape
+        self.code_size = recipe.code_size or math.prod(self.top_shape)
+        self.activation = keras.activations.get(recipe.activation)
+        self.expand = None
+        if recipe.code_size:
+            start = kernel_initializer(recipe, self.code_size, noise.derive(seed, 0))
+            self.expand = keras.layers.Dense(
+                math.prod(self.top_shape), self.activation, kernel_initializer=start, dtype=self.dtype_policy, name="expand"
+            )
+            self.expand.build((None, self.code_size))
+        self.stages = [
+            DecoderStage(stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}")
+            for i, stage in enumerate(stages, start=1)
+        ]
+        start = keras.initializers.Constant(math.log(recipe.precision))
+        self.log_precision = self.add_weight((), start, name="log_precision", autocast=False)
+        self.built = True
+
+    def decode(self, code: Tensor, switches: Sequence[Tensor | None] | None = None) -> Tensor:
+        """The pixels' mean. Without `switches`, one entry per stage, they come from the prior."""
+        switches = switches or [None] * len(self.stages)
+        maps = ops.reshape(self.expand(code) if self.expand else code, (-1, *self.top_shape))
+        for level in reversed(range(len(self.stages))):
+            maps = self.stages[level](maps, switches[level])
+            maps = self.activation(maps) if level else maps
+        return ops.cast(maps, "float32")

@@ -1,0 +1,179 @@
+"""The encoder: equations 5 to 8."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from keras_dgdn.layers import GaussianCode, StochasticPooling2D, noise
+from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.layers.stochastic_pooling import Pooled
+from keras_dgdn.models.architectures import Stage
+from keras_dgdn.training.recipes import Recipe
+
+
+class Posterior(NamedTuple):
+    """A draw from q(s, z | X). `pooled` has an entry per stage, None where it has no switches."""
+
+    code: Tensor
+    mean: Tensor
+    log_deviation: Tensor
+    pooled: list[Pooled | None]
+
+
+def kernel_initializer(recipe: Recipe, fan_in: float, seed: int | None) -> Any:
+    """Weights that keep the activations' variance from stage to stage."""
+    gain = 1 if recipe.activation == "linear" else 2
+    return keras.initializers.RandomNormal(0, math.sqrt(gain / fan_in), seed)
+
+
+class EncoderStage(keras.layers.Layer):
+    """Convolve (equations 5 and 7), pool (equation 6), normalize, activate.
+
+    Normalization follows pooling, where it has a fraction of the values to work on. It has no
+    learned scale, so its factor is positive and folds through max pooling into the kernel.
+    """
+
+    def __init__(self, stage: Stage, recipe: Recipe, seed: int | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.padding, self.pool_size = stage.padding, stage.pool
+        self.pooled_shape = stage.output_shape
+        self.activation = keras.activations.get(recipe.activation)
+        self.straight_through = recipe.estimator == "straight_through"
+        shape = (*stage.kernel, stage.input_shape[2], stage.map_shape[2])
+        start = kernel_initializer(recipe, math.prod(shape[:3]), noise.derive(seed, 0))
+        self.kernel = self.add_weight(shape, start, name="kernel")
+        self.pool = self.norm = None
+        if stage.pool > 1 and recipe.pooling != "max":
+            self.pool = StochasticPooling2D(
+                stage.pool,
+                logits=recipe.pooling,
+                padding="same",
+                inference=recipe.inference,
+                seed=noise.derive(seed, 1),
+                dtype=self.dtype_policy,
+                name="pool",
+            )
+            self.pool.build((None, *stage.map_shape))
+        if recipe.normalization:
+            self.norm = keras.layers.BatchNormalization(
+                momentum=0.9, scale=False, synchronized=_mirrored(), dtype=self.dtype_policy, name="norm"
+            )
+            self.norm.build((None, *stage.output_shape))
+        self.built = True
+
+    def _convolve(self, inputs: Tensor, kernel: Tensor) -> Tensor:
+        inputs, kernel = ops.cast(inputs, self.compute_dtype), ops.cast(kernel, self.compute_dtype)
+        return ops.conv(inputs, kernel, padding=self.padding, data_format="channels_last")
+
+    def _max_pool(self, maps: Tensor) -> Tensor:
+        size = self.pool_size
+        return maps if size == 1 else ops.max_pool(maps, size, size, "same", "channels_last")
+
+    def finish(self, pooled: Tensor, training: bool = False) -> Tensor:
+        """Normalize and activate."""
+        return self.activation(self.norm(pooled, training=training) if self.norm else pooled)
+
+    def draw(self, inputs: Tensor, traced: Any, training: bool) -> tuple[Tensor, Pooled | None]:
+        """Pool at random, and keep the switches of the first `traced` images; of all with None."""
+        if self.pool is None:
+            return self.finish(self._max_pool(self._convolve(inputs, self.kernel)), training), None
+        first, rest = (inputs, None) if traced is None else _split(inputs, traced)
+        pooled = self.pool.draw(self._convolve(first, self.kernel), self.straight_through)
+        values = pooled.values
+        if rest is not None:
+            others = self.pool.draw_values(self._convolve(rest, self.kernel))
+            values = ops.concatenate([values, others])
+        return self.finish(values, training), pooled
+
+    def maps(self, inputs: Tensor, rescale: Any = None, refold: Any = None) -> Tensor:
+        """The convolution of `inputs`, with affine maps before and after folded into its weights.
+
+        `rescale` is a (factor, offset) for the inputs and `refold` one for each output channel.
+        """
+        kernel, bias = ops.cast(self.kernel, self.variable_dtype), None
+        if rescale is not None:
+            factor, offset = rescale
+            if self.padding == "valid":
+                bias = offset * ops.sum(kernel, axis=(0, 1, 2))
+            else:  # The padding's zeros must not be shifted.
+                inputs = inputs + offset / factor
+            kernel = kernel * factor
+        if refold is not None:
+            factor, offset = refold
+            kernel, bias = kernel * factor, offset if bias is None else bias * factor + offset
+        maps = self._convolve(inputs, kernel)
+        return maps if bias is None else maps + ops.cast(bias, maps.dtype)
+
+    def infer(self, inputs: Tensor, rescale: Any = None) -> Tensor:
+        """The stage's output without noise."""
+        if self.pool and (self.pool.logits, self.pool.inference) != ("activation", "mode"):
+            return self.finish(self.pool.infer(self.maps(inputs, rescale)))
+        refold = None
+        if self.norm:
+            factor = ops.rsqrt(self.norm.moving_variance + self.norm.epsilon)
+            refold = factor, self.norm.beta - self.norm.moving_mean * factor
+        maps = self.maps(inputs, rescale, refold)
+        return self.activation(self._max_pool(maps))
+
+
+def _split(maps: Tensor, count: Any) -> list[Tensor]:
+    """The first `count` images and the rest. The gradient of a flat slice is the far cheaper."""
+    size = math.prod(maps.shape[1:])
+    flat = ops.reshape(maps, (-1,))
+    parts = flat[: count * size], flat[count * size :]
+    return [ops.reshape(part, (-1, *maps.shape[1:])) for part in parts]
+
+
+def _mirrored() -> bool:
+    """Whether layers are being made for several `tf.distribute` replicas."""
+    if keras.backend.backend() != "tensorflow":
+        return False
+    import tensorflow as tf
+
+    return bool(tf.distribute.get_strategy().num_replicas_in_sync > 1)
+
+
+class Encoder(keras.layers.Layer):
+    """The recognition model q(s, z | X), for pixels that run from 0 to 1."""
+
+    def __init__(
+        self, stages: Sequence[Stage], recipe: Recipe, seed: int | None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.centre = 0.5 if recipe.normalization else 0.0
+        self.stages = [
+            EncoderStage(stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}")
+            for i, stage in enumerate(stages, start=1)
+        ]
+        self.code = GaussianCode(
+            recipe.code_size, kl_weight=0, seed=noise.derive(seed, 0), dtype="float32", name="code"
+        )
+        self.code.build((None, *stages[-1].output_shape))
+        self.built = True
+
+    def draw(self, pixels: Tensor, traced: Any = None, training: bool = False) -> Posterior:
+        """Draw switches and a code. Only the first `traced` images keep their switches."""
+        maps, pooled = pixels - self.centre, []
+        for stage in self.stages:
+            maps, drawn = stage.draw(maps, traced, training)
+            pooled.append(drawn)
+        mean, log_deviation = self.code.distribution(maps)
+        return Posterior(self.code.draw(mean, log_deviation), mean, log_deviation, pooled)
+
+    def infer(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
+        """The code's mean without noise, for images whose pixels are `images * factor + offset`."""
+        maps = self.stages[0].infer(images, (factor, offset - self.centre))
+        for stage in self.stages[1:]:
+            maps = stage.infer(maps)
+        return self.code.distribution(maps)[0]
+
+    def infer_switches(self, pixels: Tensor) -> tuple[Tensor, list[Tensor | None]]:
+        """The code's mean and each stage's most likely switches."""
+        maps, switches = pixels - self.centre, []
+        for stage in self.stages:
+            switches.append(stage.pool.infer_switches(stage.maps(maps)) if stage.pool else None)
+            maps = stage.infer(maps)
+        return self.code.distribution(maps)[0], switches

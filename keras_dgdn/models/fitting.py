@@ -1,0 +1,190 @@
+"""`compile`, `fit`, `evaluate` and `predict`: checks and batches in front of Keras's own."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from dgdn_runtime import InputError
+from dgdn_runtime.preprocessing import Preprocessing, as_images
+from keras_dgdn.training import datasets, length
+from keras_dgdn.training.batches import ArrayBatches, Mixer
+from keras_dgdn.training.callbacks import Schedule, StopOnNaN
+from keras_dgdn.data.images import UNLABELED
+from keras_dgdn.training.labels import require_some
+from keras_dgdn.training.recipes import make_optimizer
+
+# A dataset is checked, and its pixel scale fitted, on this many batches.
+_PEEKED_BATCHES = 32
+
+
+def _for_keras(images: np.ndarray) -> np.ndarray:
+    return images if images.dtype == np.uint8 else images.astype("float32", copy=False)
+
+
+class Fitting(keras.Model):
+    """The training interface of every model here."""
+
+    def _check_labels(self, labels: Any, images: int) -> np.ndarray | None:
+        """Labels in the form that the loss takes, or None if the model has no use for them."""
+        return None
+
+    def _check_images(self, images: Any) -> np.ndarray:
+        return _for_keras(self.pixel_scale.get().check(images))
+
+    def _check_training_images(self, images: Any) -> np.ndarray:
+        """Check images. The first that a model trains on also set its pixel scale."""
+        array = as_images(images, self.image_shape)
+        if not self.pixel_scale.fitted.numpy():
+            self.pixel_scale.set(Preprocessing.fit(array))
+        return self.pixel_scale.get().check(array)
+
+    def _check_dataset(self, data: Any) -> None:
+        batches = datasets.peek(data, _PEEKED_BATCHES)
+        images = [as_images(x, self.image_shape) for x, _ in batches]
+        labels = [self._check_labels(y, len(x)) for x, y in batches]
+        if known := [y for y in labels if y is not None]:
+            if len(known) < _PEEKED_BATCHES:  # That was the whole dataset.
+                require_some(np.concatenate(known))
+            if (without := sum((y == UNLABELED).all() for y in known)) > len(known) / 2:
+                warnings.warn(
+                    f"{without} of the {len(known)} batches that were looked at have no label, so "
+                    "most steps will learn nothing about the classes. Join a labeled and an "
+                    "unlabeled dataset with keras_dgdn.mix_datasets.",
+                    stacklevel=3,
+                )
+        self._check_training_images(np.concatenate(images))
+
+    def _check_held_out(self, data: Any) -> Any:
+        if data is None or datasets.is_dataset(data):
+            return data
+        x, y = (*data, None)[:2] if isinstance(data, tuple | list) else (data, None)
+        x = self._check_images(x)
+        y = self._check_labels(y, len(x))
+        return (x,) if y is None else (x, y)
+
+    def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
+        """Prepare for training, with the recipe's optimizer unless one is given.
+
+        The loss is the recipe's objective. `metrics` see the labeled images only. The other
+        arguments are those of `keras.Model.compile`.
+        """
+        if loss is not None:
+            raise InputError(f"Expected no `loss`: the recipe sets the objective. Found: {loss!r}.")
+        metrics = [*(kwargs.pop("metrics", None) or ()), *(kwargs.pop("weighted_metrics", None) or ())]
+        metrics = [metric for metric in metrics if metric != "accuracy"]  # It is always shown.
+        optimizer = make_optimizer(self.recipe) if optimizer is None else optimizer
+        super().compile(optimizer, weighted_metrics=metrics or None, **kwargs)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        verbose: Any = "auto",
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        *,
+        steps: int | None = None,
+        minutes: float | None = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        **kwargs: Any,
+    ) -> keras.callbacks.History:
+        """Train. Arguments that are not listed here work as in `keras.Model.fit`.
+
+        Args:
+            x: Raw pixels, (n, height, width, channels); or batches of (images, labels) as a
+                `tf.data.Dataset` or a `PyDataset`, which are taken as they come.
+            y: Class numbers, with -1 where there is no label.
+            batch_size: Labeled and unlabeled images together. By default, the recipe's.
+            epochs: Passes over the larger of the labeled and the unlabeled group.
+            steps: The length in steps instead. With no length given, the recipe's steps. Such a
+                run is shown as ten epochs.
+            minutes: The length as a time instead. The schedule stretches to fit it.
+
+        Raises:
+            FloatingPointError: If the loss turns NaN.
+        """
+        length.check_request(
+            epochs=epochs,
+            steps=steps,
+            minutes=minutes,
+            batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
+        )
+        if any(kwargs.get(name) is not None for name in ("class_weight", "sample_weight")):
+            raise InputError("Expected no `class_weight` or `sample_weight`: the objective has none.")
+        if not self.compiled:
+            self.compile()
+        steps, batch_size = steps or self.recipe.steps, batch_size or self.recipe.batch_size
+        if datasets.is_dataset(x):
+            if y is not None or validation_split:
+                raise InputError("Expected neither `y` nor `validation_split` with a dataset.")
+            self._check_dataset(x)
+            if epochs is None and datasets.is_tf_dataset(x):
+                x = x.repeat()
+            run = length.plan(epochs, steps, minutes, steps_per_epoch or datasets.count_batches(x))
+            if steps_per_epoch or datasets.count_batches(x) is None:
+                steps_per_epoch = run.steps_per_epoch
+        else:
+            x = as_images(x, self.image_shape)
+            y = self._check_labels(y, len(x))
+            if validation_split and validation_data is None:
+                x, y, validation_data = _split_off(x, y, validation_split)
+            if y is not None:
+                require_some(y)
+            x = self._check_training_images(x)
+            labeled = np.zeros(len(x), bool) if y is None else y != UNLABELED
+            seed = self.seed if shuffle else None
+            mixer = Mixer(labeled, batch_size, self.recipe.labeled_share, seed)
+            epoch = steps_per_epoch or (epochs and mixer.steps_per_pass)
+            run = length.plan(epochs, steps, minutes, epoch)
+            steps_per_epoch, shuffle = run.steps_per_epoch, False
+            # A later call to `fit` goes on through the data rather than starting again.
+            first = initial_epoch * steps_per_epoch or int(self.optimizer.iterations.numpy())
+            x = ArrayBatches(x, y, mixer, range(first, first + run.epochs * steps_per_epoch))
+        schedule = Schedule(run)
+        try:
+            return super().fit(
+                x,
+                epochs=run.epochs,
+                verbose=verbose,
+                callbacks=[schedule, StopOnNaN(), *(callbacks or ())],
+                validation_data=self._check_held_out(validation_data),
+                shuffle=shuffle and not datasets.is_tf_dataset(x),
+                initial_epoch=initial_epoch,
+                steps_per_epoch=steps_per_epoch,
+                **({"validation_batch_size": batch_size} | kwargs),
+            )
+        finally:
+            schedule.restore()
+
+    def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """As `keras.Model.evaluate`: the loss, each of its terms, and the labels' accuracy."""
+        if not (datasets.is_dataset(x) or kwargs.get("_use_cached_eval_dataset")):
+            x, y = (*self._check_held_out((x, y)), None)[:2]
+        return super().evaluate(x, y, *args, **kwargs)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+        """As `keras.Model.predict`, after a check of the images' shape and scale."""
+        if datasets.is_dataset(x):
+            self._check_images(datasets.peek(x, 1)[0][0])
+        else:
+            x = self._check_images(x)
+        return super().predict(x, *args, **kwargs)
+
+
+def _split_off(x: np.ndarray, y: np.ndarray | None, share: float) -> tuple[Any, Any, Any]:
+    """Keras's `validation_split`: the last rows are held out."""
+    kept = int(len(x) * (1 - share))
+    if not 0 < kept < len(x):
+        raise InputError(f"Expected a `validation_split` that splits {len(x)} images. Found: {share}.")
+    if y is None:
+        return x[:kept], None, x[kept:]
+    return x[:kept], y[:kept], (x[kept:], y[kept:])

@@ -1,0 +1,113 @@
+"""The model of images and labels: section 3.1."""
+
+import collections
+import numbers
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dgdn_runtime import InputError
+from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models.image_vae import ImageVAE
+from keras_dgdn.models.label_head import LabelHead
+from keras_dgdn.data.images import UNLABELED
+from keras_dgdn.training.labels import check_labels
+
+
+def _class_names(classes: Any) -> list[str]:
+    if isinstance(classes, numbers.Integral):
+        classes = range(classes)
+    listed = isinstance(classes, Iterable) and not isinstance(classes, str | set)
+    names = [str(name) for name in classes] if listed else []
+    if len(names) < 2:
+        raise InputError(
+            f"Expected `classes` to be a number of classes or a list of names, two or more. "
+            f"Found: {names if listed else classes!r}."
+        )
+    name, count = collections.Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"Expected distinct class names. Found {name!r} {count} times.")
+    return names
+
+
+@keras.saving.register_keras_serializable(package="keras_dgdn")
+class LabeledVAE(ImageVAE):
+    """A DGDN that also classifies. `fit(x, y)` takes -1 in `y` for an image without a label.
+
+    `predict` gives (n, classes) probabilities. The model offers all that `ImageVAE` does.
+
+    Args:
+        image_shape: (height, width, channels).
+        classes: The number of classes, or their names.
+        head: `"svm"` for the paper's Bayesian SVM, or `"softmax"`.
+        **kwargs: `recipe`, `architecture`, `augment` and `seed`, as for `ImageVAE`. Without
+            `augment`, the default recipe uses `"upright"` and the paper's uses none.
+
+    >>> model = LabeledVAE((12, 12, 1), ["cat", "dog"])
+    >>> model.predict(np.zeros((3, 12, 12, 1), "uint8"), verbose=0).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        image_shape: Sequence[int],
+        classes: int | Sequence[str],
+        *,
+        head: str = "svm",
+        **kwargs: Any,
+    ) -> None:
+        if head not in ("svm", "softmax"):
+            raise InputError(f"Expected `head` to be 'svm' or 'softmax'. Found: {head!r}.")
+        # Keras refuses attributes before its own constructor, which builds the head, has run.
+        vars(self).update(_class_names=tuple(_class_names(classes)), _head_kind=head)
+        super().__init__(image_shape, **kwargs)
+
+    @property
+    def class_names(self) -> list[str]:
+        """The classes, in the order of the probabilities."""
+        return list(self._class_names)
+
+    def _make_head(self) -> LabelHead:
+        size, classes = self.decoder.code_size, len(self._class_names)
+        return LabelHead(self._head_kind, size, classes, self.recipe.gamma, self._seed(2), name="head")
+
+    def _check_labels(self, labels: Any, images: int) -> np.ndarray:
+        return check_labels(labels, images, self.head.classes)
+
+    def compute_loss(
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        # A dataset's batches are not all checked beforehand. This stops the run at a bad label.
+        wrong = ops.any(ops.logical_or(labels < UNLABELED, labels >= self.head.classes))
+        return self._loss(x, labels, y_pred, training) + ops.where(wrong, np.float32("nan"), 0.0)
+
+    def compute_metrics(
+        self, x: Tensor, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None
+    ) -> dict[str, Tensor]:
+        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        labeled = ops.cast(labels != UNLABELED, "float32")
+        return super().compute_metrics(x, ops.maximum(labels, 0), y_pred, labeled)
+
+    def predict(self, x: Any, *args: Any, draws: int | None = None, **kwargs: Any) -> np.ndarray:
+        """Each class's probability for each image. Other arguments are as in Keras.
+
+        Args:
+            x: Raw pixels, or a dataset of them.
+            draws: For an array: average the decision values over this many fixed draws from the
+                encoder, or make one pass without noise with 0. By default, as the recipe says.
+        """
+        if self._draws(draws) == self.recipe.draws:
+            return super().predict(x, *args, **kwargs)
+        return self._output("probabilities", x, draws)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"classes": self.class_names, "head": self._head_kind}

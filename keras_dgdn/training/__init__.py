@@ -1,0 +1,1 @@
+"""Recipes, and the terms, batches and callbacks that carry them out."""

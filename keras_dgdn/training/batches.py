@@ -1,0 +1,77 @@
+"""Batches that mix labeled and unlabeled images."""
+
+import functools
+import math
+from typing import Any
+
+import keras
+import numpy as np
+
+
+class _Stream:
+    """Rows in an endless order, shuffled anew for each pass. Any stretch can be read directly."""
+
+    def __init__(self, rows: np.ndarray, seed: tuple[int, ...] | None) -> None:
+        self.rows, self.seed = rows, seed
+        self._order = functools.lru_cache(maxsize=2)(self._shuffled)
+
+    def _shuffled(self, turn: int) -> np.ndarray:
+        if self.seed is None:
+            return self.rows
+        return np.random.default_rng([*self.seed, turn]).permutation(self.rows)
+
+    def read(self, step: int, size: int) -> np.ndarray:
+        turns, places = np.divmod(np.arange(step * size, (step + 1) * size), len(self.rows))
+        return np.concatenate([self._order(t)[places[turns == t]] for t in np.unique(turns)])
+
+
+class Mixer:
+    """Chooses the rows of each step: `labeled_share` of them labeled, the rest unlabeled.
+
+    Where unlabeled images are the fewer, they get no more than their own share of a batch, so that
+    a handful of them does not fill most of every step.
+    """
+
+    def __init__(
+        self, labeled: np.ndarray, batch_size: int, labeled_share: float, seed: int | None
+    ) -> None:
+        groups = [np.flatnonzero(labeled), np.flatnonzero(~labeled)]
+        if all(map(len, groups)):
+            if batch_size < 2:
+                raise ValueError(
+                    "Expected a `batch_size` of 2 or more, to hold a labeled and an unlabeled "
+                    f"image. Found: {batch_size}"
+                )
+            share = max(labeled_share, labeled.mean())
+            first = min(max(round(batch_size * share), 1), batch_size - 1)
+            sizes = [first, batch_size - first]
+        else:
+            groups, sizes = [np.arange(len(labeled))], [batch_size]
+        self._parts = [
+            (_Stream(rows, None if seed is None else (seed, i)), size)
+            for i, (rows, size) in enumerate(zip(groups, sizes, strict=True))
+        ]
+        larger, size = max(self._parts, key=lambda part: len(part[0].rows))
+        self.steps_per_pass = math.ceil(len(larger.rows) / size)
+
+    def rows(self, step: int) -> np.ndarray:
+        """The rows of one step's batch. They depend on nothing but the seed and the step."""
+        return np.concatenate([stream.read(step, size) for stream, size in self._parts])
+
+
+class ArrayBatches(keras.utils.PyDataset):
+    """The batches of a range of steps. With several processes, each takes its part of each."""
+
+    def __init__(self, x: Any, y: np.ndarray | None, mixer: Mixer, steps: range) -> None:
+        super().__init__()
+        self.x, self.y, self.mixer, self.steps = x, y, mixer, steps
+        distribution = keras.distribution.distribution()
+        self.parts = getattr(distribution, "num_data_shards", 1)
+
+    def __len__(self) -> int:
+        return len(self.steps) * self.parts
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, ...]:
+        step, part = divmod(index, self.parts)
+        rows = np.split(self.mixer.rows(self.steps[step]), self.parts)[part]
+        return (self.x[rows],) if self.y is None else (self.x[rows], self.y[rows])

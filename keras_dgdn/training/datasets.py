@@ -1,0 +1,115 @@
+"""`tf.data.Dataset`s and `PyDataset`s as sources of batches."""
+
+import itertools
+import sys
+from typing import Any
+
+import keras
+import numpy as np
+
+from dgdn_runtime import InputError
+from keras_dgdn.data.images import UNLABELED
+
+
+def is_tf_dataset(data: Any) -> bool:
+    """Whether `data` is a `tf.data.Dataset`, without importing TensorFlow to find out."""
+    return "tensorflow" in sys.modules and isinstance(data, sys.modules["tensorflow"].data.Dataset)
+
+
+def is_dataset(data: Any) -> bool:
+    """Whether `data` brings its own batches."""
+    return isinstance(data, keras.utils.PyDataset) or is_tf_dataset(data)
+
+
+def count_batches(data: Any) -> int | None:
+    """The batches in one pass, or None if there is no end. It may take a pass to find out."""
+    if not is_tf_dataset(data):
+        return data.num_batches
+    known = int(data.cardinality())
+    if known == sys.modules["tensorflow"].data.INFINITE_CARDINALITY:
+        return None
+    return known if known >= 0 else sum(1 for _ in data)
+
+
+def _split(batch: Any) -> tuple[Any, Any]:
+    """A batch's images, and its labels or None."""
+    parts = tuple(batch) if isinstance(batch, tuple | list) else (batch,)
+    if len(parts) > 2:
+        raise InputError(f"Expected batches of images or (images, labels). Found {len(parts)} parts.")
+    return parts[0], parts[1] if len(parts) == 2 else None
+
+
+def peek(data: Any, count: int) -> list[tuple[np.ndarray, Any]]:
+    """Up to `count` batches as (images, labels): the first, or spread out where that is possible."""
+    if is_tf_dataset(data):
+        batches = itertools.islice(data.as_numpy_iterator(), count)
+    else:
+        total = count if data.num_batches is None else data.num_batches
+        batches = (data[i * total // min(count, total)] for i in range(min(count, total)))
+    found = [_split(batch) for batch in batches]
+    if not found:
+        raise InputError("Expected batches of images. Found an empty dataset.")
+    return found
+
+
+class _MixedPyDataset(keras.utils.PyDataset):
+    def __init__(self, labeled: Any, unlabeled: Any) -> None:
+        super().__init__(max(labeled.workers, unlabeled.workers))
+        self.sources = (labeled, unlabeled)
+
+    @property
+    def num_batches(self) -> int | None:
+        sizes = [source.num_batches for source in self.sources]
+        return None if None in sizes else max(sizes)
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        (x, y), (more, _) = (
+            _split(source[index % (source.num_batches or index + 1)]) for source in self.sources
+        )
+        return np.concatenate([x, more]), np.append(np.asarray(y, "int64"), [UNLABELED] * len(more))
+
+    def on_epoch_begin(self) -> None:
+        for source in self.sources:
+            source.on_epoch_begin()
+
+    def on_epoch_end(self) -> None:
+        for source in self.sources:
+            source.on_epoch_end()
+
+
+def _mix_tf(labeled: Any, unlabeled: Any) -> Any:
+    import tensorflow as tf
+
+    def join(first: Any, second: Any) -> Any:
+        (x, y), (more, _) = _split(first), _split(second)
+        blanks = tf.fill(tf.shape(more)[:1], UNLABELED)
+        return tf.concat([x, more], 0), tf.concat([tf.reshape(tf.cast(y, "int32"), [-1]), blanks], 0)
+
+    sizes = [count_batches(labeled), count_batches(unlabeled)]
+    mixed = tf.data.Dataset.zip(labeled.repeat(), unlabeled.repeat()).map(join)
+    if None not in sizes:
+        mixed = mixed.take(max(size or 0 for size in sizes))
+    return mixed.prefetch(tf.data.AUTOTUNE)
+
+
+def mix_datasets(labeled: Any, unlabeled: Any) -> Any:
+    """Join each batch of labeled images to a batch of unlabeled ones, for `fit`.
+
+    An epoch is one pass over the longer dataset, while the shorter repeats. The two batch sizes
+    set the labeled share; the default recipe uses 24 and 72.
+
+    Args:
+        labeled: Batches of (images, labels), as a `tf.data.Dataset` or a `PyDataset`.
+        unlabeled: Batches of images, as the same kind of dataset. Any labels are ignored.
+    """
+    if not (is_dataset(labeled) and is_dataset(unlabeled)) or (
+        is_tf_dataset(labeled) != is_tf_dataset(unlabeled)
+    ):
+        raise InputError(
+            "Expected two tf.data.Datasets or two PyDatasets. "
+            f"Found: {type(labeled).__name__} and {type(unlabeled).__name__}."
+        )
+    peek(unlabeled, 1)
+    if peek(labeled, 1)[0][1] is None:
+        raise InputError("Expected `labeled` to give (images, labels). Found images alone.")
+    return (_mix_tf if is_tf_dataset(labeled) else _MixedPyDataset)(labeled, unlabeled)

@@ -1,0 +1,49 @@
+"""How long a run is, and how it is cut into epochs."""
+
+import dataclasses
+import math
+import numbers
+
+from dgdn_runtime import InputError
+
+# A run whose length is not given in epochs reports, validates and checkpoints this many times.
+_ROUNDS = 10
+# An epoch of a run whose length is a time; the run ends on the clock long before the last.
+_TIMED_EPOCH, _TIMED_EPOCHS = 500, 20_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Length:
+    """A run of `steps` steps, or of `seconds` if that is given."""
+
+    steps: int
+    steps_per_epoch: int
+    seconds: float | None = None
+
+    @property
+    def epochs(self) -> int:
+        """The last may be cut short."""
+        return math.ceil(self.steps / self.steps_per_epoch)
+
+
+def check_request(**request: float | None) -> None:
+    """Refuse lengths that are not positive, and two at once."""
+    given = {name: value for name, value in request.items() if value is not None}
+    for name, value in given.items():
+        kind = numbers.Real if name == "minutes" else numbers.Integral
+        if not isinstance(value, kind) or not 0 < value < math.inf:
+            whole = "" if name == "minutes" else " whole"
+            raise InputError(f"Expected `{name}` to be a positive{whole} number. Found: {value!r}.")
+    if len(given.keys() & {"epochs", "steps", "minutes"}) > 1:
+        raise InputError(f"Expected one of `epochs`, `steps` and `minutes`. Found: {given}.")
+
+
+def plan(epochs: int | None, steps: int, minutes: float | None, epoch: int | None) -> Length:
+    """The length that was asked for. `epoch` is an epoch's steps, or None if any number will do."""
+    if epochs is not None:
+        if epoch is None:
+            raise InputError("Expected `steps_per_epoch` with `epochs` for a dataset without end.")
+        return Length(epochs * epoch, epoch)
+    if minutes is not None:
+        return Length(_TIMED_EPOCH * _TIMED_EPOCHS, epoch or _TIMED_EPOCH, 60 * minutes)
+    return Length(steps, epoch or math.ceil(steps / _ROUNDS))

@@ -1,0 +1,129 @@
+"""The objective: a weighted sum of named terms. With the paper's weights it is equation 11."""
+
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_dgdn.layers import noise, replicas
+from keras_dgdn.layers.gaussian_code import code_kl
+from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.training.consistency import Consistency
+from keras_dgdn.training.nvil import NVIL
+from keras_dgdn.training.recipes import Recipe
+from keras_dgdn.training.terms import Term, cross_entropy, reconstruction_cost
+
+# The share of a run over which the consistency term's weight rises from zero.
+_RAMP = 0.2
+
+
+class Objective(keras.layers.Layer):
+    """Computes a model's loss, and keeps each term's running mean for `fit` to show.
+
+    It holds what only training needs. `head` is the model's label head, or None.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        image_shape: tuple[int, ...],
+        head: Any,
+        switched: bool,
+        seed: int,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(dtype="float32", **kwargs)
+        self.recipe = recipe
+        self.nvil = self.consistency = None
+        names = ["reconstruction", "code_kl"] + ["switch_kl"] * switched
+        if switched and recipe.estimator == "nvil":
+            self.nvil = NVIL(image_shape, noise.derive(seed, 0), name="nvil")
+            names.append("nvil_baseline")
+        if head:
+            per_pixel = 1 / head.classes if recipe.label_weight is None else recipe.label_weight
+            self.label_weight = per_pixel * math.prod(image_shape)
+            names += ["label"] + ["label_softmax"] * bool(recipe.softmax_weight and head.is_svm)
+            if recipe.consistency_weight:
+                self.consistency = Consistency(head.classes, recipe.threshold, name="consistency")
+                names.append("consistency")
+            names.append("accuracy")
+        self.means = {name: keras.metrics.Mean(name, dtype="float32") for name in names}
+        self.progress = self.add_weight((), "ones", trainable=False, name="progress")
+        self.built = True
+
+    def _bound_terms(self, decoder: Any, pixels: Tensor, posterior: Any, count: Any) -> dict[str, Term]:
+        """Minus equation 10, for the first `count` images of the draw `posterior`."""
+        switches = [drawn and drawn.switches for drawn in posterior.pooled]
+        mean = decoder.decode(posterior.code[:count], switches)
+        costs = {
+            "reconstruction": reconstruction_cost(pixels, mean, decoder.log_precision),
+            "code_kl": code_kl(posterior.mean[:count], posterior.log_deviation[:count]),
+        }
+        if "switch_kl" in self.means:
+            costs["switch_kl"] = sum(drawn.kl for drawn in posterior.pooled if drawn)
+        return {name: Term(cost, self.recipe.bound_weight) for name, cost in costs.items()}
+
+    def _label_terms(
+        self, head: Any, code: Tensor, labels: Tensor, predicted: Tensor, training: bool
+    ) -> dict[str, Term]:
+        """The ξ term of equation 11, and what the default recipe sets beside it."""
+        recipe, labeled = self.recipe, ops.cast(labels >= 0, "float32")
+        decisions = head(code)
+        logits = head.logits(decisions)
+        softmax = Term(cross_entropy(labels, logits), self.label_weight, labeled)
+        if head.is_svm:
+            terms = {"label": Term(head.svm_cost(labels, decisions), self.label_weight, labeled)}
+            if recipe.softmax_weight:
+                terms["label_softmax"] = softmax._replace(weight=recipe.softmax_weight * self.label_weight)
+        else:
+            terms = {"label": softmax._replace(weight=(1 + recipe.softmax_weight) * self.label_weight)}
+        if self.consistency:
+            ramp = ops.minimum(1.0, self.progress / _RAMP)
+            cost = self.consistency(predicted, logits, 1 - labeled, training=training)
+            weight = recipe.consistency_weight * ramp * self.label_weight
+            terms["consistency"] = Term(cost, weight, 1 - labeled)
+        guess = ops.cast(ops.argmax(logits if training else predicted, axis=-1), "int32")
+        self.means["accuracy"].update_state(ops.cast(ops.equal(guess, labels), "float32"), labeled)
+        return terms
+
+    def loss(
+        self,
+        model: Any,
+        clean: Tensor,
+        distorted: Tensor,
+        labels: Tensor | None,
+        predicted: Tensor,
+        training: bool,
+    ) -> Tensor:
+        """This replica's loss for each image, on average.
+
+        Args:
+            model: Has the `encoder`, the `decoder` and the `head`.
+            clean: The batch, with pixels from 0 to 1.
+            distorted: The batch after augmentation.
+            labels: Class numbers, with -1 for no label; None in a model without a head.
+            predicted: The model's output for `clean`.
+            training: Whether to update running statistics.
+        """
+        modelled, batch, count = distorted, distorted, None
+        if labels is not None and self.recipe.bound_every > 1:
+            # The decoder models images as they really are, so a few clean ones join the batch.
+            modelled = clean[:: self.recipe.bound_every]
+            batch, count = ops.concatenate([modelled, distorted]), ops.shape(modelled)[0]
+        posterior = model.encoder.draw(batch, count, training)
+        terms = self._bound_terms(model.decoder, modelled, posterior, count)
+        if labels is not None:
+            code = posterior.code[count:]
+            terms |= self._label_terms(model.head, code, labels, predicted, training)
+        costs = [term.weight * term.shares() for term in terms.values()]
+        loss = sum(ops.mean(cost) for cost in costs)
+        if self.nvil:
+            log_q = sum(drawn.log_probability for drawn in posterior.pooled if drawn)
+            score, error = self.nvil(modelled, sum(costs), log_q, training=training)
+            terms["nvil_baseline"] = Term(error)
+            # Both add a gradient and no value, so the loss that is shown stays the objective.
+            loss += ops.mean(score + (error - ops.stop_gradient(error)))
+        for name, term in terms.items():
+            self.means[name].update_state(term.cost, term.applies)
+        return loss / replicas.count()

@@ -1,0 +1,150 @@
+"""Recipes: what a model optimizes, and how."""
+
+import dataclasses
+from typing import Any
+
+import keras
+
+# Marks an optimizer as the recipe's own, whose learning rate `fit` may schedule.
+OPTIMIZER_NAME = "dgdn_recipe"
+
+_CHOICES = {
+    "networks": ("default", "paper"),
+    "pooling": ("activation", "mlp", "max"),
+    "inference": ("mode", "mean"),
+    "estimator": ("straight_through", "nvil"),
+    "schedule": ("cosine", "constant"),
+}
+_POSITIVE = ("gamma", "precision", "bound_every", "batch_size", "steps", "learning_rate")
+_NOT_NEGATIVE = ("draws", "bound_weight", "softmax_weight", "consistency_weight", "weight_decay")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A way to build and train a DGDN. `Recipe()` is the default, `Recipe.paper()` the paper's.
+
+    The loss is `bound_weight` times minus the bound of equation 10, plus `label_weight` times the
+    number of pixel values times the label and consistency terms.
+
+    Attributes:
+        networks: Whose table of networks picks one for the image's shape.
+        activation: The Keras activation after each convolution.
+        normalization: Whether the encoder has batch normalization.
+        code_size: The code's size, or None for the paper's MLP per top channel.
+        pooling: The switches' logits, `"activation"` or `"mlp"`; or `"max"` for VAE-d, which has
+            max pooling, unpooling to a fixed place, and no switches.
+        inference: What a pass without draws takes: the most likely switches or their mean.
+        draws: How many fixed draws a prediction averages. With 0 it is one pass without noise.
+        gamma: The SVM's γ.
+        precision: Where the precision of pixels, on a scale of 0 to 1, starts.
+        estimator: The switches' gradient.
+        bound_weight: The weight of the bound.
+        bound_every: In a model with labels, the bound is taken on one image in so many.
+        label_weight: Nats per pixel value. None is the paper's ξ = pixels / (classes × ρ).
+        softmax_weight: The weight of the softmax's cross-entropy, beside 1 for the label term. The
+            hinge alone learns slowly while no class is more likely than not.
+        consistency_weight: The weight of the consistency term, beside 1 for the label term.
+        threshold: How sure a prediction must be to become a label for a distorted copy.
+        augment: The augmentation of a model with labels that is given none.
+        batch_size: Images in a step, labeled and unlabeled together.
+        labeled_share: The labeled share of a batch, the paper's ρ.
+        steps: The length of a run that is given no `epochs`.
+        learning_rate: Adam's learning rate, at its peak.
+        schedule: `"cosine"` warms up and then decays to zero over the run.
+        weight_decay: Decoupled weight decay on the kernels.
+    """
+
+    networks: str = "default"
+    activation: str = "relu"
+    normalization: bool = True
+    code_size: int | None = 64
+    pooling: str = "activation"
+    inference: str = "mode"
+    draws: int = 0
+    gamma: float = 1.0
+    precision: float = 10.0
+    estimator: str = "straight_through"
+    bound_weight: float = 1.0
+    bound_every: int = 8
+    label_weight: float | None = 1.0
+    softmax_weight: float = 4.0
+    consistency_weight: float = 4.0
+    threshold: float = 0.95
+    augment: str = "upright"
+    batch_size: int = 96
+    labeled_share: float = 0.25
+    steps: int = 6000
+    learning_rate: float = 3e-3
+    schedule: str = "cosine"
+    weight_decay: float = 0.05
+
+    def __post_init__(self) -> None:
+        def expect(holds: bool, name: str, wanted: str) -> None:
+            if not holds:
+                value = getattr(self, name)
+                raise ValueError(f"Expected the recipe's `{name}` to be {wanted}. Found: {value!r}")
+
+        for name, choices in _CHOICES.items():
+            expect(getattr(self, name) in choices, name, f"one of {choices}")
+        for name in _POSITIVE:
+            expect(getattr(self, name) > 0, name, "positive")
+        for name in _NOT_NEGATIVE:
+            expect(getattr(self, name) >= 0, name, "0 or more")
+        for name in ("labeled_share", "threshold"):
+            expect(0 < getattr(self, name) < 1, name, "between 0 and 1")
+        expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
+        expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
+
+    @classmethod
+    def paper(cls, **changes: Any) -> "Recipe":
+        """Equations 1 to 11 and section 5 as printed, but for `changes`."""
+        printed = cls(
+            networks="paper",
+            activation="linear",
+            normalization=False,
+            code_size=None,
+            pooling="mlp",
+            draws=50,
+            estimator="nvil",
+            bound_weight=1.0,
+            bound_every=1,
+            label_weight=None,
+            softmax_weight=0.0,
+            consistency_weight=0.0,
+            augment="none",
+            batch_size=64,
+            labeled_share=0.5,
+            steps=20_000,
+            learning_rate=2e-4,
+            schedule="constant",
+            weight_decay=0.0,
+        )
+        return dataclasses.replace(printed, **changes)
+
+
+def get_recipe(recipe: str | Recipe | None) -> Recipe:
+    """The recipe that a model's `recipe` argument names."""
+    named = {"default": Recipe(), "paper": Recipe.paper(), "vae-d": Recipe.paper(pooling="max")}
+    if isinstance(recipe, Recipe):
+        return recipe
+    if recipe is None or (isinstance(recipe, str) and recipe in named):
+        return named[recipe or "default"]
+    raise ValueError(f"Expected `recipe` to be a Recipe or one of {list(named)}. Found: {recipe!r}")
+
+
+@keras.saving.register_keras_serializable(package="keras_dgdn")
+class KernelDecayAdam(keras.optimizers.Adam):
+    """Adam whose weight decay spares biases, scales and the precision, after loading too."""
+
+    def _use_weight_decay(self, variable: Any) -> bool:
+        return len(variable.shape) > 1
+
+
+def make_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:
+    """Adam with the gradient's norm clipped at 5 (section 5)."""
+    return KernelDecayAdam(
+        recipe.learning_rate,
+        weight_decay=recipe.weight_decay or None,
+        global_clipnorm=5.0,
+        name=OPTIMIZER_NAME,
+    )

@@ -1,0 +1,40 @@
+"""Terms of the objective, and how a batch's terms are averaged."""
+
+import math
+from typing import NamedTuple
+
+from keras import ops
+
+from keras_dgdn.layers import replicas
+from keras_dgdn.layers.bayesian_svm import label_indicators
+from keras_dgdn.layers.replicas import Tensor
+
+
+class Term(NamedTuple):
+    """A cost in nats for each image, which images it applies to, and its weight in the loss."""
+
+    cost: Tensor
+    weight: Tensor = 1.0
+    applies: Tensor | None = None
+
+    def shares(self) -> Tensor:
+        """Each image's part, such that the parts' mean is the mean cost where the term applies.
+
+        Over the labeled share ρ of a batch this divides by ρ, as ξ does in section 4.
+        """
+        if self.applies is None:
+            return self.cost
+        share = replicas.average(ops.mean(self.applies))
+        return self.cost * self.applies / ops.maximum(share, 1e-12)
+
+
+def reconstruction_cost(pixels: Tensor, mean: Tensor, log_precision: Tensor) -> Tensor:
+    """Minus the log-density of equation 4 for each image."""
+    size = math.prod(pixels.shape[1:])
+    squares = ops.sum(ops.square(pixels - mean), axis=(1, 2, 3))
+    return 0.5 * (ops.exp(log_precision) * squares + size * (math.log(2 * math.pi) - log_precision))
+
+
+def cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:
+    """Minus the softmax's log-likelihood of each label; zero for the label -1."""
+    return -ops.sum(label_indicators(labels, logits.shape[-1]) * ops.log_softmax(logits), axis=-1)
