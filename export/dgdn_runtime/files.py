@@ -2,15 +2,14 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterator
 
 from dgdn_runtime import decoding
 from dgdn_runtime.errors import InputError
 
 _JUNK = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir")
-_EXTENSIONS = frozenset(
-    ".jpg .jpeg .jfif .mpo .png .webp .bmp .gif .tif .tiff .pgm .ppm .pbm .avif .heic .heif".split()
-)
+_EXTENSION = re.compile(r"\.(jpe?g|jfif|mpo|png|webp|bmp|gif|tiff?|p[gpb]m|avif|hei[cf])$", re.I)
 # Names are sorted this many at a time, which keeps memory flat in a folder of any size.
 _SORTED_RUN = 10_000
 
@@ -22,7 +21,7 @@ def is_junk(name: str) -> bool:
 
 def is_image(path: str) -> bool:
     """Whether a file claims to be an image by its name, or is one by its content."""
-    if os.path.splitext(path)[1].lower() in _EXTENSIONS:
+    if _EXTENSION.search(path):
         return True
     try:
         decoding.inspect(path)

@@ -39,7 +39,9 @@ class Prediction:
     code: np.ndarray = dataclasses.field(repr=False, compare=False)
 
 
-def ahead(function: Callable[[list[Item]], Result], items: Iterable[Item], size: int) -> Iterator[Result]:
+def ahead(
+    function: Callable[[list[Item]], Result], items: Iterable[Item], size: int
+) -> Iterator[Result]:
     """`function` of each batch of `items`, in order, worked out a few batches ahead on threads."""
     workers = min(os.cpu_count() or 1, 8)
     remaining = iter(items)
@@ -128,7 +130,9 @@ class Predictor(abc.ABC):
         preprocessing = self._metadata.preprocessing
         size = min(64, max(1, 2**21 // math.prod(self.image_shape)))
         if isinstance(images, np.ndarray):
-            array = preprocessing.check(images[None] if images.shape == self.image_shape else images)
+            array = preprocessing.check(
+                images[None] if images.shape == self.image_shape else images
+            )
             for start in range(0, len(array), size):
                 batch = preprocessing.cast(array[start : start + size])
                 yield from self._results([None] * len(batch), batch)

@@ -119,7 +119,10 @@ class Preprocessing:
                 raise InputError(f"Cannot use {name}, whose pixels are floats. {error}") from None
         black, white = (0, self.full_scale) if self.full_scale else (self.low, self.high)
         scaled = black + pixels * np.float32((white - black) / (full_scale or 1))
-        if np.ptp(pixels) and np.ptp(scaled.clip(self.low, self.high)) < (self.high - self.low) / 50:
+        if (
+            np.ptp(pixels)
+            and np.ptp(scaled.clip(self.low, self.high)) < (self.high - self.low) / 50
+        ):
             warnings.warn(
                 f"{name} has another bit depth than the training images, and is nearly blank on "
                 "their scale.",

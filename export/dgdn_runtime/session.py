@@ -60,7 +60,9 @@ def open_session(graph: bytes, name: str, device: str, threads: int | None) -> A
         session = _session(graph, _CPU, threads)
     except Exception as error:
         cause = str(error).rpartition(" : ")[2].strip()
-        raise InputError(f"Expected an ONNX model in {name}. Found none that loads: {cause}") from None
+        raise InputError(
+            f"Expected an ONNX model in {name}. Found none that loads: {cause}"
+        ) from None
     return session if device == "cpu" else _cuda_session(graph, threads)
 
 

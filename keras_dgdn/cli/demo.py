@@ -15,7 +15,9 @@ _SHOWN, _MISTAKES_SHOWN = 24, 6
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")] = Path("dgdn-demo"),
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")] = Path(
+        "dgdn-demo"
+    ),
     seed: SeedOption = 0,
     steps: Annotated[int, typer.Option(min=1, help="The run's length.")] = 5000,
     overwrite: OverwriteOption = False,

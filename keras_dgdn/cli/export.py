@@ -46,7 +46,7 @@ def _export_int8(model: Any, out: Path, draws: int | None, source: Path, limit: 
         draft.write_bytes(graph)
     print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
     print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
-    print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images that it was not calibrated on")
+    print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images not calibrated on")
 
 
 def export(
@@ -54,15 +54,22 @@ def export(
     out: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
     draws: Annotated[
         int | None,
-        typer.Option(min=0, help="Average this many draws; 0 for one pass. By default, the recipe's."),
+        typer.Option(
+            min=0, help="Average this many draws; 0 for one pass. By default, the recipe's."
+        ),
     ] = None,
     int8: Annotated[bool, typer.Option("--int8", help="Quantize to 8-bit integers.")] = False,
     images: Annotated[
         Path | None,
-        typer.Option(help="With --int8: a folder or .npz to calibrate on. By default, the run's own."),
+        typer.Option(
+            help="With --int8: a folder or .npz to calibrate on. By default, the run's own."
+        ),
     ] = None,
     max_changed: Annotated[
-        float, typer.Option(min=0, max=1, help="With --int8: refuse if a larger share of predictions changes.")
+        float,
+        typer.Option(
+            min=0, max=1, help="With --int8: refuse if a larger share of predictions changes."
+        ),
     ] = 0.02,
 ) -> None:
     """Write the encoder and head as one ONNX file, once it is seen to agree with Keras."""

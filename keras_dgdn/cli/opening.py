@@ -29,7 +29,9 @@ class KerasPredictor(Predictor):
 
 def _check_file(path: Path, *suffixes: str) -> None:
     if not path.is_file() or path.suffix.lower() not in suffixes:
-        found = "a folder" if path.is_dir() else "another kind of file" if path.exists() else "nothing"
+        found = (
+            "a folder" if path.is_dir() else "another kind of file" if path.exists() else "nothing"
+        )
         raise InputError(f"Expected a {' or '.join(suffixes)} model at {path}. Found {found}.")
 
 

@@ -16,15 +16,21 @@ from keras_dgdn.cli.opening import DeviceOption, JsonOption, ModelArgument, Skip
 from keras_dgdn.data import npz
 
 
-def _predictions(predictor: Predictor, paths: list[Path], skipped: Skipped) -> Iterator[tuple[str | None, Prediction]]:
+def _predictions(
+    predictor: Predictor, paths: list[Path], skipped: Skipped
+) -> Iterator[tuple[str | None, Prediction]]:
     for arrays, group in itertools.groupby(paths, npz.is_npz):
         if not arrays:
-            yield from ((result.file, result) for result in predictor.stream(group, on_error=skipped))
+            yield from (
+                (result.file, result) for result in predictor.stream(group, on_error=skipped)
+            )
             continue
         for path in group:
             archive = npz.Archive(path)
             images = archive.images(archive.choose("", "_test", "_train"))
-            yield from ((f"{path}[{i}]", result) for i, result in enumerate(predictor.stream(images)))
+            yield from (
+                (f"{path}[{i}]", result) for i, result in enumerate(predictor.stream(images))
+            )
 
 
 def predict(
@@ -39,7 +45,9 @@ def predict(
     # On a terminal the lines themselves show the progress.
     for file, result in results if sys.stdout.isatty() else console.track(results, "Predicting"):
         if as_json:
-            print(json.dumps({"file": file, "label": result.label, "probability": result.probability}))
+            print(
+                json.dumps({"file": file, "label": result.label, "probability": result.probability})
+            )
         else:
             print(f"{file}\t{result.label}\t{result.probability:.4f}")
     skipped.finish()

@@ -16,7 +16,9 @@ from keras_dgdn.data.images import UNLABELED, TrainingSet
 from keras_dgdn.report.scores import score
 from keras_dgdn.training.length import check_request
 
-OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier run in RUN.")]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace an earlier run in RUN.")
+]
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
 
@@ -29,7 +31,9 @@ def _describe(data: TrainingSet) -> dict[str, Any]:
     classes = dict(zip(data.class_names, counts, strict=True))
     present = [name for name, count in classes.items() if count]
     if len(present) < 2:
-        raise InputError(f"Expected labeled images of two or more classes. Found only {present[0]!r}.")
+        raise InputError(
+            f"Expected labeled images of two or more classes. Found only {present[0]!r}."
+        )
     if missing := [name for name in classes if name not in present]:
         console.say(f"Warning: no training image has the label {', '.join(map(repr, missing))}.")
     labeled, shape = sum(counts), "×".join(map(str, data.preprocessing.image_shape))
@@ -50,7 +54,9 @@ def run_training(
     model.pixel_scale.set(data.preprocessing)
     started = time.monotonic()
     with TrainingProgress() as progress:
-        history = model.fit(*data.train, validation_data=data.validation, callbacks=[progress], verbose=0, **length)
+        history = model.fit(
+            *data.train, validation_data=data.validation, callbacks=[progress], verbose=0, **length
+        )
     metrics |= {
         "seed": model.seed,
         "steps": int(model.optimizer.iterations.numpy()),
@@ -63,29 +69,48 @@ def run_training(
     for name, split in (("validation", data.validation), ("test", data.test)):
         if split is not None:
             labels = (None if n == UNLABELED else data.class_names[n] for n in split.y)
-            metrics[name] = scores = score(zip(labels, (r.label for r in served.stream(split.x)), strict=True))
-            print(f"{name.capitalize()} error: {scores['error']:.2%} on {scores['images']:,} held-out images")
+            metrics[name] = scores = score(
+                zip(labels, (r.label for r in served.stream(split.x)), strict=True)
+            )
+            print(
+                name.capitalize(),
+                "error: {error:.2%} on {images:,} held-out images".format(**scores),
+            )
     run_folder.write_metrics(out, metrics)
     print(f"Model: {out / 'model.keras'} and {out / 'model.onnx'}")
     return model, metrics
 
 
 def train(
-    images: Annotated[Path, typer.Argument(help="A folder per class beside unlabeled images, or an .npz file.")],
+    images: Annotated[
+        Path, typer.Argument(help="A folder per class beside unlabeled images, or an .npz file.")
+    ],
     out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")],
     seed: SeedOption = 0,
-    steps: Annotated[int | None, typer.Option(help="The run's length. By default, the recipe's.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="The run's length. By default, the recipe's.")
+    ] = None,
     minutes: Annotated[float | None, typer.Option(help="The run's length as a time.")] = None,
     augment: Annotated[
         Literal["upright", "photo", "overhead", "none"] | None,
         typer.Option(help="What leaves a label unchanged. The default, upright, never mirrors."),
     ] = None,
-    recipe: Annotated[Literal["default", "paper", "vae-d"], typer.Option(help="How to train.")] = "default",
-    head: Annotated[Literal["svm", "softmax"], typer.Option(help="The classifier on the code.")] = "svm",
-    architecture: Annotated[str | None, typer.Option(help="The network, such as '30@8/3, 80@6'.")] = None,
+    recipe: Annotated[
+        Literal["default", "paper", "vae-d"], typer.Option(help="How to train.")
+    ] = "default",
+    head: Annotated[
+        Literal["svm", "softmax"], typer.Option(help="The classifier on the code.")
+    ] = "svm",
+    architecture: Annotated[
+        str | None, typer.Option(help="The network, such as '30@8/3, 80@6'.")
+    ] = None,
     size: Annotated[
         int | None,
-        typer.Option(min=1, max=2048, help=f"Resize files to this longer side. By default at most {folder.DEFAULT_SIDE}."),
+        typer.Option(
+            min=1,
+            max=2048,
+            help=f"Resize files to this longer side. By default at most {folder.DEFAULT_SIDE}.",
+        ),
     ] = None,
     overwrite: OverwriteOption = False,
 ) -> None:

@@ -13,7 +13,9 @@ class TrainingProgress(keras.callbacks.Callback):
 
     def __init__(self) -> None:
         super().__init__()
-        self._bar = console.progress_bar(progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+        self._bar = console.progress_bar(
+            progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+        )
         self._task = self._bar.add_task("Training", total=1.0)
 
     def __enter__(self) -> "TrainingProgress":

@@ -61,7 +61,9 @@ def _name_classes(entries: Sequence[Entry]) -> tuple[dict[str, str], list[str]]:
         if entry.label is not None:
             spellings[class_key(entry.label)][entry.label] += 1
     names, notes = {}, []
-    for key in sorted(spellings, key=lambda k: (not k.isdecimal(), int(k) if k.isdecimal() else 0, k)):
+    for key in sorted(
+        spellings, key=lambda k: (not k.isdecimal(), int(k) if k.isdecimal() else 0, k)
+    ):
         names[key] = unicodedata.normalize("NFC", spellings[key].most_common(1)[0][0]).strip()
         if len(spellings[key]) > 1:
             notes.append(f"The folders {sorted(spellings[key])} are one class, {names[key]!r}.")
@@ -111,7 +113,9 @@ def read_training_set(folder: Path, side: int | None, track: Track) -> TrainingS
             kept.append(entry)
     names, merged = _name_classes(kept)
     numbers = {key: number for number, key in enumerate(names)}
-    y = np.array([UNLABELED if e.label is None else numbers[class_key(e.label)] for e in kept], "int32")
+    y = np.array(
+        [UNLABELED if e.label is None else numbers[class_key(e.label)] for e in kept], "int32"
+    )
 
     def split(name: str) -> Split | None:
         rows = np.flatnonzero([entry.split == name for entry in kept])
@@ -131,4 +135,6 @@ def read_training_set(folder: Path, side: int | None, track: Track) -> TrainingS
         fitted = dataclasses.replace(reader, low=low, high=max(high, low + 1))
     elif full_scale is None and fitted.full_scale != 1:
         fitted = dataclasses.replace(fitted, full_scale=None)
-    return TrainingSet(train, list(names.values()), fitted, split("val"), split("test"), (*merged, *notes))
+    return TrainingSet(
+        train, list(names.values()), fitted, split("val"), split("test"), (*merged, *notes)
+    )

@@ -43,7 +43,9 @@ class Archive:
         for suffix in filter(self.has, suffixes):
             return suffix
         wanted = " or ".join(f"x{suffix}" for suffix in suffixes)
-        raise InputError(f"Expected images under the key {wanted} in {self.path}. Found: {self.keys}.")
+        raise InputError(
+            f"Expected images under the key {wanted} in {self.path}. Found: {self.keys}."
+        )
 
     def images(self, suffix: str) -> np.ndarray:
         """(n, height, width, channels) pixels."""
@@ -67,7 +69,9 @@ class Archive:
         y = self._arrays.get(f"y{suffix}", np.full(count, UNLABELED))
         expected = f"Expected y{suffix} in {self.path} to hold"
         if y.shape not in ((count,), (count, 1)):
-            raise InputError(f"{expected} one label for each of {count} images. Found shape {y.shape}.")
+            raise InputError(
+                f"{expected} one label for each of {count} images. Found shape {y.shape}."
+            )
         y = y.ravel()
         if y.dtype.kind in "US":
             return [name or None for name in y.astype(str).tolist()]
@@ -89,17 +93,25 @@ def read_training_set(path: Path) -> TrainingSet:
     main = archive.choose("", "_train")
     labels = {s: archive.labels(s) for s in (main, "_val", "_test") if archive.has(s)}
     found = {label for split in labels.values() for label in split if label is not None}
-    names = archive.class_names or [str(n) for n in sorted(found, key=lambda n: (type(n) is str, n))]
+    names = archive.class_names or [
+        str(n) for n in sorted(found, key=lambda n: (type(n) is str, n))
+    ]
     numbers = {name: number for number, name in enumerate(names)}
     if unknown := {str(label) for label in found} - numbers.keys():
-        raise InputError(f"Expected the labels in {path} to be among {names}. Found: {min(unknown)!r}.")
+        raise InputError(
+            f"Expected the labels in {path} to be among {names}. Found: {min(unknown)!r}."
+        )
     preprocessing = Preprocessing.fit(archive.images(main))
 
     def split(suffix: str) -> Split | None:
-        y = np.array([UNLABELED if n is None else numbers[str(n)] for n in labels.get(suffix, [])], "int32")
+        y = np.array(
+            [UNLABELED if n is None else numbers[str(n)] for n in labels.get(suffix, [])], "int32"
+        )
         return Split(preprocessing.check(archive.images(suffix)), y) if (y >= 0).any() else None
 
     train = split(main)
     if train is None:
-        raise InputError(f"Expected labels under the key y{main} in {path}. Found no labeled image.")
+        raise InputError(
+            f"Expected labels under the key y{main} in {path}. Found no labeled image."
+        )
     return TrainingSet(train, names, preprocessing, split("_val"), split("_test"))

@@ -39,7 +39,10 @@ def _convert_in_tensorflow(model: Any, draws: int) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         saved, exported = Path(folder, "model.keras"), Path(folder, "model.onnx")
         model.save(saved)
-        script = "import sys, keras_dgdn; keras_dgdn.load(sys.argv[1]).export(sys.argv[2], draws=int(sys.argv[3]))"
+        script = (
+            "import sys, keras_dgdn; _, saved, exported, draws = sys.argv;"
+            "keras_dgdn.load(saved).export(exported, draws=int(draws))"
+        )
         result = subprocess.run(
             [sys.executable, "-c", script, saved, exported, str(draws)],
             env=os.environ | {"KERAS_BACKEND": "tensorflow"},

@@ -40,7 +40,7 @@ class _Reader(quantization.CalibrationDataReader):
 
 
 def _to_int8(graph: onnx.ModelProto, images: np.ndarray) -> bytes:
-    # The quantizer logs advice on preprocessing, which a graph that is already folded does not need.
+    # The quantizer logs advice on preprocessing, which an already folded graph does not need.
     logging.disable(logging.WARNING)
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -70,14 +70,18 @@ def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[
         ExportError: If more than the share `limit` of those images' labels change.
     """
     if "probabilities" not in [output.name for output in graph.graph.output]:
-        raise InputError("Expected a model with classes to quantize. Found a model of images alone.")
+        raise InputError(
+            "Expected a model with classes to quantize. Found a model of images alone."
+        )
     if any(node.op_type == "Loop" for node in graph.graph.node):
         raise InputError(
             "Expected an export of one pass to quantize: int8 does not reach inside the loop over "
             "draws. Found one of several draws. Pass --draws 0 or --draws 1."
         )
     if len(images) < MIN_IMAGES:
-        raise InputError(f"Expected {MIN_IMAGES} or more images to calibrate on. Found {len(images)}.")
+        raise InputError(
+            f"Expected {MIN_IMAGES} or more images to calibrate on. Found {len(images)}."
+        )
     first = min(_CALIBRATION_IMAGES, len(images) // 2)
     graphs = [graph.SerializeToString(), _to_int8(graph, images[:first])]
     sessions = [open_session(each, "the export", "cpu", None) for each in graphs]
@@ -98,4 +102,6 @@ def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[
             f"predictions. Found that it changes {changed:.2%} of {len(differs)}."
         )
     float_ms, int8_ms = map(statistics.median, times)
-    return graphs[1], Comparison(len(graphs[0]), len(graphs[1]), float_ms, int8_ms, changed, len(differs))
+    return graphs[1], Comparison(
+        len(graphs[0]), len(graphs[1]), float_ms, int8_ms, changed, len(differs)
+    )

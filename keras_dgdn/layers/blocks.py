@@ -58,11 +58,29 @@ def resize_canvas(maps: Tensor, size: Sequence[Any], padding: str) -> Tensor:
     return maps[:, top : top + size[0], left : left + size[1]]
 
 
-def cut(maps: Tensor, pool: Pair, padding: str) -> list[Tensor]:
-    """Cut (batch, height, width, channels) maps into the places of their blocks."""
+def _tile(maps: Tensor, pool: Pair, padding: str) -> tuple[Tensor, Any, Any, Any]:
+    """Maps that whole blocks cover, and the pooled map's rows, columns and channels."""
     _, height, width, channels = ops.shape(maps)
     rows, columns = pooled_size(height, pool[0], padding), pooled_size(width, pool[1], padding)
-    maps = resize_canvas(maps, (rows * pool[0], columns * pool[1]), padding)
+    return (
+        resize_canvas(maps, (rows * pool[0], columns * pool[1]), padding),
+        rows,
+        columns,
+        channels,
+    )
+
+
+def stack(maps: Tensor, pool: Pair, padding: str) -> Tensor:
+    """`cut` as one (batch, places, blocks) tensor, the form that ONNX Runtime is fastest on."""
+    maps, rows, columns, channels = _tile(maps, pool, padding)
+    maps = ops.reshape(maps, (-1, rows, pool[0], columns, pool[1], channels))
+    maps = ops.transpose(maps, (0, 2, 4, 1, 3, 5))
+    return ops.reshape(maps, (-1, pool[0] * pool[1], rows * columns * channels))
+
+
+def cut(maps: Tensor, pool: Pair, padding: str) -> list[Tensor]:
+    """Cut (batch, height, width, channels) maps into the places of their blocks."""
+    maps, rows, columns, channels = _tile(maps, pool, padding)
     lines = ops.unstack(ops.reshape(maps, (-1, pool[0], columns * pool[1] * channels)), axis=1)
     return [
         ops.reshape(place, (-1, rows, columns, channels))

@@ -25,7 +25,7 @@ class Pooled(NamedTuple):
 
 
 def switch_kl(log_q: Sequence[Tensor], choices: Tensor) -> Tensor:
-    """The KL term of equation 10 for each block: from q to the uniform prior on `choices` places."""
+    """Each block's KL term of equation 10: from q to the uniform prior on `choices` places."""
     return blocks.total([ops.exp(log) * log for log in log_q]) + ops.log(choices)
 
 
@@ -77,7 +77,9 @@ class StochasticPooling2D(keras.layers.Layer):
         if logits not in ("activation", "mlp"):
             raise ValueError(f"Expected `logits` to be 'activation' or 'mlp'. Received: {logits!r}")
         if inference not in ("mode", "mean"):
-            raise ValueError(f"Expected `inference` to be 'mode' or 'mean'. Received: {inference!r}")
+            raise ValueError(
+                f"Expected `inference` to be 'mode' or 'mean'. Received: {inference!r}"
+            )
         if initial_scale <= 0:
             raise ValueError(f"Expected a positive `initial_scale`. Received: {initial_scale!r}")
         self.pool_size = blocks.as_pair(pool_size, "pool_size")
@@ -117,6 +119,9 @@ class StochasticPooling2D(keras.layers.Layer):
         inside = blocks.inside(ops.shape(maps)[1:3], self.pool_size, self.padding)
         return blocks.cut(maps, self.pool_size, self.padding), inside
 
+    def _mlp(self, columns: Tensor) -> Tensor:
+        return ops.matmul(self.logit_kernel, ops.tanh(ops.matmul(self.hidden_kernel, columns)))
+
     def _logits(self, places: list[Tensor], inside: list[Tensor] | None) -> list[Tensor]:
         """The vector η of section 2.2 for each block, shifted so that its largest entry is 0."""
         places = [ops.cast(place, self.variable_dtype) for place in places]
@@ -124,8 +129,7 @@ class StochasticPooling2D(keras.layers.Layer):
             scale = ops.exp(self.log_scale)
             logits = [place * scale for place in places]
         else:
-            flat = ops.reshape(ops.stack(places), (len(places), -1))
-            flat = ops.matmul(self.logit_kernel, ops.tanh(ops.matmul(self.hidden_kernel, flat)))
+            flat = self._mlp(ops.reshape(ops.stack(places), (len(places), -1)))
             logits = ops.unstack(ops.reshape(flat, (len(places), *ops.shape(places[0]))))
         if inside is not None:
             logits = [a + _NEVER * (1 - real) for a, real in zip(logits, inside, strict=True)]
@@ -165,10 +169,18 @@ class StochasticPooling2D(keras.layers.Layer):
             ops.sum(switch_kl(log_q, choices), axis=(1, 2, 3)),
         )
 
-    def weigh(self, maps: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        """The value at each place of each block, and a weight in proportion to its probability."""
-        places, inside = self._cut(maps)
-        return places, [ops.exp(logit) for logit in self._logits(places, inside)]
+    def stack(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """The value and the logit at each place of each block, both (batch, places, blocks)."""
+        maps = ops.cast(maps, self.variable_dtype)
+        values = blocks.stack(maps, self.pool_size, self.padding)
+        if self.logits == "mlp":
+            logits = self._mlp(values)
+        else:
+            logits = values * ops.tile(ops.exp(self.log_scale), values.shape[2] // maps.shape[3])
+        if blocks.inside(maps.shape[1:3], self.pool_size, self.padding):
+            real = blocks.stack(ops.ones((1, *maps.shape[1:])), self.pool_size, self.padding)
+            logits += _NEVER * (1 - real)
+        return values, logits
 
     def _most_likely(self, logits: list[Tensor]) -> list[Tensor]:
         """In the form that `blocks.draw` returns. The first of equal places wins."""
@@ -179,10 +191,11 @@ class StochasticPooling2D(keras.layers.Layer):
         if self.logits == "activation" and self.inference == "mode":
             size = self.pool_size
             return ops.max_pool(maps, size, size, self.padding, data_format="channels_last")
+        places, inside = self._cut(maps)
+        logits = self._logits(places, inside)
         if self.inference == "mode":
-            places, inside = self._cut(maps)
-            return blocks.pick(self._most_likely(self._logits(places, inside)), places)
-        places, weights = self.weigh(maps)
+            return blocks.pick(self._most_likely(logits), places)
+        weights = [ops.exp(logit) for logit in logits]
         weighted = [w * ops.cast(place, w.dtype) for w, place in zip(weights, places, strict=True)]
         return ops.cast(blocks.total(weighted) / blocks.total(weights), maps.dtype)
 

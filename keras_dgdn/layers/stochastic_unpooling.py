@@ -56,7 +56,9 @@ class StochasticUnpooling2D(keras.layers.Layer):
     def compute_output_shape(
         self, inputs_shape: Sequence[Any], switches_shape: Sequence[Any] | None = None
     ) -> tuple[Any, ...]:
-        shape = tuple(switches_shape or (inputs_shape[0], *self._size(inputs_shape), inputs_shape[3]))
+        shape = tuple(
+            switches_shape or (inputs_shape[0], *self._size(inputs_shape), inputs_shape[3])
+        )
         sides = zip(shape[1:3], self.pool_size, strict=False)
         pooled = (*(blocks.pooled_size(n, p, self.padding) for n, p in sides), *shape[3:])
         pairs = zip(pooled, inputs_shape[1:], strict=False)

@@ -5,7 +5,7 @@ batch, and is the same in Keras and in an exported graph.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from keras import ops
@@ -13,72 +13,59 @@ from keras import ops
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.encoder import Encoder
 
-# A switch is the place where a uniform number falls among the running probabilities. Two
-# runtimes round differently, so a number on a border could pick two different places. Borders are
-# therefore ramps, 1 / _STEEPNESS wide, and a number on one blends the two places.
-_STEEPNESS = 1000.0
+# Two runtimes round differently, so a near tie could give each a different switch. Places whose
+# noisy logits are within this of the best are therefore blended. About one block in a hundred is.
+_TIE = 0.01
 
 
-class _Choices(NamedTuple):
-    """A stage's blocks, ready to draw from. Both are (places, batch, blocks)."""
-
-    borders: Tensor
-    steps: Tensor
-
-
-def _choices(pool: Any, maps: Tensor) -> _Choices:
-    places, weights = pool.weigh(maps)
-    size = math.prod(places[0].shape[1:])
-    count = len(places)
-    values, weights = (ops.reshape(ops.cast(ops.stack(t), "float32"), (count, -1)) for t in (places, weights))
-    running = ops.matmul(np.tri(count, dtype="float32"), weights)
-    steps = ops.matmul(np.eye(count, dtype="float32") - np.eye(count, k=1, dtype="float32"), values)
-    borders = running * (_STEEPNESS / running[-1:])
-    return _Choices(*(ops.reshape(t, (count, -1, size)) for t in (borders, steps)))
-
-
-def _pick(choices: _Choices, points: Tensor) -> Tensor:
-    return ops.sum(ops.clip(choices.borders - points, 0, 1) * choices.steps, axis=0)
+def _pick(values: Tensor, noisy_logits: Tensor) -> Tensor:
+    """Each block's value where its logit plus Gumbel noise is largest: a draw from the softmax."""
+    weights = ops.relu(noisy_logits - (ops.max(noisy_logits, axis=1, keepdims=True) - _TIE))
+    # ONNX Runtime sums over a middle axis several times faster as a matrix product.
+    ones = np.ones((1, values.shape[1]), "float32")
+    return ops.matmul(ones, weights * values) / ops.matmul(ones, weights)
 
 
 def average_codes(
     encoder: Encoder, images: Tensor, scale: tuple[Tensor, Tensor], draws: int
 ) -> tuple[Tensor, Tensor]:
     """The mean over `draws` draws of the code's mean, and of the code itself."""
-    # This generator's stream never changes between NumPy releases.
-    random = np.random.RandomState(2016)
     stages = list(encoder.stages)
-    points = {
+    size = encoder.code.compute_output_shape((None, *stages[-1].pooled_shape))[1]
+    random = np.random.RandomState(2016)  # Its stream never changes between NumPy releases.
+    epsilon = ops.convert_to_tensor(random.standard_normal((draws, size)), "float32")
+    # Each draw reads a window of its stage's table, one column further on than the draw before.
+    # Every block then gets fresh noise in every draw, from a table the size of one draw's.
+    gumbel = {
         i: ops.convert_to_tensor(
-            random.uniform(0, _STEEPNESS - 1, (draws, math.prod(stage.pooled_shape))), "float32"
+            random.gumbel(size=(stage.pool_size**2, math.prod(stage.pooled_shape) + draws - 1)),
+            "float32",
         )
         for i, stage in enumerate(stages)
         if stage.pool
     }
-    size = encoder.code.compute_output_shape((None, *stages[-1].pooled_shape))[1]
-    epsilon = random.standard_normal((draws, size))
     rescales = [(scale[0], scale[1] - encoder.centre)] + [None] * len(stages)
 
     # Up to the first switches, every draw is the same.
-    first, maps = min(points, default=len(stages)), images
+    first, start = min(gumbel, default=len(stages)), images
     for i in range(first):
-        maps = stages[i].infer(maps, rescales[i])
-    if not points:
-        mean, log_deviation = encoder.code.distribution(maps)
-        return mean, mean + ops.exp(log_deviation) * epsilon.mean(axis=0).astype("float32")
-    shared = _choices(stages[first].pool, stages[first].maps(maps, rescales[first]))
-    epsilons = ops.convert_to_tensor(epsilon, "float32")
+        start = stages[i].infer(start, rescales[i])
+    if not gumbel:
+        mean, log_deviation = encoder.code.distribution(start)
+        return mean, mean + ops.exp(log_deviation) * ops.mean(epsilon, axis=0)
+    shared = stages[first].pool.stack(stages[first].maps(start, rescales[first]))
 
     def one_draw(index: Any) -> tuple[Tensor, Tensor]:
-        maps = None
+        maps = start
         for i, stage in list(enumerate(stages))[first:]:
             if stage.pool is None:
                 maps = stage.infer(maps)
                 continue
-            choices = shared if i == first else _choices(stage.pool, stage.maps(maps))
-            maps = stage.finish(ops.reshape(_pick(choices, points[i][index]), (-1, *stage.pooled_shape)))
+            values, logits = shared if i == first else stage.pool.stack(stage.maps(maps))
+            pooled = _pick(values, logits + ops.slice(gumbel[i], (0, index), values.shape[1:]))
+            maps = stage.finish(ops.reshape(pooled, (-1, *stage.pooled_shape)))
         mean, log_deviation = encoder.code.distribution(maps)
-        return mean, mean + ops.exp(log_deviation) * epsilons[index]
+        return mean, mean + ops.exp(log_deviation) * epsilon[index]
 
     if draws == 1:
         return one_draw(0)

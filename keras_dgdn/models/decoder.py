@@ -38,7 +38,9 @@ class DecoderStage(keras.layers.Layer):
         self.dictionary = self.add_weight(
             (*stage.kernel, channels, filters), start, name="dictionary"
         )
-        self.bias = self.add_weight((channels,), "zeros", name="bias") if recipe.normalization else None
+        self.bias = (
+            self.add_weight((channels,), "zeros", name="bias") if recipe.normalization else None
+        )
         self.built = True
 
     def _unpool_to_centre(self, maps: Tensor) -> Tensor:
@@ -73,11 +75,17 @@ class Decoder(keras.layers.Layer):
         if recipe.code_size:
             start = kernel_initializer(recipe, self.code_size, noise.derive(seed, 0))
             self.expand = keras.layers.Dense(
-                math.prod(self.top_shape), self.activation, kernel_initializer=start, dtype=self.dtype_policy, name="expand"
+                math.prod(self.top_shape),
+                self.activation,
+                kernel_initializer=start,
+                dtype=self.dtype_policy,
+                name="expand",
             )
             self.expand.build((None, self.code_size))
         self.stages = [
-            DecoderStage(stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}")
+            DecoderStage(
+                stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}"
+            )
             for i, stage in enumerate(stages, start=1)
         ]
         start = keras.initializers.Constant(math.log(recipe.precision))

@@ -52,6 +52,8 @@ class EncoderStage(keras.layers.Layer):
                 logits=recipe.pooling,
                 padding="same",
                 inference=recipe.inference,
+                initial_scale=recipe.pool_scale,
+                trainable=recipe.pooling == "mlp",
                 seed=noise.derive(seed, 1),
                 dtype=self.dtype_policy,
                 name="pool",
@@ -59,10 +61,21 @@ class EncoderStage(keras.layers.Layer):
             self.pool.build((None, *stage.map_shape))
         if recipe.normalization:
             self.norm = keras.layers.BatchNormalization(
-                momentum=0.9, scale=False, synchronized=_mirrored(), dtype=self.dtype_policy, name="norm"
+                momentum=float(__import__("os").environ.get("MOM", 0.9)),
+                scale=False,
+                synchronized=_mirrored(),
+                dtype=self.dtype_policy,
+                name="norm",
             )
             self.norm.build((None, *stage.output_shape))
         self.built = True
+
+    def _filters(self) -> Tensor:
+        """Normalization makes a filter's length free, and the switches' KL term would shrink it."""
+        kernel = ops.cast(self.kernel, self.variable_dtype)
+        if not (self.norm and self.pool):
+            return kernel
+        return kernel * ops.rsqrt(ops.sum(ops.square(kernel), axis=(0, 1, 2)) + 1e-12)
 
     def _convolve(self, inputs: Tensor, kernel: Tensor) -> Tensor:
         inputs, kernel = ops.cast(inputs, self.compute_dtype), ops.cast(kernel, self.compute_dtype)
@@ -78,13 +91,14 @@ class EncoderStage(keras.layers.Layer):
 
     def draw(self, inputs: Tensor, traced: Any, training: bool) -> tuple[Tensor, Pooled | None]:
         """Pool at random, and keep the switches of the first `traced` images; of all with None."""
+        kernel = self._filters()
         if self.pool is None:
-            return self.finish(self._max_pool(self._convolve(inputs, self.kernel)), training), None
+            return self.finish(self._max_pool(self._convolve(inputs, kernel)), training), None
         first, rest = (inputs, None) if traced is None else _split(inputs, traced)
-        pooled = self.pool.draw(self._convolve(first, self.kernel), self.straight_through)
+        pooled = self.pool.draw(self._convolve(first, kernel), self.straight_through)
         values = pooled.values
         if rest is not None:
-            others = self.pool.draw_values(self._convolve(rest, self.kernel))
+            others = self.pool.draw_values(self._convolve(rest, kernel))
             values = ops.concatenate([values, others])
         return self.finish(values, training), pooled
 
@@ -93,7 +107,7 @@ class EncoderStage(keras.layers.Layer):
 
         `rescale` is a (factor, offset) for the inputs and `refold` one for each output channel.
         """
-        kernel, bias = ops.cast(self.kernel, self.variable_dtype), None
+        kernel, bias = self._filters(), None
         if rescale is not None:
             factor, offset = rescale
             if self.padding == "valid":
@@ -145,7 +159,9 @@ class Encoder(keras.layers.Layer):
         super().__init__(**kwargs)
         self.centre = 0.5 if recipe.normalization else 0.0
         self.stages = [
-            EncoderStage(stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}")
+            EncoderStage(
+                stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}"
+            )
             for i, stage in enumerate(stages, start=1)
         ]
         self.code = GaussianCode(

@@ -9,10 +9,10 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, as_images
+from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.training import datasets, length
 from keras_dgdn.training.batches import ArrayBatches, Mixer
 from keras_dgdn.training.callbacks import Schedule, StopOnNaN
-from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.recipes import make_optimizer
 
@@ -73,7 +73,10 @@ class Fitting(keras.Model):
         """
         if loss is not None:
             raise InputError(f"Expected no `loss`: the recipe sets the objective. Found: {loss!r}.")
-        metrics = [*(kwargs.pop("metrics", None) or ()), *(kwargs.pop("weighted_metrics", None) or ())]
+        metrics = [
+            *(kwargs.pop("metrics", None) or ()),
+            *(kwargs.pop("weighted_metrics", None) or ()),
+        ]
         metrics = [metric for metric in metrics if metric != "accuracy"]  # It is always shown.
         optimizer = make_optimizer(self.recipe) if optimizer is None else optimizer
         super().compile(optimizer, weighted_metrics=metrics or None, **kwargs)
@@ -119,7 +122,9 @@ class Fitting(keras.Model):
             steps_per_epoch=steps_per_epoch,
         )
         if any(kwargs.get(name) is not None for name in ("class_weight", "sample_weight")):
-            raise InputError("Expected no `class_weight` or `sample_weight`: the objective has none.")
+            raise InputError(
+                "Expected no `class_weight` or `sample_weight`: the objective has none."
+            )
         if not self.compiled:
             self.compile()
         steps, batch_size = steps or self.recipe.steps, batch_size or self.recipe.batch_size
@@ -184,7 +189,9 @@ def _split_off(x: np.ndarray, y: np.ndarray | None, share: float) -> tuple[Any, 
     """Keras's `validation_split`: the last rows are held out."""
     kept = int(len(x) * (1 - share))
     if not 0 < kept < len(x):
-        raise InputError(f"Expected a `validation_split` that splits {len(x)} images. Found: {share}.")
+        raise InputError(
+            f"Expected a `validation_split` that splits {len(x)} images. Found: {share}."
+        )
     if y is None:
         return x[:kept], None, x[kept:]
     return x[:kept], y[:kept], (x[kept:], y[kept:])

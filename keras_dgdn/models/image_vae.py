@@ -75,7 +75,9 @@ class ImageVAE(Fitting):
             raise InputError(f"Expected `seed` to be a whole number, 0 or more. Found: {seed!r}.")
         self.image_shape = _check_shape(image_shape)
         self.recipe = get_recipe(recipe)
-        self.architecture = architecture or architectures.choose(self.recipe.networks, self.image_shape)
+        self.architecture = architecture or architectures.choose(
+            self.recipe.networks, self.image_shape
+        )
         # From Python's generator, so that `keras.utils.set_random_seed` fixes it too.
         self.seed = random.randrange(2**30) if seed is None else int(seed)
         stages = architectures.parse(self.architecture, self.image_shape)
@@ -169,7 +171,9 @@ class ImageVAE(Fitting):
 
     def _draws(self, draws: int | None) -> int:
         if draws is not None and not (isinstance(draws, numbers.Integral) and 0 <= draws <= 1000):
-            raise InputError(f"Expected `draws` to be a whole number from 0 to 1000. Found: {draws!r}.")
+            raise InputError(
+                f"Expected `draws` to be a whole number from 0 to 1000. Found: {draws!r}."
+            )
         return self.recipe.draws if draws is None else int(draws)
 
     def _output(self, name: str, x: Any, draws: int | None) -> np.ndarray:
@@ -199,7 +203,7 @@ class ImageVAE(Fitting):
         return self._in_batches(self._to_images, ops.convert_to_numpy(codes))
 
     def save(self, filepath: Any, overwrite: bool = True, **kwargs: Any) -> None:
-        """Write a `.keras` file, with class names and preprocessing. It appears whole or not at all."""
+        """Write a `.keras` file, with class names and preprocessing. The write is atomic."""
         if not os.fspath(filepath).endswith(".keras"):
             raise InputError(f"Expected a file name that ends in .keras. Found: {filepath}.")
         if not overwrite and os.path.exists(filepath):
@@ -245,5 +249,7 @@ class ImageVAE(Fitting):
             )
         config["recipe"] = Recipe(**config["recipe"])
         if isinstance(config["augment"], dict):
-            config["augment"] = keras.saving.deserialize_keras_object(config["augment"], custom_objects)
+            config["augment"] = keras.saving.deserialize_keras_object(
+                config["augment"], custom_objects
+            )
         return cls(**config)

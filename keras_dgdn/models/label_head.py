@@ -20,7 +20,9 @@ class LabelHead(keras.layers.Layer):
             self.linear = BayesianSVM(classes, gamma=gamma, seed=seed, dtype="float32", name=kind)
         else:
             start = keras.initializers.RandomNormal(0, 0.04, seed)
-            self.linear = keras.layers.Dense(classes, kernel_initializer=start, dtype="float32", name=kind)
+            self.linear = keras.layers.Dense(
+                classes, kernel_initializer=start, dtype="float32", name=kind
+            )
         self.linear.build((None, code_size))
         self.built = True
 

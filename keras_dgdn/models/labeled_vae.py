@@ -10,10 +10,10 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
+from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
-from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.training.labels import check_labels
 
 
@@ -72,7 +72,9 @@ class LabeledVAE(ImageVAE):
 
     def _make_head(self) -> LabelHead:
         size, classes = self.decoder.code_size, len(self._class_names)
-        return LabelHead(self._head_kind, size, classes, self.recipe.gamma, self._seed(2), name="head")
+        return LabelHead(
+            self._head_kind, size, classes, self.recipe.gamma, self._seed(2), name="head"
+        )
 
     def _check_labels(self, labels: Any, images: int) -> np.ndarray:
         return check_labels(labels, images, self.head.classes)

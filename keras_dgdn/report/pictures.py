@@ -27,10 +27,14 @@ def save_predictions(
     axes = figure.subplots(rows, _COLUMNS, squeeze=False).ravel()
     for axis in axes:
         axis.set_axis_off()
-    for axis, image, decoded, guess, label in zip(axes, images, reconstructions, predictions, labels, strict=False):
+    for axis, image, decoded, guess, label in zip(
+        axes, images, reconstructions, predictions, labels, strict=False
+    ):
         axis.imshow(np.vstack([image, decoded])[..., 0], cmap="gray", vmin=0, vmax=255)
         right = guess.label == label
-        text = f"{guess.label} ({guess.probability:.0%})" if right else f"{guess.label}, not {label}"
+        text = (
+            f"{guess.label} ({guess.probability:.0%})" if right else f"{guess.label}, not {label}"
+        )
         axis.set_title(text, fontsize=9, color="black" if right else "firebrick", parse_math=False)
     with replacing(path) as draft:
         figure.savefig(draft, dpi=100)

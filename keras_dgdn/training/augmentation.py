@@ -20,23 +20,23 @@ _KNOTS = 5  # The elastic field is smooth between this many points along each si
 class Limits:
     """How far each distortion goes. Lengths are shares of the image's side."""
 
-    turn: float = 20.0  # degrees
+    turn: float = 15.0  # degrees
     mirror: bool = False
     zoom: float = 0.2  # log of the factor
     stretch: float = 0.15  # log of the factor
     shear: float = 0.2
     shift: float = 0.1
-    elastic: float = 0.08
-    contrast: float = 0.4  # log of the factor
-    brightness: float = 0.15
-    saturation: float = 0.5
+    elastic: float = 0.05
+    contrast: float = 0.7  # log of the factor
+    brightness: float = 0.25
+    saturation: float = 1.0
     colour: float = 0.0
-    cutout: float = 0.4
+    cutout: float = 0.6
 
 
 KINDS = {
     "upright": Limits(),
-    "photo": Limits(mirror=True, turn=15.0, elastic=0.03, saturation=0.8, colour=0.08),
+    "photo": Limits(mirror=True, turn=10.0, elastic=0.03, colour=0.08),
     "overhead": Limits(mirror=True, turn=180.0),
 }
 
@@ -99,14 +99,13 @@ class Distortion(keras.layers.Layer):
     def _signed(self, *shape: Any) -> Tensor:
         return 2 * noise.uniform(shape, self.generator) - 1
 
-    def _warp(self, images: Tensor, strength: Tensor) -> Tensor:
+    def _warp(self, images: Tensor) -> Tensor:
         limits = self.limits
         batch, height, width, _ = ops.shape(images)
         draws = self._signed(batch, 7 + 2 * _KNOTS**2)
         turn, flip = draws[:, :1] * math.radians(limits.turn), draws[:, 1:2]
-        turn = turn if limits.turn >= 180 else turn * strength
         zoom, stretch, shear, down, right, field_y, field_x = ops.split(
-            draws[:, 2:] * strength, [1, 2, 3, 4, 5, 5 + _KNOTS**2], axis=1
+            draws[:, 2:], [1, 2, 3, 4, 5, 5 + _KNOTS**2], axis=1
         )
         tall = ops.exp(zoom * limits.zoom + stretch * limits.stretch)
         wide = ops.exp(zoom * limits.zoom - stretch * limits.stretch)
@@ -116,16 +115,19 @@ class Distortion(keras.layers.Layer):
         rows = [tall * ops.cos(turn), wide * ops.sin(turn)]
         rows += [down * limits.shift * height + (height - 1) / 2, field_y * limits.elastic * height]
         columns = [-tall * ops.sin(slanted), wide * ops.cos(turn)]
-        columns += [right * limits.shift * width + (width - 1) / 2, field_x * limits.elastic * width]
+        columns += [
+            right * limits.shift * width + (width - 1) / 2,
+            field_x * limits.elastic * width,
+        ]
         grid = _grid(height, width)
         return _resample(
             images, *(ops.matmul(ops.concatenate(row, axis=1), grid) for row in (rows, columns))
         )
 
-    def _relight(self, images: Tensor, strength: Tensor) -> Tensor:
+    def _relight(self, images: Tensor) -> Tensor:
         limits = self.limits
         batch, height, width, channels = ops.shape(images)
-        draws = self._signed(batch, 3 + channels) * strength
+        draws = self._signed(batch, 3 + channels)
         contrast, brightness, saturation, tint = ops.split(draws[:, :, None], [1, 2, 3], axis=1)
         # Planes, not pixels: broadcasting over a short last axis is slow on a CPU.
         planes = ops.transpose(ops.reshape(images, (-1, height * width, channels)), (0, 2, 1))
@@ -135,20 +137,18 @@ class Distortion(keras.layers.Layer):
         mean = ops.mean(planes, axis=(1, 2), keepdims=True)
         level = mean + brightness * limits.brightness + tint * limits.colour
         planes = ops.clip((planes - mean) * ops.exp(contrast * limits.contrast) + level, 0, 1)
-        planes = ops.where(self._hole(batch, height, width, strength), mean, planes)
+        planes = ops.where(self._hole(batch, height, width), mean, planes)
         return ops.reshape(ops.transpose(planes, (0, 2, 1)), (-1, height, width, channels))
 
-    def _hole(self, batch: Any, height: int, width: int, strength: Tensor) -> Tensor:
+    def _hole(self, batch: Any, height: int, width: int) -> Tensor:
         """A (batch, 1, pixels) mask that is true in one random square."""
         row, column, size = ops.split(self._signed(batch, 3), 3, axis=1)
-        reach = (size + 1) / 2 * strength * self.limits.cutout
+        reach = (size + 1) / 2 * self.limits.cutout
         rows, columns = _grid(height, width)[:2] * 2 / np.float32([[height], [width]])
         return (ops.maximum(ops.abs(row - rows), ops.abs(column - columns)) < reach)[:, None]
 
-    def call(self, images: Tensor, strength: Tensor = None) -> Tensor:
-        """`strength`, one number per image, scales every distortion but the symmetries."""
-        strength = 1.0
-        return self._relight(self._warp(images, strength), strength)
+    def call(self, images: Tensor) -> Tensor:
+        return self._relight(self._warp(images))
 
     def compute_output_shape(self, images_shape: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(images_shape)

@@ -32,7 +32,9 @@ class Schedule(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
-        self._scheduled = optimizer.name == OPTIMIZER_NAME and self.model.recipe.schedule == "cosine"
+        self._scheduled = (
+            optimizer.name == OPTIMIZER_NAME and self.model.recipe.schedule == "cosine"
+        )
         self._started = time.monotonic() - self.spent
         self._factor, self._stair = 1.0, -1
 

@@ -1,40 +1,56 @@
-"""Consistency training: a sure prediction for an image becomes the label of its distorted copy."""
+"""Consistency training: the prediction for an image becomes the target of its distorted copy."""
 
-import os
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_dgdn.layers import replicas
+from keras_dgdn.layers.bayesian_svm import label_indicators
 from keras_dgdn.layers.replicas import Tensor
 
-E = lambda k, d: float(os.environ.get(k, d))
 _DECAY = 0.99
+# Added to each class's share, in units of an even share. It bounds the correction for a class that
+# the unlabeled images lack.
+_SHARE_FLOOR = 0.1
 
 
 class Consistency(keras.layers.Layer):
+    """The cross-entropy from a sharpened prediction, for unlabeled images that it is sure of.
+
+    Self-training favours whichever classes it already predicts most. So the layer tracks each
+    class's share of the targets and of the labels, and adds the log of their ratio to the logits in
+    this term alone. A class that is common among the targets then gains nothing from that, whether
+    it is really common or only over-predicted. Nothing assumes that the classes are even.
+    """
+
     def __init__(self, classes: int, threshold: float, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.classes = classes
-        self.threshold = threshold
+        self.classes, self.threshold = classes, threshold
         even = keras.initializers.Constant(1 / classes)
-        self.shares = self.add_weight(
-            (classes,), even, trainable=False, aggregation="mean", name="shares"
+        self.target_shares, self.label_shares = (
+            self.add_weight((classes,), even, trainable=False, aggregation="mean", name=name)
+            for name in ("target_shares", "label_shares")
         )
         self.built = True
 
-    def call(self, probabilities: Tensor, logits: Tensor, unlabeled: Tensor, training: bool = False) -> Tensor:
-        probabilities = ops.stop_gradient(probabilities)
-        log_shares = ops.log(self.shares + 1e-4)
-        probabilities = ops.softmax(ops.log(probabilities + 1e-20) - E("TADJ", 0) * log_shares)
-        top = ops.max(probabilities, axis=-1, keepdims=True)
-        thr = self.threshold * (self.shares / ops.max(self.shares)) ** E("FLEX", 0)
-        target = ops.cast(probabilities >= ops.maximum(top, thr), "float32")
-        if E("SOFT",0):
-            target = ops.softmax(ops.log(probabilities + 1e-20) * E("SOFT",0)) * ops.cast(top >= thr, "float32")
-        cost = -ops.sum(target * ops.log_softmax(logits + E("SADJ", 1) * log_shares), axis=-1)
+    def _track(self, shares: keras.Variable, rows: Tensor) -> None:
+        seen = replicas.average(ops.mean(rows, axis=0))
+        shares.assign(shares + (1 - _DECAY) * (seen - ops.sum(seen) * shares))
+
+    def call(
+        self, predicted: Tensor, logits: Tensor, labels: Tensor, training: bool = False
+    ) -> Tensor:
+        """Each image's cost, from its clean probabilities and its distorted copy's logits."""
+        predicted = ops.stop_gradient(predicted)
+        used = ops.logical_and(ops.max(predicted, axis=-1) >= self.threshold, labels < 0)
+        # A soft target lets a wrong guess change later, which a one-hot target rarely does.
+        squared = ops.square(predicted)
+        target = squared * (ops.cast(used, "float32") / ops.sum(squared, axis=-1))[:, None]
+        floor = _SHARE_FLOOR / self.classes
+        correction = ops.log((self.target_shares + floor) / (self.label_shares + floor))
+        cost = -ops.sum(target * ops.log_softmax(logits + correction), axis=-1)
         if training:
-            seen = replicas.average(ops.mean(target * unlabeled[:, None], axis=0))
-            self.shares.assign(self.shares + (1 - _DECAY) * (seen - ops.sum(seen) * self.shares))
+            self._track(self.target_shares, target)
+            self._track(self.label_shares, label_indicators(labels, self.classes))
         return cost

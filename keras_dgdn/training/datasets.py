@@ -35,12 +35,14 @@ def _split(batch: Any) -> tuple[Any, Any]:
     """A batch's images, and its labels or None."""
     parts = tuple(batch) if isinstance(batch, tuple | list) else (batch,)
     if len(parts) > 2:
-        raise InputError(f"Expected batches of images or (images, labels). Found {len(parts)} parts.")
+        raise InputError(
+            f"Expected batches of images or (images, labels). Found {len(parts)} parts."
+        )
     return parts[0], parts[1] if len(parts) == 2 else None
 
 
 def peek(data: Any, count: int) -> list[tuple[np.ndarray, Any]]:
-    """Up to `count` batches as (images, labels): the first, or spread out where that is possible."""
+    """Up to `count` batches as (images, labels): the first, or spread out if possible."""
     if is_tf_dataset(data):
         batches = itertools.islice(data.as_numpy_iterator(), count)
     else:
@@ -83,7 +85,9 @@ def _mix_tf(labeled: Any, unlabeled: Any) -> Any:
     def join(first: Any, second: Any) -> Any:
         (x, y), (more, _) = _split(first), _split(second)
         blanks = tf.fill(tf.shape(more)[:1], UNLABELED)
-        return tf.concat([x, more], 0), tf.concat([tf.reshape(tf.cast(y, "int32"), [-1]), blanks], 0)
+        return tf.concat([x, more], 0), tf.concat(
+            [tf.reshape(tf.cast(y, "int32"), [-1]), blanks], 0
+        )
 
     sizes = [count_batches(labeled), count_batches(unlabeled)]
     mixed = tf.data.Dataset.zip(labeled.repeat(), unlabeled.repeat()).map(join)

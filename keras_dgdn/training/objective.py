@@ -52,7 +52,9 @@ class Objective(keras.layers.Layer):
         self.progress = self.add_weight((), "ones", trainable=False, name="progress")
         self.built = True
 
-    def _bound_terms(self, decoder: Any, pixels: Tensor, posterior: Any, count: Any) -> dict[str, Term]:
+    def _bound_terms(
+        self, decoder: Any, pixels: Tensor, posterior: Any, count: Any
+    ) -> dict[str, Term]:
         """Minus equation 10, for the first `count` images of the draw `posterior`."""
         switches = [drawn and drawn.switches for drawn in posterior.pooled]
         mean = decoder.decode(posterior.code[:count], switches)
@@ -75,14 +77,17 @@ class Objective(keras.layers.Layer):
         if head.is_svm:
             terms = {"label": Term(head.svm_cost(labels, decisions), self.label_weight, labeled)}
             if recipe.softmax_weight:
-                terms["label_softmax"] = softmax._replace(weight=recipe.softmax_weight * self.label_weight)
+                terms["label_softmax"] = softmax._replace(
+                    weight=recipe.softmax_weight * self.label_weight
+                )
         else:
-            terms = {"label": softmax._replace(weight=(1 + recipe.softmax_weight) * self.label_weight)}
+            terms = {
+                "label": softmax._replace(weight=(1 + recipe.softmax_weight) * self.label_weight)
+            }
         if self.consistency:
             ramp = ops.minimum(1.0, self.progress / _RAMP)
-            cost = self.consistency(predicted, logits, 1 - labeled, training=training)
-            weight = recipe.consistency_weight * ramp * self.label_weight
-            terms["consistency"] = Term(cost, weight, 1 - labeled)
+            cost = self.consistency(predicted, logits, labels, training=training)
+            terms["consistency"] = Term(cost, recipe.consistency_weight * ramp * self.label_weight)
         guess = ops.cast(ops.argmax(logits if training else predicted, axis=-1), "int32")
         self.means["accuracy"].update_state(ops.cast(ops.equal(guess, labels), "float32"), labeled)
         return terms
@@ -107,15 +112,17 @@ class Objective(keras.layers.Layer):
             training: Whether to update running statistics.
         """
         modelled, batch, count = distorted, distorted, None
-        if labels is not None and self.recipe.bound_every > 1:
+        if labels is not None and (every := self.recipe.bound_every) > 1:
             # The decoder models images as they really are, so a few clean ones join the batch.
-            modelled = clean[:: self.recipe.bound_every]
+            # They count in the label terms too. Otherwise the encoder learns to tell them from
+            # distorted ones, gives their code over to the bound, and misclassifies clean images.
+            modelled = clean[::every]
             batch, count = ops.concatenate([modelled, distorted]), ops.shape(modelled)[0]
+            labels, predicted = (ops.concatenate([t[::every], t]) for t in (labels, predicted))
         posterior = model.encoder.draw(batch, count, training)
         terms = self._bound_terms(model.decoder, modelled, posterior, count)
         if labels is not None:
-            code = posterior.code[count:]
-            terms |= self._label_terms(model.head, code, labels, predicted, training)
+            terms |= self._label_terms(model.head, posterior.code, labels, predicted, training)
         costs = [term.weight * term.shares() for term in terms.values()]
         loss = sum(ops.mean(cost) for cost in costs)
         if self.nvil:

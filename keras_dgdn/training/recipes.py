@@ -15,7 +15,15 @@ _CHOICES = {
     "estimator": ("straight_through", "nvil"),
     "schedule": ("cosine", "constant"),
 }
-_POSITIVE = ("gamma", "precision", "bound_every", "batch_size", "steps", "learning_rate")
+_POSITIVE = (
+    "pool_scale",
+    "gamma",
+    "precision",
+    "bound_every",
+    "batch_size",
+    "steps",
+    "learning_rate",
+)
 _NOT_NEGATIVE = ("draws", "bound_weight", "softmax_weight", "consistency_weight", "weight_decay")
 
 
@@ -33,6 +41,8 @@ class Recipe:
         code_size: The code's size, or None for the paper's MLP per top channel.
         pooling: The switches' logits, `"activation"` or `"mlp"`; or `"max"` for VAE-d, which has
             max pooling, unpooling to a fixed place, and no switches.
+        pool_scale: `"activation"` logits are the activations times this. It is not learned: the
+            bound alone would shrink it until the switches were uniform.
         inference: What a pass without draws takes: the most likely switches or their mean.
         draws: How many fixed draws a prediction averages. With 0 it is one pass without noise.
         gamma: The SVM's γ.
@@ -44,7 +54,7 @@ class Recipe:
         softmax_weight: The weight of the softmax's cross-entropy, beside 1 for the label term. The
             hinge alone learns slowly while no class is more likely than not.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
-        threshold: How sure a prediction must be to become a label for a distorted copy.
+        threshold: How sure a prediction must be to become the target of a distorted copy.
         augment: The augmentation of a model with labels that is given none.
         batch_size: Images in a step, labeled and unlabeled together.
         labeled_share: The labeled share of a batch, the paper's ρ.
@@ -59,6 +69,7 @@ class Recipe:
     normalization: bool = True
     code_size: int | None = 64
     pooling: str = "activation"
+    pool_scale: float = 16.0
     inference: str = "mode"
     draws: int = 0
     gamma: float = 1.0
@@ -68,8 +79,8 @@ class Recipe:
     bound_every: int = 8
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
-    consistency_weight: float = 4.0
-    threshold: float = 0.95
+    consistency_weight: float = 10.0
+    threshold: float = 0.6
     augment: str = "upright"
     batch_size: int = 96
     labeled_share: float = 0.25

@@ -1,0 +1,52 @@
+"""Few-label problems cut from an `.npz` file with the keys of `mnist.npz`."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+VALIDATION_IMAGES = 5000
+
+
+class Problem(NamedTuple):
+    """Training images with -1 for no label, and labeled images to score on."""
+
+    x: np.ndarray
+    y: np.ndarray
+    x_scored: np.ndarray
+    y_scored: np.ndarray
+
+
+def make_problem(
+    path: Path, labels: int, seed: int, imbalance: float = 1.0, validation: bool = False
+) -> Problem:
+    """Keep `labels` labels, the same number from each class.
+
+    Args:
+        path: The data.
+        labels: How many labels to keep.
+        seed: Picks the labeled images, and which classes are rare.
+        imbalance: Thin the unlabeled classes geometrically, the largest this many times the least.
+        validation: Score on images held out of the training set, and leave the test set unread.
+    """
+    with np.load(path) as data:
+        x, y = data["x_train"], data["y_train"].ravel().astype("int32")
+        if validation:
+            order = np.random.default_rng(0).permutation(len(x))
+            held, kept = order[-VALIDATION_IMAGES:], order[:-VALIDATION_IMAGES]
+            x, y, x_scored, y_scored = x[kept], y[kept], x[held], y[held]
+        else:
+            x_scored, y_scored = data["x_test"], data["y_test"].ravel()
+    random, classes = np.random.default_rng(seed), int(y.max()) + 1
+    ranks = random.permutation(classes)
+    rows = [random.permutation(np.flatnonzero(y == c)) for c in range(classes)]
+    each = labels // classes
+    labeled, pools = np.concatenate([r[:each] for r in rows]), [r[each:] for r in rows]
+    if imbalance > 1:
+        sizes = min(map(len, pools)) * imbalance ** (-ranks / (classes - 1))
+        pools = [pool[: round(size)] for pool, size in zip(pools, sizes, strict=True)]
+    chosen = np.concatenate([labeled, *pools])
+    x, y = x[chosen], y[chosen]
+    y[len(labeled) :] = -1
+    shape = (*x.shape[1:], 1)[:3]
+    return Problem(x.reshape(-1, *shape), y, x_scored.reshape(-1, *shape), y_scored)

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import TINY, shapes
+from hypothesis import settings
+
+import keras_dgdn as dgdn
+
+settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if "DGDN_DATA" not in os.environ:
+        pytest.skip("DGDN_DATA does not name the folder of public data")
+    return Path(os.environ["DGDN_DATA"])
+
+
+@pytest.fixture(scope="session")
+def trained():
+    """A small default model that has learned the shapes from 12 labels. Do not change it."""
+    x, y = shapes(240)
+    y[12:] = -1
+    model = dgdn.LabeledVAE((12, 12, 1), ["bar", "pôle", "=box"], architecture=TINY, seed=0)
+    model.compile()
+    model.fit(x, y, steps=400, batch_size=32, validation_data=shapes(60, seed=1), verbose=0)
+    return model
+
+
+@pytest.fixture(scope="session")
+def run(trained, tmp_path_factory):
+    """A folder with that model's `model.keras` and `model.onnx`."""
+    folder = tmp_path_factory.mktemp("run")
+    trained.save(folder / "model.keras")
+    trained.export(folder / "model.onnx", format="onnx")
+    return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

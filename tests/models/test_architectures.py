@@ -1,0 +1,48 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import keras_dgdn as dgdn
+from keras_dgdn.models.architectures import choose, parse
+
+
+def test_the_supplement_s_mnist_network():
+    model = dgdn.ImageVAE((28, 28, 1), recipe="paper")
+    assert model.architecture == "30@8/3, 80@6"
+    assert model.encode(np.zeros((1, 28, 28, 1), "uint8"), draws=1).shape == (1, 320)
+    assert math.prod(model.encoder.stages[0].pooled_shape) == 1470
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters"),
+    [
+        ((32, 32, 3), [48, 128, 128]),
+        ((128, 128, 3), [48, 84, 84]),
+        ((256, 256, 3), [96, 256, 512, 1024, 512]),
+    ],
+)
+def test_the_supplement_s_other_networks(shape, filters):
+    assert [stage.map_shape[2] for stage in parse(choose("paper", shape), shape)] == filters
+
+
+@given(st.integers(1, 600), st.integers(1, 600), st.integers(1, 5))
+def test_the_default_network_brings_any_image_down_to_one_position(height, width, channels):
+    shape = (height, width, channels)
+    assert parse(choose("default", shape), shape)[-1].output_shape[:2] == (1, 1)
+
+
+@settings(max_examples=12)
+@given(
+    st.tuples(st.integers(1, 21), st.integers(1, 21), st.integers(1, 4)),
+    st.sampled_from(["default", "paper", "vae-d"]),
+    st.sampled_from(["3@2", "2@4s/3, 2@3", "2@3/2, 3@2/4, 2@3s, 2@3s/2, 4@9"]),
+)
+def test_any_depth_fits_any_image(shape, recipe, architecture):
+    vae = dgdn.ImageVAE(shape, recipe=recipe, architecture=architecture, seed=0)
+    x = np.random.default_rng(0).integers(0, 256, (2, *shape), "uint8")
+    assert vae.reconstruct(x).shape == vae.sample(2).shape == x.shape
+    assert np.isfinite(vae.encode(x, draws=2)).all()
+    assert np.isfinite(vae.compute_loss(x))

@@ -1,0 +1,70 @@
+"""Other backends and several devices. Each needs a process of its own: see `devices.py`."""
+
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import ROOT, python, shapes
+
+import dgdn_runtime
+import keras_dgdn as dgdn
+
+SCRIPT = ROOT / "tests" / "devices.py"
+
+
+def test_jax_trains_without_tensorflow_and_exports(tmp_path):
+    found = json.loads(python(SCRIPT, "jax-alone", tmp_path, KERAS_BACKEND="jax"))
+    assert found["repeatable"]
+    assert found["accuracy"] > 0.85
+    x, _ = shapes(4)
+    expected = found["probabilities"]
+    np.testing.assert_allclose(
+        dgdn.load(tmp_path / "model.keras").predict(x, verbose=0), expected, atol=1e-4
+    )
+    script = "import keras_dgdn; keras_dgdn.load('model.keras').export('model.onnx')"
+    python("-c", script, cwd=tmp_path, KERAS_BACKEND="jax")
+    served = dgdn_runtime.load(tmp_path / "model.onnx").predict(x)
+    np.testing.assert_allclose([result.probabilities for result in served], expected, atol=1e-4)
+
+
+def assert_same_updates(found, expected):
+    for recipe in ("default", "paper"):
+        two, one = np.array(found[recipe]), np.array(expected[recipe])
+        assert np.abs(one).max() > 1e-3
+        np.testing.assert_allclose(two, one, rtol=2e-3, atol=2e-5, err_msg=recipe)
+
+
+@pytest.fixture(scope="module")
+def on_jax():
+    flags = "--xla_force_host_platform_device_count=2"
+    return json.loads(python(SCRIPT, "data-parallel", KERAS_BACKEND="jax", XLA_FLAGS=flags))
+
+
+def test_jax_on_two_devices(on_jax):
+    assert_same_updates(on_jax["two"], on_jax["one"])
+    assert on_jax["noise_gap"] > 0.01
+
+
+def test_jax_in_two_processes(on_jax):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def process(rank):
+        return json.loads(
+            python(SCRIPT, "process", port, rank, KERAS_BACKEND="jax").splitlines()[-1]
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        for found in pool.map(process, range(2)):
+            assert_same_updates(found["two"], on_jax["one"])
+            assert found["noise_gap"] > 0.01
+
+
+def test_mirrored_strategy_on_two_devices(tmp_path):
+    found = json.loads(python(SCRIPT, "mirrored", tmp_path))
+    assert_same_updates(found["two"], found["one"])
+    assert found["noise_gap"] > 0.01
+    assert dgdn_runtime.load(tmp_path / "model.onnx").class_names == ["0", "1", "2"]

@@ -1,0 +1,193 @@
+"""The objective against exact values, on a model small enough to enumerate every switch.
+
+The reference is equations 1 to 9 written again, in NumPy and float64. The image is one row of five
+pixels, which gives two blocks of two places in each of two layers: 2 ** 3 settings of the switches.
+"""
+
+import itertools
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import TINY, array, shapes
+
+import keras_dgdn as dgdn
+
+PIXELS = np.array([0.9, 0.1, 0.6, 0.3, 1.0])
+COPIES = 200_000
+
+
+def tiny_model():
+    """Five pixels → 4 values → pool to 2 → 2 values → pool to 1 → a code of 1."""
+    recipe = dgdn.Recipe.paper(precision=3.0)
+    model = dgdn.LabeledVAE((1, 5, 1), 2, recipe=recipe, architecture="1@2/2, 1@1/2, 1@1", seed=0)
+    rng = np.random.default_rng(3)
+    for part in (model.encoder, model.decoder, model.head):
+        for variable in part.trainable_weights:
+            if variable is not model.decoder.log_precision:
+                wide = variable.name.startswith(("mean", "deviation"))
+                variable.assign(rng.normal(0, 0.2 if wide else 1, variable.shape))
+    model.encoder.stages[1].kernel.assign([[[[1.5]]]])
+    return model
+
+
+def parameters(model):
+    parts = (model.encoder, model.decoder, model.head)
+    return [variable for part in parts for variable in part.trainable_weights]
+
+
+def exact_terms(model, values, label):
+    """Each term's expectation: a sum over the switches, and quadrature over the code."""
+
+    def w(variable):
+        return values[id(variable)]
+
+    def q(stage, pair):
+        # The row is the top of a 2×2 block whose lower half is padding.
+        eta = (w(stage.pool.logit_kernel) @ np.tanh(w(stage.pool.hidden_kernel) @ [*pair, 0, 0]))[
+            :2
+        ]
+        return np.exp(eta) / np.exp(eta).sum()
+
+    (e1, e2, e3), (d1, d2, d3), code = (
+        model.encoder.stages,
+        model.decoder.stages,
+        model.encoder.code,
+    )
+    epsilon = np.linspace(-7, 7, 2801)
+    density = np.exp(-(epsilon**2) / 2) / np.exp(-(epsilon**2) / 2).sum()
+    totals = dict.fromkeys(["reconstruction", "code_kl", "switch_kl", "label"], 0.0)
+    first = np.correlate(PIXELS, w(e1.kernel).ravel()).reshape(2, 2)
+    for a, b, c in itertools.product(range(2), repeat=3):
+        second = np.array([first[0, a], first[1, b]]) * w(e2.kernel).item()
+        chance = q(e1, first[0])[a] * q(e1, first[1])[b] * q(e2, second)[c]
+        top = second[c] * w(e3.kernel).item()
+        hidden = np.tanh(top * w(code.hidden_kernel).ravel() + w(code.hidden_bias).ravel())
+        mean = hidden @ w(code.mean_kernel).ravel() + w(code.mean_bias).item()
+        log_deviation = hidden @ w(code.deviation_kernel).ravel() + w(code.deviation_bias).item()
+        s = mean + np.exp(log_deviation) * epsilon
+        sparse = np.zeros(4)
+        sparse[2 * c + (a, b)[c]] = w(d3.dictionary).item() * w(d2.dictionary).item()
+        decoded = s[:, None] * np.convolve(sparse, w(d1.dictionary).ravel())
+        alpha = np.exp(w(model.decoder.log_precision))
+        pixel_cost = 0.5 * (alpha * (PIXELS - decoded) ** 2 - np.log(alpha / (2 * np.pi)))
+        decisions = s[:, None] * w(model.head.linear.kernel) + w(model.head.linear.bias)
+        hinges = np.maximum(1 - np.where(np.arange(2) == label, 1, -1) * decisions, 0)
+        totals["reconstruction"] += chance * density @ pixel_cost.sum(axis=1)
+        totals["code_kl"] += chance * density @ (0.5 * (s**2 - epsilon**2) - log_deviation)
+        totals["switch_kl"] += chance * np.log(chance * 8)
+        totals["label"] += chance * density @ (2 * hinges.sum(axis=1))
+    return totals
+
+
+def exact_loss(model, values):
+    """Minus equation 11 per image, for a batch with ρ = 1/4, so that ξ = 5 / (2 × 1/4)."""
+    terms = exact_terms(model, values, label=1)
+    return (
+        terms["reconstruction"] + terms["code_kl"] + terms["switch_kl"] + 0.25 * 10 * terms["label"]
+    )
+
+
+def values_of(model):
+    return {id(variable): array(variable).astype("float64") for variable in parameters(model)}
+
+
+def batch():
+    x = np.tile(255 * PIXELS.reshape(1, 1, 5, 1), (COPIES, 1, 1, 1)).astype("float32")
+    return x, np.where(np.arange(COPIES) % 4 == 0, 1, -1)
+
+
+def loss_of(model, x, y, training=False):
+    return model.compute_loss(x, y, model(x, training=True), training=training)
+
+
+def test_the_bound_matches_the_exact_value():
+    model = tiny_model()
+    loss = array(loss_of(model, *batch()))
+    exact = exact_terms(model, values_of(model), label=1)
+    assert exact["switch_kl"] > 0.05
+    for name, value in exact.items():
+        assert array(model.objective.means[name].result()) == pytest.approx(value, rel=0.01), name
+    assert loss == pytest.approx(exact_loss(model, values_of(model)), rel=0.005)
+
+
+@pytest.mark.parametrize("deviation", [1.0, 4.0])
+def test_nvil_s_mean_gradient_matches_the_exact_gradient(deviation):
+    model = tiny_model()
+    values, nvil = values_of(model), model.objective.nvil
+    nvil.mean.assign(exact_loss(model, values))
+    nvil.baseline.kernel.assign(np.random.default_rng(0).normal(0, 0.05, (100, 1)))
+
+    def mean_gradient(variance):
+        nvil.variance.assign(variance)
+        with tf.GradientTape() as tape:
+            loss = sum(loss_of(model, *batch()) for _ in range(4)) / 4
+        return np.concatenate([array(g).ravel() for g in tape.gradient(loss, parameters(model))])
+
+    exact = []
+    for variable in parameters(model):
+        for index in np.ndindex(variable.shape):
+            step = np.zeros(variable.shape)
+            step[index] = 1e-4
+            ends = [
+                exact_loss(model, values | {id(variable): values[id(variable)] + d})
+                for d in (step, -step)
+            ]
+            exact.append((ends[0] - ends[1]) / 2e-4)
+    # Dividing by the deviation scales the score-function part; an infinite one removes it.
+    without_score = mean_gradient(1e20)
+    found = without_score + deviation * (mean_gradient(deviation**2) - without_score)
+    pools = np.concatenate([np.full(array(v).size, "pool" in v.path) for v in parameters(model)])
+    for chosen in (pools, ~pools):
+        wanted = np.array(exact)[chosen]
+        assert np.linalg.norm(found[chosen] - wanted) < 0.05 * np.linalg.norm(wanted)
+    # The comparison can tell: without the score function the pooling MLPs' gradient is far off.
+    assert np.linalg.norm((without_score - exact)[pools]) > 0.3 * np.linalg.norm(
+        np.array(exact)[pools]
+    )
+
+
+def test_nvil_s_baseline_learns_what_the_image_says_about_the_cost():
+    x = np.repeat(np.float32([0, 255]), 32)[:, None, None, None] * np.ones((1, 6, 6, 1), "float32")
+    vae = dgdn.ImageVAE((6, 6, 1), recipe="paper", architecture="2@3/2, 2@2", seed=0)
+    vae.encoder.trainable = vae.decoder.trainable = False
+    vae.compile(keras.optimizers.Adam(0.003))
+    errors = vae.fit(x, steps=200, verbose=0).history["nvil_baseline"]
+    assert errors[-1] < 0.2  # It is 1 for a baseline that knows only the running mean.
+
+
+@pytest.mark.parametrize("head", ["svm", "softmax"])
+def test_an_unlabeled_image_adds_nothing_to_the_label_term(head):
+    x, y = shapes(8)
+    y[4:] = -1
+    other = np.concatenate([x[:4], 255 - x[4:]])
+
+    def label_term_and_gradient(images, labels):
+        model = dgdn.LabeledVAE(
+            (12, 12, 1), 3, head=head, recipe="paper", architecture=TINY, seed=0
+        )
+        with tf.GradientTape() as tape:
+            loss = loss_of(model, images, labels)
+        gradient = tape.gradient(loss, model.head.linear.kernel)
+        return array(model.objective.means["label"].result()), array(gradient)
+
+    term, gradient = label_term_and_gradient(x, y)
+    assert term > 0
+    assert gradient.any()
+    np.testing.assert_equal(label_term_and_gradient(other, y), (term, gradient))
+    np.testing.assert_equal(label_term_and_gradient(x, np.full(8, -1)), (0, 0 * gradient))
+
+
+def test_the_default_recipe_is_a_dgdn():
+    """Switches are drawn, and the bound trains both the decoder and the encoder."""
+    x, _ = shapes(16)
+    model = dgdn.LabeledVAE((12, 12, 1), 3, architecture=TINY, seed=0)
+    first, second = (
+        model.encoder.draw(keras.ops.cast(x / 255, "float32")).pooled[0] for _ in range(2)
+    )
+    assert 0 < (array(first.switches) != array(second.switches)).mean() < 0.5
+    with tf.GradientTape() as tape:
+        loss = loss_of(model, x, np.full(16, -1), training=True)
+    wanted = [*model.decoder.trainable_weights, *(stage.kernel for stage in model.encoder.stages)]
+    assert all(array(gradient).any() for gradient in tape.gradient(loss, wanted))
