@@ -20,12 +20,7 @@ def pipeline_seconds(x: np.ndarray, y: np.ndarray, recipe: dgdn.Recipe) -> float
     batches = ArrayBatches(
         x, y, Mixer(y >= 0, recipe.batch_size, recipe.labeled_share, 0), range(301)
     )
-    signature = tuple(tf.TensorSpec(part.shape, part.dtype) for part in batches[0])
-    stream = iter(
-        tf.data.Dataset.from_generator(
-            lambda: (batches[i] for i in range(301)), output_signature=signature
-        )
-    )
+    stream = iter(batches.for_backend())
     next(stream)
     started = time.perf_counter()
     count = sum(1 for _ in stream)

@@ -64,7 +64,7 @@ def _opened(source: Source) -> Iterator[Image.Image]:
             yield image
     except UnidentifiedImageError:
         cause = f"expected one of {', '.join(_FORMATS)} or HEIC, found an empty or other file"
-    except Image.DecompressionBombError as error:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         cause = f"expected at most {MAX_PIXELS:,} pixels, found more ({error})"
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or str(error)
@@ -82,7 +82,9 @@ def _header(image: Image.Image) -> Header:
 def inspect(source: Source) -> Header:
     """Read a file's header, and its pixels only where they decide its size or colour."""
     with _opened(source) as image:
-        if image.format != "PNG" and image.getexif().get(0x0112, 1) > 4:
+        # Pillow would decode a whole PNG to look for a tag that is not in its header.
+        tagged = image.format != "PNG" or "exif" in image.info
+        if tagged and image.getexif().get(0x0112, 1) > 4:
             ImageOps.exif_transpose(image, in_place=True)
         header = _header(image)
         if image.mode == "P":

@@ -11,17 +11,13 @@ from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, as_images
 from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.training import datasets, length
-from keras_dgdn.training.batches import ArrayBatches, Mixer
+from keras_dgdn.training.batches import ArrayBatches, Mixer, for_keras
 from keras_dgdn.training.callbacks import Schedule, StopOnNaN
 from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.recipes import make_optimizer
 
 # A dataset is checked, and its pixel scale fitted, on this many batches.
 _PEEKED_BATCHES = 32
-
-
-def _for_keras(images: np.ndarray) -> np.ndarray:
-    return images if images.dtype == np.uint8 else images.astype("float32", copy=False)
 
 
 class Fitting(keras.Model):
@@ -32,7 +28,7 @@ class Fitting(keras.Model):
         return None
 
     def _check_images(self, images: Any) -> np.ndarray:
-        return _for_keras(self.pixel_scale.get().check(images))
+        return for_keras(self.pixel_scale.get().check(images))
 
     def _check_training_images(self, images: Any) -> np.ndarray:
         """Check images. The first that a model trains on also set its pixel scale."""
@@ -80,6 +76,10 @@ class Fitting(keras.Model):
         metrics = [metric for metric in metrics if metric != "accuracy"]  # It is always shown.
         optimizer = make_optimizer(self.recipe) if optimizer is None else optimizer
         super().compile(optimizer, weighted_metrics=metrics or None, **kwargs)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_variables)
 
     def fit(
         self,
@@ -153,7 +153,7 @@ class Fitting(keras.Model):
             steps_per_epoch, shuffle = run.steps_per_epoch, False
             # A later call to `fit` goes on through the data rather than starting again.
             first = initial_epoch * steps_per_epoch or int(self.optimizer.iterations.numpy())
-            x = ArrayBatches(x, y, mixer, range(first, first + run.epochs * steps_per_epoch))
+            x = ArrayBatches(x, y, mixer, range(first, first + run.epochs * steps_per_epoch)).for_backend()
         schedule = Schedule(run)
         try:
             return super().fit(

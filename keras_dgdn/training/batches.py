@@ -8,6 +8,11 @@ import keras
 import numpy as np
 
 
+def for_keras(images: np.ndarray) -> np.ndarray:
+    """Images in one of the two types that every backend takes."""
+    return images if images.dtype == np.uint8 else images.astype("float32", copy=False)
+
+
 class _Stream:
     """Rows in an endless order, shuffled anew for each pass. Any stretch can be read directly."""
 
@@ -74,4 +79,26 @@ class ArrayBatches(keras.utils.PyDataset):
     def __getitem__(self, index: int) -> tuple[np.ndarray, ...]:
         step, part = divmod(index, self.parts)
         rows = np.split(self.mixer.rows(self.steps[step]), self.parts)[part]
-        return (self.x[rows],) if self.y is None else (self.x[rows], self.y[rows])
+        x = for_keras(self.x[rows])
+        return (x,) if self.y is None else (x, self.y[rows])
+
+    def for_backend(self) -> Any:
+        """These batches in the form that suits Keras's backend.
+
+        Keras would wrap a PyDataset in a generator for TensorFlow, which hides the batch size from
+        the graph and logs errors when a run ends before the generator does.
+        """
+        if keras.backend.backend() != "tensorflow":
+            return self
+        import tensorflow as tf
+
+        example = self[0]
+
+        def fetch(index: Any) -> tuple[Any, ...]:
+            batch = tf.numpy_function(lambda i: list(self[int(i)]), [index], [part.dtype for part in example])
+            batch = tf.nest.flatten(batch)
+            return tuple(tf.ensure_shape(a, b.shape) for a, b in zip(batch, example, strict=True))
+
+        options = tf.data.Options()
+        options.experimental_optimization.inject_prefetch = False
+        return tf.data.Dataset.range(len(self)).map(tf.autograph.experimental.do_not_convert(fetch)).with_options(options)

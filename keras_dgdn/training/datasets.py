@@ -64,6 +64,9 @@ class _MixedPyDataset(keras.utils.PyDataset):
         sizes = [source.num_batches for source in self.sources]
         return None if None in sizes else max(sizes)
 
+    def __len__(self) -> int:
+        return max(map(len, self.sources))
+
     def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         (x, y), (more, _) = (
             _split(source[index % (source.num_batches or index + 1)]) for source in self.sources

@@ -88,8 +88,6 @@ class Objective(keras.layers.Layer):
             ramp = ops.minimum(1.0, self.progress / _RAMP)
             cost = self.consistency(predicted, logits, labels, training=training)
             terms["consistency"] = Term(cost, recipe.consistency_weight * ramp * self.label_weight)
-        guess = ops.cast(ops.argmax(logits if training else predicted, axis=-1), "int32")
-        self.means["accuracy"].update_state(ops.cast(ops.equal(guess, labels), "float32"), labeled)
         return terms
 
     def loss(
@@ -111,6 +109,9 @@ class Objective(keras.layers.Layer):
             predicted: The model's output for `clean`.
             training: Whether to update running statistics.
         """
+        if labels is not None:
+            right = ops.equal(ops.cast(ops.argmax(predicted, axis=-1), "int32"), labels)
+            self.means["accuracy"].update_state(*(ops.cast(t, "float32") for t in (right, labels >= 0)))
         modelled, batch, count = distorted, distorted, None
         if labels is not None and (every := self.recipe.bound_every) > 1:
             # The decoder models images as they really are, so a few clean ones join the batch.

@@ -122,19 +122,21 @@ def test_the_public_samples_read_as_their_sources_say(shared_data):
         ("pillow", "tiff_16bit_RGB_target.png", "tiff_16bit_RGB.tiff"),
         ("pillow", "g4_orientation_1.tif", "g4_orientation_6.tif"),
         ("pillow", "transparent.png", "transparent.*"),
-        ("heif", "RGB_8__29x100.png", "RGB_*.heif"),
+        ("heif", "RGB_8__29x100.png", "RGB_8_*.heif"),
     ]:
         expected, paths = RGB.read(forms / folder / reference), list((forms / folder).glob(others))
         assert paths
         for path in paths:
             assert gap(RGB.read(path), expected) < 6, path
+    for name in ("RGB_10__29x100.heif", "L_12__29x100.heif"):  # Ramps over the full scale.
+        assert np.ptp(RGB.read(forms / "heif" / name)) > 200
     for name in ("16bit.cropped.tif", "16bit.MM.cropped.tif", "16bit.deflate.tif"):
         pixels, full_scale = decoding.decode(forms / "pillow" / name, (64, 64, 1))
         assert (pixels.min(), pixels.max(), full_scale) == (291, 694, 65535)
     expectations = list((forms / "pngsuite" / "expected").glob("*.json"))
     assert expectations
     for path in expectations:
-        png = forms / "pngsuite" / f"{path.stem}.png"
+        png = forms / "pngsuite" / f"{path.stem.removesuffix('_to8')}.png"
         height, width = decoding.inspect(png)[:2]
         rgba = np.reshape(json.loads(path.read_text()), (height, width, 4)).astype(float)
         rgba *= 255 / (65535 if rgba.max() > 255 else 255)

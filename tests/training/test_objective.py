@@ -127,7 +127,7 @@ def test_nvil_s_mean_gradient_matches_the_exact_gradient(deviation):
 
     exact = []
     for variable in parameters(model):
-        for index in np.ndindex(variable.shape):
+        for index in np.ndindex(*variable.shape):
             step = np.zeros(variable.shape)
             step[index] = 1e-4
             ends = [
