@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="an .npz file with the keys of mnist.npz")
     parser.add_argument("--steps", type=int, default=500, help="how long to train first")
     options = parser.parse_args()
-    x, y, images, _ = make_problem(options.data, labels=1000, seed=0)
+    x, y, images, *_ = make_problem(options.data, labels=1000, seed=0)
     for recipe in ("default", "paper"):
         model = dgdn.LabeledVAE(x.shape[1:], int(y.max()) + 1, recipe=recipe, seed=0)
         model.fit(x, y, steps=options.steps, verbose=0)

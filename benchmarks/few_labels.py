@@ -18,7 +18,7 @@ def run(options: argparse.Namespace, seed: int, labels_only: bool) -> float:
     """Train once, print the run's figures and return its error."""
     import keras_dgdn as dgdn
 
-    x, y, x_scored, y_scored = make_problem(
+    x, y, x_scored, y_scored, _ = make_problem(
         options.data, options.labels, seed, options.imbalance, options.validation
     )
     if labels_only:

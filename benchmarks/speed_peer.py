@@ -24,7 +24,7 @@ def ours(data: Path, seed: int) -> tuple[Curve, list[Any], int]:
     import keras_dgdn as dgdn
     from keras_dgdn.models.architectures import parse
 
-    x, y, x_scored, y_scored = make_problem(data, 100, seed)
+    x, y, x_scored, y_scored, _ = make_problem(data, 100, seed)
     curve: Curve = []
     resumed = time.perf_counter()
     model = dgdn.LabeledVAE(x.shape[1:], 10, seed=seed)

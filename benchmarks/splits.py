@@ -15,6 +15,7 @@ class Problem(NamedTuple):
     y: np.ndarray
     x_scored: np.ndarray
     y_scored: np.ndarray
+    truth: np.ndarray  # Every training image's label, for an experiment that reveals more.
 
 
 def make_problem(
@@ -46,7 +47,7 @@ def make_problem(
         sizes = min(map(len, pools)) * imbalance ** (-ranks / (classes - 1))
         pools = [pool[: round(size)] for pool, size in zip(pools, sizes, strict=True)]
     chosen = np.concatenate([labeled, *pools])
-    x, y = x[chosen], y[chosen]
+    x, y, truth = x[chosen], y[chosen], y[chosen]
     y[len(labeled) :] = -1
     shape = (*x.shape[1:], 1)[:3]
-    return Problem(x.reshape(-1, *shape), y, x_scored.reshape(-1, *shape), y_scored)
+    return Problem(x.reshape(-1, *shape), y, x_scored.reshape(-1, *shape), y_scored, truth)

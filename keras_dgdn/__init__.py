@@ -4,7 +4,7 @@ import os
 import sys
 
 __version__ = "0.1.0"
-__all__ = ["ImageVAE", "LabeledVAE", "Recipe", "layers", "load", "mix_datasets"]
+__all__ = ["ImageVAE", "LabeledVAE", "Recipe", "layers", "load", "mix_datasets", "read_images"]
 
 # oneDNN makes convolutions several times faster, and TensorFlow leaves it off on AMD processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -13,6 +13,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # imports them only when it needs them.
 if "_dgdn_command" not in sys.modules:
     from keras_dgdn import layers
+    from keras_dgdn.data.reading import read_images
     from keras_dgdn.models.image_vae import ImageVAE
     from keras_dgdn.models.labeled_vae import LabeledVAE
     from keras_dgdn.models.loading import load

@@ -6,13 +6,17 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+DRAFT_PREFIX = ".dgdn-"
+
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` if the block ends without an error."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".dgdn-", dir=target.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as folder:
         draft = Path(folder, target.name)
         yield draft
+        with draft.open("rb+") as file:  # A full disk may show only now.
+            os.fsync(file.fileno())
         draft.replace(target)

@@ -33,6 +33,12 @@ def write_images(folder, images, suffix=".png"):
     return paths
 
 
+def class_folders(root, count, seed=0, scale=lambda x: x):
+    x, y = shapes(count, seed)
+    for number, name in enumerate(["bar", "pole", "box"]):
+        write_images(root / name, scale(x[y == number]))
+
+
 def python(*arguments, cwd=None, **environment):
     """The standard output of a fresh Python process, which must succeed."""
     result = subprocess.run(

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -30,6 +30,7 @@ class Header(NamedTuple):
     width: int
     channels: int
     full_scale: int | None
+    frames: int = 1  # 2 stands for several.
 
 
 def name_of(source: Source) -> str:
@@ -73,20 +74,32 @@ def _opened(source: Source) -> Iterator[Image.Image]:
     raise InputError(f"Cannot read {name_of(source)}: {cause}.")
 
 
+def _deep_layout(image: Any) -> str | None:
+    """ "RGB", "RGBA" or "LA" for a 16-bit file of which Pillow would keep only 8 bits."""
+    if image.format not in ("PNG", "TIFF") or not image.tile:
+        return None
+    arguments = image.tile[0].args
+    layout, _, bits = (arguments if isinstance(arguments, str) else arguments[0]).partition(";")
+    return layout if layout in ("RGB", "RGBA", "LA") and bits.startswith("16") else None
+
+
 def _header(image: Image.Image) -> Header:
-    mode = image.mode.partition(";")[0]
-    full_scale = {"I": 65535, "F": None}.get(mode, 255)
-    return Header(image.height, image.width, 1 if mode in _GREY_MODES else 3, full_scale)
+    mode, deep = image.mode.partition(";")[0], _deep_layout(image)
+    full_scale = 65535 if deep else {"I": 65535, "F": None}.get(mode, 255)
+    return Header(image.height, image.width, 1 if (deep or mode) in _GREY_MODES else 3, full_scale)
 
 
 def inspect(source: Source) -> Header:
     """Read a file's header, and its pixels only where they decide its size or colour."""
     with _opened(source) as image:
+        header = _header(image)
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            header = header._replace(frames=2)
         # Pillow would decode a whole PNG to look for a tag that is not in its header.
         tagged = image.format != "PNG" or "exif" in image.info
         if tagged and image.getexif().get(0x0112, 1) > 4:
             ImageOps.exif_transpose(image, in_place=True)
-        header = _header(image)
+            header = header._replace(height=image.height, width=image.width)
         if image.mode == "P":
             colours = np.asarray(image.convert("RGBA"))[..., :3]
             return header._replace(channels=1 if (colours == colours[..., :1]).all() else 3)
@@ -101,6 +114,38 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     return image.convert(mode)
 
 
+def _deep_planes(image: Any, channels: int) -> list[Image.Image]:
+    """The upright channels of a 16-bit colour file, with any transparency laid over white."""
+    import imagecodecs
+
+    exif = image.getexif() if image.format == "TIFF" or "exif" in image.info else {}
+    image.fp.seek(0)
+    read = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode
+    pixels = read(image.fp.read()).astype("float32")
+    if pixels.shape[2] > 4:  # A TIFF that stores its channels one after another.
+        pixels = np.moveaxis(pixels, 0, 2)
+    if pixels.shape[2] in (2, 4):
+        opacity = pixels[..., -1:] / 65535
+        pixels = pixels[..., :-1] * opacity + 65535 * (1 - opacity)
+    if pixels.shape[2] > channels:
+        pixels = pixels @ np.array([[0.299], [0.587], [0.114]], "float32")  # As Pillow weighs them.
+    planes = [Image.fromarray(plane.copy()) for plane in np.moveaxis(pixels, 2, 0)]
+    for plane in planes:
+        plane.getexif()[0x0112] = exif.get(0x0112, 1)
+        ImageOps.exif_transpose(plane, in_place=True)
+    return planes
+
+
+def _planes(image: Image.Image, channels: int) -> list[Image.Image]:
+    """The upright image, whole or channel by channel."""
+    if _deep_layout(image):
+        return _deep_planes(image, channels)
+    ImageOps.exif_transpose(image, in_place=True)
+    if _header(image).full_scale == 255:
+        return [_flatten(image, "L" if channels == 1 else "RGB")]
+    return [Image.fromarray(np.asarray(image).astype("float32"))]
+
+
 def decode(source: Source, shape: tuple[int, int, int]) -> tuple[np.ndarray, int | None]:
     """The pixels of `source` stretched to `shape`, on their own scale, and their full scale."""
     height, width, channels = shape
@@ -113,12 +158,8 @@ def decode(source: Source, shape: tuple[int, int, int]) -> tuple[np.ndarray, int
         full_scale = _header(image).full_scale
         # A JPEG decodes many times faster at a fraction of its size.
         image.draft(None, (4 * max(height, width),) * 2)
-        ImageOps.exif_transpose(image, in_place=True)
-        if full_scale == 255:
-            flat = _flatten(image, "L" if channels == 1 else "RGB")
-        else:
-            flat = Image.fromarray(np.asarray(image).astype("float32"))
-        pixels = np.asarray(flat.resize((width, height), Image.Resampling.BILINEAR))
+        planes = _planes(image, channels)
+        pixels = np.dstack([p.resize((width, height), Image.Resampling.BILINEAR) for p in planes])
         if not np.isfinite(pixels).all():
             raise ValueError("expected finite pixels, found NaN or infinity")
-    return np.broadcast_to(pixels.reshape(height, width, -1), shape), full_scale
+    return np.broadcast_to(pixels, shape), full_scale

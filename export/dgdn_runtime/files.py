@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from dgdn_runtime import decoding
 from dgdn_runtime.errors import InputError
@@ -30,7 +30,9 @@ def is_image(path: str) -> bool:
     return True
 
 
-def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
+def walk(
+    folder: str, on_junk: Callable[[str], object] | None = None, above: frozenset[str] = frozenset()
+) -> Iterator[str]:
     """Every file below `folder` but junk. Links are followed, unless they lead in a circle."""
     real = os.path.realpath(folder)
     if real in above:
@@ -39,9 +41,10 @@ def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:
         while run := sorted(itertools.islice(entries, _SORTED_RUN), key=lambda entry: entry.name):
             for entry in run:
                 if is_junk(entry.name):
-                    continue
-                if entry.is_dir():
-                    yield from walk(entry.path, above | {real})
+                    if on_junk:
+                        on_junk(entry.path)
+                elif entry.is_dir():
+                    yield from walk(entry.path, on_junk, above | {real})
                 elif entry.is_file() or entry.is_symlink():
                     yield entry.path
 

@@ -73,6 +73,7 @@ class Predictor(abc.ABC):
 
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
+        self._batch_size = min(64, max(1, 2**21 // math.prod(self.image_shape)))
 
     @property
     def class_names(self) -> list[str]:
@@ -127,8 +128,7 @@ class Predictor(abc.ABC):
             on_error: Called for each unreadable image, which is then skipped. Without it, the
                 first such image raises `InputError`.
         """
-        preprocessing = self._metadata.preprocessing
-        size = min(64, max(1, 2**21 // math.prod(self.image_shape)))
+        preprocessing, size = self._metadata.preprocessing, self._batch_size
         if isinstance(images, np.ndarray):
             array = preprocessing.check(
                 images[None] if images.shape == self.image_shape else images

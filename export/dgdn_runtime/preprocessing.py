@@ -63,15 +63,20 @@ class Preprocessing:
     full_scale: float | None = 255.0
 
     @classmethod
+    def spanning(cls, shape: Shape, high: float, full_scale: float) -> "Preprocessing":
+        """From zero to full scale. 8-bit masks and very dark images keep their contrast."""
+        dark = full_scale == 255 and 0 < high < 32
+        return cls(shape, 0.0, high if dark else full_scale, full_scale)
+
+    @classmethod
     def fit(cls, images: np.ndarray) -> "Preprocessing":
         """Find the scale of (n, height, width, channels) training images."""
         shape, (low, high) = images.shape[1:], _extremes(images)
         if images.dtype != np.uint8 and low >= 0 and high <= 1:
-            return cls(shape, 0.0, 1.0, 1.0)
+            return cls.spanning(shape, high, 1.0)
         whole = images.dtype.kind != "f" or all((c == np.rint(c)).all() for c in _chunks(images))
         if whole and low >= 0 and high <= 255 and images.dtype != np.uint16:
-            # Masks and very dark images keep their contrast.
-            return cls(shape, 0.0, 255.0 if high == 0 or high >= 32 else high, 255.0)
+            return cls.spanning(shape, high, 255.0)
         return cls(shape, low, high if high > low else low + 1, 65535.0 if whole else None)
 
     @property

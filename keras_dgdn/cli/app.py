@@ -1,6 +1,7 @@
 """The command's table of subcommands, and how it ends when something is wrong."""
 
 import os
+import sqlite3
 import sys
 import warnings
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import typer
 
 from dgdn_runtime import DeviceError, InputError
-from keras_dgdn.cli import console, demo, evaluate, export, predict, train
+from keras_dgdn.cli import check, console, demo, embed, evaluate, export, predict, suggest, train
+from keras_dgdn.data import cache
 from keras_dgdn.exporting import ExportError
 
 app = typer.Typer(
@@ -18,7 +20,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, train.train, predict.predict, evaluate.evaluate, export.export):
+for command in (
+    demo.demo,
+    check.check,
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    suggest.suggest,
+    embed.embed,
+    export.export,
+):
     app.command()(command)
 
 
@@ -29,8 +40,8 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 def run() -> None:
     """Run the command. Bad input ends it with a message and status 1."""
     warnings.showwarning = _show_warning
-    # A file's name need not be valid text, nor fit the terminal's encoding.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # A file's name need not be valid text.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="dgdn")
     except (InputError, DeviceError, ExportError, FloatingPointError) as error:
@@ -38,5 +49,10 @@ def run() -> None:
     except OSError as error:
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
         sys.exit(f"Error: {error.strerror or error}{where}")
+    except sqlite3.DatabaseError as error:
+        sys.exit(
+            f"Error: Cannot use the image cache in {cache.location()}: {error}. Free some space, "
+            "delete that folder, or set DGDN_CACHE to another."
+        )
     except MemoryError:
         sys.exit("Error: Out of memory. Use fewer images or a smaller --size.")

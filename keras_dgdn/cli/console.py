@@ -17,6 +17,12 @@ def say(text: str) -> None:
     _console.print(text)
 
 
+def tell(catalogue: Any) -> None:
+    """Show what reading found. `dgdn check` lists more of each kind."""
+    for line in catalogue.notes.lines(20) + catalogue.problems.lines(20):
+        say(line)
+
+
 def progress_bar(*columns: progress.ProgressColumn) -> progress.Progress:
     """A bar that shows only on a terminal, and vanishes when it is done."""
     return progress.Progress(

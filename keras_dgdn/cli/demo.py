@@ -6,32 +6,35 @@ from typing import Annotated
 import typer
 
 import dgdn_runtime
-from keras_dgdn.cli import console, run_folder
-from keras_dgdn.cli.train import OverwriteOption, SeedOption, run_training
-from keras_dgdn.data import npz
+from keras_dgdn.cli import console, options, run_folder
+from keras_dgdn.data import reading
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.tables import Columns
 
-DIGITS = Path(npz.__file__).parent / "demo" / "digits.npz"
+DIGITS = Path(reading.__file__).parent / "demo" / "digits.npz"
 _SHOWN, _MISTAKES_SHOWN = 24, 6
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")] = Path(
-        "dgdn-demo"
-    ),
-    seed: SeedOption = 0,
-    steps: Annotated[int, typer.Option(min=1, help="The run's length.")] = 5000,
-    overwrite: OverwriteOption = False,
+    out: options.Run = Path("dgdn-demo"),
+    seed: options.Seed = 0,
+    steps: Annotated[int, typer.Option(min=1, help="The run's length.")] = 4000,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train on 100 labeled and 4,900 unlabeled digits, export, and serve 1,000 others."""
     run_folder.check_free(out, overwrite)
     console.say("MNIST digits by Yann LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0).")
-    data = npz.read_training_set(DIGITS)
-    model, metrics = run_training(DIGITS, data, out, {"steps": steps}, seed=seed)
-
+    catalogue = Catalogue(DIGITS, None, Columns())
+    data = reading.prepare(catalogue, validation=0)
+    console.start_keras()
+    from keras_dgdn.cli import fitting, running
     from keras_dgdn.report.pictures import save_predictions
 
+    plan = fitting.Plan({"seed": seed}, steps, None)
+    with run_folder.resumable(out):
+        model, metrics = running.run(catalogue, data, plan, out, overwrite)
     assert data.test is not None
-    x, labels = data.test.x, [data.class_names[n] for n in data.test.y]
+    x, labels = data.test.x[:], [data.class_names[n] for n in data.test.y]
     results = dgdn_runtime.load(out / "model.onnx").predict(x)
     wrong = [i for i, result in enumerate(results) if result.label != labels[i]][:_MISTAKES_SHOWN]
     rows = [i for i in range(len(x)) if i not in wrong][: _SHOWN - len(wrong)] + wrong

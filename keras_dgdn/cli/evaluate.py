@@ -1,73 +1,68 @@
 """`dgdn evaluate`."""
 
 import json
+import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.cli import console
-from keras_dgdn.cli.opening import DeviceOption, JsonOption, ModelArgument, Skipped, open_classifier
-from keras_dgdn.data import folder, npz
-from keras_dgdn.report.scores import score
+from keras_dgdn.cli import console, options
+from keras_dgdn.cli.opening import open_classifier
+from keras_dgdn.cli.streaming import Skipped
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.names import key
+from keras_dgdn.data.tables import Columns
+from keras_dgdn.report import scores
 
 
-def _match(
-    labels: Iterable[str | int | None], names: Sequence[str], source: Path
-) -> list[str | None]:
-    """The model's name for each label. A number is a position, unless the names are numbers."""
-    by_key = {folder.class_key(name): name for name in names} | {name: name for name in names}
-    by_position = {} if all(name.isdecimal() for name in names) else dict(enumerate(names))
-    matched: list[str | None] = []
-    for label in labels:
-        name = by_position.get(label) if isinstance(label, int) else None
-        name = name or by_key.get(str(label)) or by_key.get(folder.class_key(str(label)))
-        if label is not None and name is None:
-            raise InputError(
-                f"Expected the model's classes, {list(names)}, in {source}. Found: {label!r}."
-            )
-        matched.append(None if label is None else name)
-    if not any(name is not None for name in matched):
+def _match(catalogue: Catalogue, names: Sequence[str], numbers: Sequence[int]) -> dict[int, str]:
+    """The model's name for each of these classes of the catalogue."""
+    known = {key(name): name for name in names}
+    # An array's bare numbers are positions, unless the model's names are numbers too.
+    if catalogue.archive and not all(name.isdecimal() for name in names):
+        known = {str(number): name for number, name in enumerate(names)} | known
+    labels = {number: catalogue.class_names[number] for number in numbers}
+    if unknown := [label for label in labels.values() if key(label) not in known]:
         raise InputError(
-            f"Expected labeled images in {source}. Found {len(matched)} without a label."
+            f"Expected the model's classes, {list(names[:20])}, in {catalogue.source}. "
+            f"Found: {unknown[0]!r}."
         )
-    return matched
+    return {n: label if label in names else known[key(label)] for n, label in labels.items()}
 
 
 def evaluate(
-    model: ModelArgument,
-    images: Annotated[
-        Path, typer.Argument(help="A folder per class, or an .npz file with labels.")
-    ],
-    as_json: JsonOption = False,
-    device: DeviceOption = "cpu",
+    model: options.Model,
+    images: options.Images,
+    labels: options.Labels = None,
+    as_json: options.Json = False,
+    file_column: options.FileColumn = None,
+    label_column: options.LabelColumn = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Measure the error on labeled images; on the test split, if there are splits."""
     predictor, skipped = open_classifier(model, device), Skipped()
-    if npz.is_npz(images):
-        archive = npz.Archive(images)
-        key = archive.choose("", "_test", "_val", "_train")
-        labels = _match(archive.labels(key), predictor.class_names, images)
-        results = console.track(predictor.stream(archive.images(key)), "Scoring", len(labels))
-        pairs = [(label, result.label) for result, label in zip(results, labels, strict=True)]
+    catalogue = Catalogue(images, labels, Columns(file_column, label_column))
+    console.tell(catalogue)
+    splits = [
+        s for (s,) in catalogue.db.execute("SELECT DISTINCT split FROM images WHERE class >= 0")
+    ]
+    if not splits:
+        total = catalogue.one("SELECT count(*) FROM images")
+        raise InputError(f"Expected labeled images in {images}. Found {total} without a label.")
+    split = next(name for name in ("test", "val", "train") if name in splits)
+    query = "SELECT coalesce(path, slot), class FROM images WHERE class >= 0 AND split = ?"
+    classes = dict(catalogue.db.execute(query, (split,)))
+    names = _match(catalogue, predictor.class_names, sorted(set(classes.values())))
+    if catalogue.archive:
+        results = predictor.stream(catalogue.archive.stacked()[0][list(classes)])
+        pairs: Iterable[Any] = zip(results, classes.values(), strict=True)
     else:
-        entries = folder.scan(images)
-        splits = {entry.split for entry in entries if entry.label is not None}
-        split = next((name for name in ("test", "val") if name in splits), "train")
-        entries = [entry for entry in entries if entry.split == split]
-        labels = _match((entry.label for entry in entries), predictor.class_names, images)
-        known = {
-            e.path: label for e, label in zip(entries, labels, strict=True) if label is not None
-        }
-        results = console.track(predictor.stream(known, on_error=skipped), "Scoring", len(known))
-        pairs = [(known[result.file], result.label) for result in results]
-    if pairs:
-        scores = score(pairs)
-        print(
-            json.dumps(scores)
-            if as_json
-            else f"{scores['images']} images, error {scores['error']:.2%}"
-        )
+        results = predictor.stream(map(os.fsdecode, classes), on_error=skipped)
+        pairs = ((r, classes[os.fsencode(r.file or "")]) for r in results)
+    tracked = console.track(pairs, "Scoring", len(classes))
+    if found := [(result.probability, result.label == names[n]) for result, n in tracked]:
+        scored = scores.score(*map(np.array, zip(*found, strict=True)))
+        print(json.dumps(scored) if as_json else f"The error is {scores.describe(scored)}")
     skipped.finish()

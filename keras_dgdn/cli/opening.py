@@ -1,19 +1,14 @@
-"""Opening what a command's MODEL argument names."""
+"""Opening what a command's MODEL argument names, and checking where it will write."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-import typer
 
 import dgdn_runtime
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.cli import console
-
-ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras or an .onnx file.")]
-DeviceOption = Annotated[str, typer.Option(help="Where an ONNX file runs: cpu or cuda.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 class KerasPredictor(Predictor):
@@ -44,32 +39,27 @@ def open_keras(path: Path) -> Any:
     return load(path)
 
 
-def open_classifier(path: Path, device: str) -> Predictor:
-    """A model with labels, from either kind of file."""
+def open_predictor(path: Path, device: str) -> Predictor:
+    """The model in either kind of file."""
     _check_file(path, ".keras", ".onnx")
-    predictor: Predictor
     if path.suffix.lower() == ".onnx":
-        predictor = dgdn_runtime.load(path, device)
-    elif device != "cpu":
+        return dgdn_runtime.load(path, device)
+    if device != "cpu":
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
-    else:
-        predictor = KerasPredictor(open_keras(path))
+    return KerasPredictor(open_keras(path))
+
+
+def open_classifier(path: Path, device: str) -> Predictor:
+    """A model with labels."""
+    predictor = open_predictor(path, device)
     if not predictor.class_names:
         raise InputError(f"Expected a model with classes in {path}. Found a model of images alone.")
     return predictor
 
 
-class Skipped:
-    """Names each unreadable image as it is met, and makes the command fail at its end."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __call__(self, error: InputError) -> None:
-        self.count += 1
-        console.say(f"Skipped. {error}")
-
-    def finish(self) -> None:
-        """Raise if any image was skipped."""
-        if self.count:
-            raise InputError(f"{self.count} of the images could not be read.")
+def check_output(path: Path | None, overwrite: bool, *suffixes: str) -> None:
+    """Refuse an --out of the wrong kind, or one that may hold somebody's work."""
+    if path and path.suffix.lower() not in suffixes:
+        raise InputError(f"Expected a name that ends in {' or '.join(suffixes)}. Found: {path}.")
+    if path and path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")

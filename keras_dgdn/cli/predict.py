@@ -3,51 +3,40 @@
 import itertools
 import json
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dgdn_runtime import Prediction
-from dgdn_runtime.predictor import Predictor
-from keras_dgdn.cli import console
-from keras_dgdn.cli.opening import DeviceOption, JsonOption, ModelArgument, Skipped, open_classifier
-from keras_dgdn.data import npz
+from dgdn_runtime import InputError
+from keras_dgdn.cli import console, options
+from keras_dgdn.cli.opening import open_classifier
+from keras_dgdn.cli.streaming import Skipped, predictions
+from keras_dgdn.data.spreadsheet import write_csv
 
-
-def _predictions(
-    predictor: Predictor, paths: list[Path], skipped: Skipped
-) -> Iterator[tuple[str | None, Prediction]]:
-    for arrays, group in itertools.groupby(paths, npz.is_npz):
-        if not arrays:
-            yield from (
-                (result.file, result) for result in predictor.stream(group, on_error=skipped)
-            )
-            continue
-        for path in group:
-            archive = npz.Archive(path)
-            images = archive.images(archive.choose("", "_test", "_train"))
-            yield from (
-                (f"{path}[{i}]", result) for i, result in enumerate(predictor.stream(images))
-            )
+_FIELDS = ("file", "label", "probability")
 
 
 def predict(
-    model: ModelArgument,
-    images: Annotated[list[Path], typer.Argument(help="Image files, folders or .npz files.")],
-    as_json: JsonOption = False,
-    device: DeviceOption = "cpu",
+    model: options.Model,
+    images: options.AnyImages,
+    as_json: options.Json = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
+    device: options.Device = "cpu",
 ) -> None:
     """Classify images. Prints a line for each: file, label and probability."""
+    if as_json and as_csv:
+        raise InputError("Expected one of --json and --csv. Found both.")
     skipped = Skipped()
-    results = _predictions(open_classifier(model, device), images, skipped)
+    results = predictions(open_classifier(model, device), images, skipped)
     # On a terminal the lines themselves show the progress.
-    for file, result in results if sys.stdout.isatty() else console.track(results, "Predicting"):
-        if as_json:
-            print(
-                json.dumps({"file": file, "label": result.label, "probability": result.probability})
-            )
-        else:
-            print(f"{file}\t{result.label}\t{result.probability:.4f}")
+    shown = results if sys.stdout.isatty() else console.track(results, "Predicting")
+    rows = ((result.file, result.label, result.probability) for result in shown)
+    if as_csv:
+        write_csv(None, itertools.chain([_FIELDS], ((f, c, round(p, 6)) for f, c, p in rows)))
+    elif as_json:
+        for row in rows:
+            print(json.dumps(dict(zip(_FIELDS, row, strict=True))))
+    else:
+        for file, label, probability in rows:
+            print(f"{file}\t{label}\t{probability:.4f}")
     skipped.finish()

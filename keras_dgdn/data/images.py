@@ -1,29 +1,89 @@
-"""Images in memory, with their labels."""
+"""Images with their labels, as `read_images` returns them."""
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.preprocessing import Preprocessing, Shape
 
 UNLABELED = -1
+MAX_CLASSES = 10_000
+
+
+class Images:
+    """Images that are fetched as they are indexed: by a number, a slice or an array of rows."""
+
+    def __init__(self, store: Any, slots: np.ndarray, image_shape: Shape) -> None:
+        self._store, self._slots = store, slots
+        self.shape = (len(slots), *image_shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        slots = self._slots[rows]
+        return self._store[np.ravel(slots)].reshape(*np.shape(slots), *self.shape[1:])
+
+    def subset(self, rows: np.ndarray) -> "Images":
+        """These rows, still unfetched."""
+        return Images(self._store, self._slots[rows], self.shape[1:])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+class Files:
+    """The names of some images of a catalogue."""
+
+    def __init__(self, catalogue: Any, ids: np.ndarray) -> None:
+        self._catalogue, self._ids = catalogue, ids
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, row: Any) -> str:
+        return self._catalogue.one("SELECT name FROM images WHERE id = ?", int(self._ids[row]))
+
+    def subset(self, rows: np.ndarray) -> "Files":
+        """The names of these rows."""
+        return Files(self._catalogue, self._ids[rows])
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
 
 
 class Split(NamedTuple):
-    """Raw pixels, and class numbers with -1 for no label."""
+    """Raw pixels, class numbers with -1 for no label, and the files' names."""
 
-    x: np.ndarray
+    x: Images
     y: np.ndarray
+    files: Files
+
+    def labeled(self, most: int | None = None) -> np.ndarray:
+        """The rows that have a label, or a fixed sample of `most` of them."""
+        return sample(np.flatnonzero(self.y != UNLABELED), most)
+
+
+def sample(rows: np.ndarray, most: int | None) -> np.ndarray:
+    """At most `most` of `rows`: always the same ones, in their order."""
+    if most is None or len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainingSet:
-    """What `dgdn train` was given. `notes` says what was merged or skipped."""
+class ImageSet:
+    """Images ready for `fit`. `validation` and `test` are None if they have no labeled image."""
 
-    train: Split
     class_names: list[str]
+    train: Split
+    validation: Split | None
+    test: Split | None
     preprocessing: Preprocessing
-    validation: Split | None = None
-    test: Split | None = None
-    notes: tuple[str, ...] = ()
+
+    @property
+    def image_shape(self) -> Shape:
+        """(height, width, channels)."""
+        return self.preprocessing.image_shape

@@ -1,14 +1,13 @@
 """Images in an `.npz` file: `x` and `y`, or the keys of `mnist.npz`; and perhaps `class_names`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, as_images
-from keras_dgdn.data.images import UNLABELED, Split, TrainingSet
-
-MAX_CLASSES = 100_000
+from keras_dgdn.data.images import UNLABELED
 
 
 def is_npz(path: Path) -> bool:
@@ -63,8 +62,11 @@ class Archive:
         names = self._arrays.get("class_names")
         return None if names is None else names.astype(str).ravel().tolist()
 
-    def labels(self, suffix: str) -> list[str | int | None]:
-        """For each image: its class's name, its number if it has no name, or None."""
+    def name(self, suffix: str, row: int) -> str:
+        """How tables and results refer to an image: `a.npz[3]`, or `a.npz:x_test[3]`."""
+        return f"{self.path.name}{f':x{suffix}' if suffix else ''}[{row}]"
+
+    def _labels(self, suffix: str) -> list[str | None]:
         count = len(self.images(suffix))
         y = self._arrays.get(f"y{suffix}", np.full(count, UNLABELED))
         expected = f"Expected y{suffix} in {self.path} to hold"
@@ -72,46 +74,36 @@ class Archive:
             raise InputError(
                 f"{expected} one label for each of {count} images. Found shape {y.shape}."
             )
-        y = y.ravel()
+        y, names = y.ravel(), self.class_names
         if y.dtype.kind in "US":
-            return [name or None for name in y.astype(str).tolist()]
-        names = self.class_names
-        limit = len(names) if names else MAX_CLASSES
-        wrong = np.flatnonzero(~np.isin(y, np.arange(UNLABELED, limit)))
+            texts = [name if name.strip() else None for name in y.astype(str).tolist()]
+            if names and (unknown := set(texts) - {None, *names}):
+                raise InputError(f"{expected} names among {names}. Found: {unknown.pop()!r}.")
+            return texts
+        limit = len(names) if names else 2**31
+        wrong = np.flatnonzero(~((y >= UNLABELED) & (y < limit) & (y == np.round(y.astype(float)))))
         if len(wrong):
             raise InputError(
-                f"{expected} class numbers from 0 to {limit - 1}, or -1 for no label. "
-                f"Found {y[wrong[0]]} for image {wrong[0]}."
+                f"{expected} class numbers from 0{f' to {limit - 1}' if names else ''}, or -1 for "
+                f"no label. Found {y[wrong[0]]} for image {wrong[0]}."
             )
         numbers = y.astype(int).tolist()
-        return [None if n == UNLABELED else names[n] if names else n for n in numbers]
+        return [None if n == UNLABELED else names[n] if names else str(n) for n in numbers]
 
+    def _splits(self) -> dict[str, str]:
+        """The split of each key's suffix."""
+        self.choose("", "_train", "_val", "_test")
+        splits = {"" if self.has("") else "_train": "train", "_val": "val", "_test": "test"}
+        return {suffix: split for suffix, split in splits.items() if self.has(suffix)}
 
-def read_training_set(path: Path) -> TrainingSet:
-    """The file's training images, and its `x_val` and `x_test` where they have labels."""
-    archive = Archive(path)
-    main = archive.choose("", "_train")
-    labels = {s: archive.labels(s) for s in (main, "_val", "_test") if archive.has(s)}
-    found = {label for split in labels.values() for label in split if label is not None}
-    names = archive.class_names or [
-        str(n) for n in sorted(found, key=lambda n: (type(n) is str, n))
-    ]
-    numbers = {name: number for number, name in enumerate(names)}
-    if unknown := {str(label) for label in found} - numbers.keys():
-        raise InputError(
-            f"Expected the labels in {path} to be among {names}. Found: {min(unknown)!r}."
-        )
-    preprocessing = Preprocessing.fit(archive.images(main))
+    def entries(self) -> Iterator[tuple[str, str, str | None]]:
+        """Each image's name, split and label, in the order of `stacked`."""
+        for suffix, split in self._splits().items():
+            for row, label in enumerate(self._labels(suffix)):
+                yield self.name(suffix, row), split, label
 
-    def split(suffix: str) -> Split | None:
-        y = np.array(
-            [UNLABELED if n is None else numbers[str(n)] for n in labels.get(suffix, [])], "int32"
-        )
-        return Split(preprocessing.check(archive.images(suffix)), y) if (y >= 0).any() else None
-
-    train = split(main)
-    if train is None:
-        raise InputError(
-            f"Expected labels under the key y{main} in {path}. Found no labeled image."
-        )
-    return TrainingSet(train, names, preprocessing, split("_val"), split("_test"))
+    def stacked(self) -> tuple[np.ndarray, Preprocessing]:
+        """The images of every split, and the scale of the first split's."""
+        first, *others = (self.images(suffix) for suffix in self._splits())
+        fitted = Preprocessing.fit(first)
+        return np.concatenate([first, *map(fitted.check, others)]) if others else first, fitted

@@ -4,6 +4,8 @@ import math
 import re
 from typing import NamedTuple
 
+from dgdn_runtime import InputError
+
 Shape = tuple[int, int, int]
 
 # By the longest side that each network serves.
@@ -46,6 +48,11 @@ def choose(networks: str, image_shape: Shape) -> str:
     return ", ".join([*stages, "128@5"])
 
 
+def widen(architecture: str, factor: int) -> str:
+    """The same network with `factor` times the filters."""
+    return re.sub(r"\d+(?=@)", lambda filters: str(factor * int(filters[0])), architecture)
+
+
 def parse(architecture: str, image_shape: Shape) -> list[Stage]:
     """Read "filters@size/pool, ...". An "s" after the size pads the convolution.
 
@@ -55,7 +62,7 @@ def parse(architecture: str, image_shape: Shape) -> list[Stage]:
     for text in str(architecture).split(","):
         match = _STAGE.fullmatch("".join(text.split()))
         if not match:
-            raise ValueError(
+            raise InputError(
                 "Expected `architecture` to list stages as filters@size or filters@size/pool, "
                 f"such as '30@8/3, 80@6'. Found: {text.strip()!r} in {architecture!r}"
             )
@@ -70,7 +77,7 @@ def parse(architecture: str, image_shape: Shape) -> list[Stage]:
         stages.append(Stage(kernel, padding, pool, shape, (rows, columns, filters), output))
         shape = output
     if stages[-1].pool > 1:
-        raise ValueError(
+        raise InputError(
             f"Expected the last stage, which gives the code, not to pool. Found: {architecture!r}"
         )
     return stages

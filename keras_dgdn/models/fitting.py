@@ -1,5 +1,6 @@
 """`compile`, `fit`, `evaluate` and `predict`: checks and batches in front of Keras's own."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, as_images
-from keras_dgdn.data.images import UNLABELED
+from keras_dgdn.data.images import UNLABELED, Images, ImageSet
 from keras_dgdn.training import datasets, length
 from keras_dgdn.training.batches import ArrayBatches, Mixer, for_keras
 from keras_dgdn.training.callbacks import Schedule, StopOnNaN
@@ -18,14 +19,45 @@ from keras_dgdn.training.recipes import make_optimizer
 
 # A dataset is checked, and its pixel scale fitted, on this many batches.
 _PEEKED_BATCHES = 32
+# Validation images are held in memory: of an image set's, at most this many pixel values.
+_VALIDATION_VALUES = 2**26
 
 
 class Fitting(keras.Model):
     """The training interface of every model here."""
 
+    # How much of `minutes` a run that is being resumed has used.
+    _seconds_spent = 0.0
+
     def _check_labels(self, labels: Any, images: int) -> np.ndarray | None:
         """Labels in the form that the loss takes, or None if the model has no use for them."""
         return None
+
+    def _class_numbers(self, names: Sequence[str]) -> np.ndarray | None:
+        """The model's number for each of these classes, and then -1; None without classes."""
+        return None
+
+    def _after_training(self, held_out: Any) -> None:
+        """Called with the validation data, or None, when a run has ended well."""
+
+    def _unpack(self, data: ImageSet) -> tuple[Images, np.ndarray | None, Any]:
+        """An image set's training images, their labels, and its validation data."""
+        if not self.pixel_scale.fitted.numpy() and data.image_shape == self.image_shape:
+            self.pixel_scale.set(data.preprocessing)
+        mine, theirs = self.pixel_scale.get(), data.preprocessing
+        if (mine.image_shape, mine.full_scale) != (theirs.image_shape, theirs.full_scale):
+            raise InputError(
+                f"Expected images of shape {mine.image_shape} and full scale {mine.full_scale}. "
+                f"Found {theirs.image_shape} and {theirs.full_scale}. Read them with `like=model`."
+            )
+        numbers, held_out = self._class_numbers(data.class_names), None
+        if data.validation:
+            rows = data.validation.labeled(
+                max(200, _VALIDATION_VALUES // math.prod(mine.image_shape))
+            )
+            labels = None if numbers is None else numbers[data.validation.y[rows]]
+            held_out = data.validation.x[rows], labels
+        return data.train.x, None if numbers is None else numbers[data.train.y], held_out
 
     def _check_images(self, images: Any) -> np.ndarray:
         return for_keras(self.pixel_scale.get().check(images))
@@ -102,7 +134,7 @@ class Fitting(keras.Model):
         """Train. Arguments that are not listed here work as in `keras.Model.fit`.
 
         Args:
-            x: Raw pixels, (n, height, width, channels); or batches of (images, labels) as a
+            x: Raw pixels, (n, height, width, channels); what `read_images` returned; or batches of (images, labels) as a
                 `tf.data.Dataset` or a `PyDataset`, which are taken as they come.
             y: Class numbers, with -1 where there is no label.
             batch_size: Labeled and unlabeled images together. By default, the recipe's.
@@ -128,6 +160,11 @@ class Fitting(keras.Model):
         if not self.compiled:
             self.compile()
         steps, batch_size = steps or self.recipe.steps, batch_size or self.recipe.batch_size
+        if isinstance(x, ImageSet):
+            if y is not None or validation_split:
+                raise InputError("Expected neither `y` nor `validation_split` with an image set.")
+            x, y, held_out = self._unpack(x)
+            validation_data = held_out if validation_data is None else validation_data
         if datasets.is_dataset(x):
             if y is not None or validation_split:
                 raise InputError("Expected neither `y` nor `validation_split` with a dataset.")
@@ -138,13 +175,17 @@ class Fitting(keras.Model):
             if steps_per_epoch or datasets.count_batches(x) is None:
                 steps_per_epoch = run.steps_per_epoch
         else:
-            x = as_images(x, self.image_shape)
+            if not isinstance(x, Images):
+                x = as_images(x, self.image_shape)
             y = self._check_labels(y, len(x))
             if validation_split and validation_data is None:
                 x, y, validation_data = _split_off(x, y, validation_split)
             if y is not None:
                 require_some(y)
-            x = self._check_training_images(x)
+            if isinstance(x, Images):  # They stay on disk.
+                self._check_training_images(x[:: max(1, len(x) // 1000)])
+            else:
+                x = self._check_training_images(x)
             labeled = np.zeros(len(x), bool) if y is None else y != UNLABELED
             seed = self.seed if shuffle else None
             mixer = Mixer(labeled, batch_size, self.recipe.labeled_share, seed)
@@ -153,15 +194,20 @@ class Fitting(keras.Model):
             steps_per_epoch, shuffle = run.steps_per_epoch, False
             # A later call to `fit` goes on through the data rather than starting again.
             first = initial_epoch * steps_per_epoch or int(self.optimizer.iterations.numpy())
-            x = ArrayBatches(x, y, mixer, range(first, first + run.epochs * steps_per_epoch)).for_backend()
-        schedule = Schedule(run)
+            x = ArrayBatches(
+                x, y, mixer, range(first, first + run.epochs * steps_per_epoch)
+            ).for_backend()
+        schedule, held_out = (
+            Schedule(run, self._seconds_spent),
+            self._check_held_out(validation_data),
+        )
         try:
-            return super().fit(
+            history = super().fit(
                 x,
                 epochs=run.epochs,
                 verbose=verbose,
                 callbacks=[schedule, StopOnNaN(), *(callbacks or ())],
-                validation_data=self._check_held_out(validation_data),
+                validation_data=held_out,
                 shuffle=shuffle and not datasets.is_tf_dataset(x),
                 initial_epoch=initial_epoch,
                 steps_per_epoch=steps_per_epoch,
@@ -169,6 +215,8 @@ class Fitting(keras.Model):
             )
         finally:
             schedule.restore()
+        self._after_training(held_out)
+        return history
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """As `keras.Model.evaluate`: the loss, each of its terms, and the labels' accuracy."""

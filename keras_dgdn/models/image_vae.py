@@ -117,17 +117,21 @@ class ImageVAE(Fitting):
         images = ops.cast(images, "float32")
         return images if shape == self.image_shape else ops.reshape(images, (-1, *self.image_shape))
 
-    def _outputs(self, images: Tensor, draws: int) -> dict[str, Tensor]:
-        """What an export computes, by the names of its outputs."""
+    def _codes(self, images: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+        """The code's mean, and the code that the head sees."""
         images, scale = self._as_batch(images), self.pixel_scale.affine()
         if draws:
-            mean, drawn = averaging.average_codes(self.encoder, images, scale, draws)
-        else:
-            mean = drawn = self.encoder.infer(images, *scale)
+            return averaging.average_codes(self.encoder, images, scale, draws)
+        mean = self.encoder.infer(images, *scale)
+        return mean, mean
+
+    def _outputs(self, images: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
+        """What an export computes, by the names of its outputs."""
+        mean, drawn = self._codes(images, draws)
         outputs = {"code": mean}
         if self.head:
             # Decision values are linear in the code, so this is their mean over the draws.
-            outputs["probabilities"] = ops.softmax(self.head.logits(self.head(drawn)))
+            outputs["probabilities"] = self.head.probabilities(drawn, calibrated)
         return outputs
 
     def _run(self, images: np.ndarray, draws: int) -> dict[str, np.ndarray]:
@@ -138,7 +142,7 @@ class ImageVAE(Fitting):
         return Metadata(self.pixel_scale.get(), tuple(self.class_names) if self.head else ())
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        outputs = self._outputs(inputs, 0 if training else self.recipe.draws)
+        outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
         return outputs["probabilities" if self.head else "code"]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:

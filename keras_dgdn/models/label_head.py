@@ -24,6 +24,7 @@ class LabelHead(keras.layers.Layer):
                 classes, kernel_initializer=start, dtype="float32", name=kind
             )
         self.linear.build((None, code_size))
+        self.temperature = self.add_weight((), "ones", trainable=False, name="temperature")
         self.built = True
 
     def call(self, code: Tensor) -> Tensor:
@@ -32,6 +33,11 @@ class LabelHead(keras.layers.Layer):
     def logits(self, decisions: Tensor) -> Tensor:
         """Decision values on the scale whose softmax gives the classes' probabilities."""
         return self.linear.logits(decisions) if self.is_svm else decisions
+
+    def probabilities(self, code: Tensor, calibrated: bool) -> Tensor:
+        """The classes' probabilities. Training uses them without the temperature."""
+        logits = self.logits(self(code))
+        return keras.ops.softmax(logits / self.temperature if calibrated else logits)
 
     def svm_cost(self, labels: Tensor, decisions: Tensor) -> Tensor:
         """Minus the log of equation 9, summed over the classes, for each image."""

@@ -10,16 +10,21 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
-from keras_dgdn.data.images import UNLABELED
+from keras_dgdn.data.images import MAX_CLASSES, UNLABELED
+from keras_dgdn.data.names import key
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
-from keras_dgdn.training.labels import check_labels
+from keras_dgdn.training import datasets
+from keras_dgdn.training.calibration import fit_temperature
+from keras_dgdn.training.labels import check_labels, require_some
+
+_CALIBRATION_BATCHES = 200
 
 
 def _class_names(classes: Any) -> list[str]:
     if isinstance(classes, numbers.Integral):
-        classes = range(classes)
+        classes = range(min(int(classes), MAX_CLASSES + 1))
     listed = isinstance(classes, Iterable) and not isinstance(classes, str | set)
     names = [str(name) for name in classes] if listed else []
     if len(names) < 2:
@@ -27,6 +32,8 @@ def _class_names(classes: Any) -> list[str]:
             f"Expected `classes` to be a number of classes or a list of names, two or more. "
             f"Found: {names if listed else classes!r}."
         )
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"Expected at most {MAX_CLASSES:,} classes. Found more.")
     name, count = collections.Counter(names).most_common(1)[0]
     if count > 1:
         raise InputError(f"Expected distinct class names. Found {name!r} {count} times.")
@@ -78,6 +85,67 @@ class LabeledVAE(ImageVAE):
 
     def _check_labels(self, labels: Any, images: int) -> np.ndarray:
         return check_labels(labels, images, self.head.classes)
+
+    def _class_numbers(self, names: Sequence[str]) -> np.ndarray:
+        places = {name: number for number, name in enumerate(self._class_names)}
+        if unknown := [name for name in names if name not in places]:
+            raise InputError(
+                f"Expected labels among the model's classes, {self.class_names[:20]}. Found: "
+                f"{unknown[0]!r}. Build the model with the images' `class_names`."
+            )
+        return np.array([*(places[name] for name in names), UNLABELED])
+
+    @classmethod
+    def from_model(
+        cls, earlier: ImageVAE, classes: int | Sequence[str], **kwargs: Any
+    ) -> "LabeledVAE":
+        """A new model that starts from the weights of a trained one, which is left as it is.
+
+        It has the earlier model's shape, pixel scale, network and recipe. A class of the same name
+        keeps its classifier, and any other class gets a new one.
+
+        Args:
+            earlier: A `LabeledVAE` or an `ImageVAE`.
+            classes: The number of classes, or their names.
+            **kwargs: `head`, `augment` and `seed`, where they are to differ.
+        """
+        if earlier.head:
+            kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
+        network = {"recipe": earlier.recipe, "architecture": earlier.architecture}
+        model = cls(earlier.image_shape, classes, **network, **kwargs)
+        for part in ("pixel_scale", "encoder", "decoder"):
+            getattr(model, part).set_weights(getattr(earlier, part).get_weights())
+        if earlier.head and earlier.head.kind == model.head.kind:
+            places = {key(name): number for number, name in enumerate(earlier.class_names)}
+            weights, known = model.head.linear.get_weights(), earlier.head.linear.get_weights()
+            for number, name in enumerate(model.class_names):
+                for new, old in zip(weights, known, strict=True) if key(name) in places else ():
+                    new[..., number] = old[..., places[key(name)]]
+            model.head.linear.set_weights(weights)
+        return model
+
+    def calibrate(self, x: Any, y: Any) -> None:
+        """Scale the probabilities to be as sure as they are right, on held-out labeled images.
+
+        `fit` does this with its validation data. No prediction changes its class.
+        """
+        x = self._check_images(x)
+        y = self._check_labels(y, len(x))
+        require_some(y)
+
+        def logits(images: Tensor) -> Tensor:
+            return self.head.logits(self.head(self._codes(images, self.recipe.draws)[1]))
+
+        known = y != UNLABELED
+        self.head.temperature.assign(fit_temperature(self._in_batches(logits, x[known]), y[known]))
+
+    def _after_training(self, held_out: Any) -> None:
+        self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
+        if datasets.is_dataset(held_out):
+            batches = datasets.peek(held_out, _CALIBRATION_BATCHES)
+            held_out = [np.concatenate(part) for part in zip(*batches, strict=True)]
+        if held_out is not None and (held_out[1] != UNLABELED).any():
+            self.calibrate(*held_out)
 
     def compute_loss(
         self,

@@ -35,7 +35,7 @@ class Limits:
 
 
 KINDS = {
-    "upright": Limits(**eval(__import__("os").environ.get("LIM","{}"))),
+    "upright": Limits(**eval(__import__("os").environ.get("LIM", "{}"))),
     "photo": Limits(mirror=True, turn=10.0, elastic=0.03, colour=0.08),
     "overhead": Limits(mirror=True, turn=180.0),
 }

@@ -95,10 +95,16 @@ class ArrayBatches(keras.utils.PyDataset):
         example = self[0]
 
         def fetch(index: Any) -> tuple[Any, ...]:
-            batch = tf.numpy_function(lambda i: list(self[int(i)]), [index], [part.dtype for part in example])
+            batch = tf.numpy_function(
+                lambda i: list(self[int(i)]), [index], [part.dtype for part in example]
+            )
             batch = tf.nest.flatten(batch)
             return tuple(tf.ensure_shape(a, b.shape) for a, b in zip(batch, example, strict=True))
 
         options = tf.data.Options()
         options.experimental_optimization.inject_prefetch = False
-        return tf.data.Dataset.range(len(self)).map(tf.autograph.experimental.do_not_convert(fetch)).with_options(options)
+        return (
+            tf.data.Dataset.range(len(self))
+            .map(tf.autograph.experimental.do_not_convert(fetch))
+            .with_options(options)
+        )

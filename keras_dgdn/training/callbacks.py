@@ -37,6 +37,9 @@ class Schedule(keras.callbacks.Callback):
         )
         self._started = time.monotonic() - self.spent
         self._factor, self._stair = 1.0, -1
+        self._peak = self._rate = (
+            float(self.model.optimizer.learning_rate.numpy()) if self._scheduled else 0
+        )
 
     def _progress(self, step: float) -> float:
         if self.length.seconds is None:
@@ -46,8 +49,10 @@ class Schedule(keras.callbacks.Callback):
     def _scale_learning_rate(self, factor: float) -> None:
         if self._scheduled:
             optimizer = self.model.optimizer
-            optimizer.learning_rate = float(optimizer.learning_rate.numpy()) / self._factor * factor
-            self._factor = factor
+            if (rate := float(optimizer.learning_rate.numpy())) != self._rate:
+                self._peak = rate / self._factor
+            optimizer.learning_rate = self._peak * factor
+            self._factor, self._rate = factor, float(optimizer.learning_rate.numpy())
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._first_step = epoch * self.length.steps_per_epoch

@@ -6,10 +6,11 @@ import numbers
 
 from dgdn_runtime import InputError
 
-# A run whose length is not given in epochs reports, validates and checkpoints this many times.
-_ROUNDS = 10
+# A run whose length is not given in epochs reports, validates and checkpoints this many times, or
+# more often if it is long.
+_ROUNDS, _LONGEST_ROUND = 10, 1000
 # An epoch of a run whose length is a time; the run ends on the clock long before the last.
-_TIMED_EPOCH, _TIMED_EPOCHS = 500, 20_000
+_TIMED_EPOCH, _TIMED_EPOCHS = 200, 50_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,4 +47,4 @@ def plan(epochs: int | None, steps: int, minutes: float | None, epoch: int | Non
         return Length(epochs * epoch, epoch)
     if minutes is not None:
         return Length(_TIMED_EPOCH * _TIMED_EPOCHS, epoch or _TIMED_EPOCH, 60 * minutes)
-    return Length(steps, epoch or math.ceil(steps / _ROUNDS))
+    return Length(steps, epoch or min(math.ceil(steps / _ROUNDS), _LONGEST_ROUND))

@@ -111,7 +111,9 @@ class Objective(keras.layers.Layer):
         """
         if labels is not None:
             right = ops.equal(ops.cast(ops.argmax(predicted, axis=-1), "int32"), labels)
-            self.means["accuracy"].update_state(*(ops.cast(t, "float32") for t in (right, labels >= 0)))
+            self.means["accuracy"].update_state(
+                *(ops.cast(t, "float32") for t in (right, labels >= 0))
+            )
         modelled, batch, count = distorted, distorted, None
         if labels is not None and (every := self.recipe.bound_every) > 1:
             # The decoder models images as they really are, so a few clean ones join the batch.

@@ -18,20 +18,18 @@ def test_predict_and_evaluate(dgdn, run, trained, model, tmp_path):
     rows = [json.loads(line) for line in out.splitlines()]
     assert [row["file"] for row in rows] == [
         *map(str, paths),
-        *(f"{tmp_path}/a.npz[{i}]" for i in range(6)),
+        *(f"{tmp_path}/a.npz:x_test[{i}]" for i in range(6)),
     ]
     assert [row["label"] for row in rows] == trained.class_names * 4
     assert [row["probability"] for row in rows] == pytest.approx(
         [*expected.max(axis=1)] * 2, abs=1e-4
     )
-    assert json.loads(dgdn("evaluate", run / model, tmp_path / "a.npz", "--json")) == {
-        "images": 5,
-        "error": 0.2,
-    }
+    scores = json.loads(dgdn("evaluate", run / model, tmp_path / "a.npz", "--json"))
+    assert (scores["images"], scores["error"]) == (5, 0.2)
     # Folders are matched to the model's classes by name, not by position.
     write_images(tmp_path / "some" / "PÔLE", x[[1, 4, 0]])
     write_images(tmp_path / "some" / "=box", x[[2]])
-    assert dgdn("evaluate", run / model, tmp_path / "some") == "4 images, error 25.00%\n"
+    assert "25.00% on 4 images" in dgdn("evaluate", run / model, tmp_path / "some")
 
 
 def test_an_unreadable_image_is_named_and_the_rest_are_predicted(dgdn, run, tmp_path):

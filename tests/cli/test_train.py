@@ -5,23 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, shapes, write_images
+from helpers import TINY, class_folders, shapes, write_images
 from PIL import Image
 
 import dgdn_runtime
-from keras_dgdn.data import folder, npz
 
 NAMES = ["bar", "box", "pole"]
-
-
-def class_folders(root, count, seed=0, scale=lambda x: x):
-    x, y = shapes(count, seed)
-    for number, name in enumerate(["bar", "pole", "box"]):
-        write_images(root / name, scale(x[y == number]))
-
-
-def read(root, side=None):
-    return folder.read_training_set(root, side, lambda items, *_: items)
 
 
 def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
@@ -38,6 +27,8 @@ def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
         "metrics.json",
         "model.keras",
         "model.onnx",
+        "report.html",
+        "split.csv",
     ]
     metrics = json.loads((run / "metrics.json").read_text())
     assert (metrics["labeled"], metrics["unlabeled"], metrics["steps"]) == (12, 60, 200)
@@ -45,6 +36,13 @@ def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
     assert metrics["test"]["error"] < 0.2
     assert f"Test error: {metrics['test']['error']:.2%} on 30" in out
     assert json.loads(dgdn("evaluate", run / "model.onnx", images, "--json")) == metrics["test"]
+    assert metrics["unreadable"] == 1
+    assert metrics["temperature"] != 1
+    assert metrics["validation"]["error"] == pytest.approx(
+        1 - max(metrics["history"]["val_accuracy"]), abs=1e-6
+    )
+    saved_split = ("--labels", run / "split.csv", "--json")
+    assert json.loads(dgdn("evaluate", run / "model.onnx", images, *saved_split)) == metrics["test"]
 
     before = (run / "model.onnx").read_bytes()
     assert "pass --overwrite" in dgdn("train", images, "--out", run, fails=True)
@@ -81,53 +79,9 @@ def test_the_demo_as_a_user_runs_it(tmp_path):
     assert f"{metrics['test']['error']:.2%}" in result.stdout
     with Image.open(tmp_path / "dgdn-demo" / "demo.png") as picture:
         assert picture.width == 1000
+    assert "Map of the codes" in (tmp_path / "dgdn-demo" / "report.html").read_text("utf-8")
     # The credit, the count, ten epochs and the export: nothing from TensorFlow.
     assert len(result.stderr.splitlines()) == 13, result.stderr
-
-
-def test_a_folder_as_people_keep_it(tmp_path):
-    x, _ = shapes(2)
-    for name in (
-        "Cat",
-        "cat ",
-        "cafe\u0301",
-        "10",
-        "9",
-        "train",
-        "unlabeled/night",
-        "__MACOSX/Cat",
-        ".ipynb_checkpoints",
-        ".",
-    ):
-        write_images(tmp_path / name, x[: 2 if name == "Cat" else 1])
-    (tmp_path / "Cat" / "labels.txt").write_text("not an image")
-    data = read(tmp_path)
-    assert data.class_names == ["9", "10", "caf\u00e9", "Cat", "train"]
-    assert sorted(data.train.y) == [-1, -1, 0, 1, 2, 3, 3, 3, 4]
-    assert data.notes == ("The folders ['Cat', 'cat '] are one class, 'Cat'.",)
-
-
-def test_the_shape_and_scale_follow_the_files(tmp_path):
-    class_folders(tmp_path / "deep", 6, scale=lambda x: x.astype("uint16") + 1000)
-    scale = read(tmp_path / "deep").preprocessing
-    assert (scale.image_shape, scale.low, scale.full_scale) == ((12, 12, 1), 1000, 65535)
-    class_folders(tmp_path / "wide", 6, scale=lambda x: x.repeat(10, 1).repeat(20, 2).repeat(3, 3))
-    assert read(tmp_path / "wide").train.x.shape == (6, 32, 64, 3)
-    assert read(tmp_path / "wide", 10).train.x.shape == (6, 5, 10, 3)
-
-
-@pytest.mark.parametrize(
-    ("arrays", "names", "labels"),
-    [
-        ({"y": [10, -1, 2]}, ["2", "10"], [1, -1, 0]),
-        ({"y": [[1.0], [-1.0], [0.0]], "class_names": ["z", "a"]}, ["z", "a"], [1, -1, 0]),
-        ({"y": ["dog", "", "007"]}, ["007", "dog"], [1, -1, 0]),
-    ],
-)
-def test_labels_in_an_npz_file(arrays, names, labels, tmp_path):
-    np.savez(tmp_path / "a.npz", x=shapes(3)[0], **arrays)
-    data = npz.read_training_set(tmp_path / "a.npz")
-    assert (data.class_names, data.train.y.tolist()) == (names, labels)
 
 
 def test_bad_input_is_named_and_leaves_no_run(dgdn, tmp_path):
@@ -148,13 +102,13 @@ def test_bad_input_is_named_and_leaves_no_run(dgdn, tmp_path):
         np.savez(tmp_path / f"{name}.npz", **arrays)
     for name, message in {
         "empty": "Found none",
-        "loose": "Found 6 images, and none of those to train on has a label",
+        "loose": "Found 6 images to train on, and none has a label",
         "one": "two or more classes. Found only 'cat'",
         "text.npz": "Found a damaged file",
         "missing.npz": "No such file",
         "keys.npz": "x or x_train",
         "flat.npz": "Found: (6, 144)",
-        "blank.npz": "Found no labeled image",
+        "blank.npz": "none has a label",
         "short.npz": "Found shape (5,)",
         "range.npz": "from 0 to 1, or -1 for no label. Found 2 for image 2",
         "nan.npz": "Found NaN",

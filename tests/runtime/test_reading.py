@@ -3,6 +3,7 @@ import json
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
@@ -59,6 +60,14 @@ def test_exif_rotation_is_applied_once(format):
     data = encoded(np.rot90(RAMP[:, :8]).copy(), format, exif=exif)
     assert gap(Preprocessing((16, 8, 1)).read(data)[..., 0], RAMP[:, :8]) < 2
     assert decoding.inspect(data)[:2] == (16, 8)
+
+
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
+def test_twelve_bits_of_colour_are_kept(encode, rng):
+    pixels = rng.integers(0, 4096, (16, 16, 3), "uint16")
+    data = bytes(encode(pixels))
+    np.testing.assert_array_equal(Preprocessing((16, 16, 3), 0, 4095, 65535).read(data), pixels)
+    assert decoding.inspect(data) == (16, 16, 3, 65535, 1)
 
 
 def test_full_scale_maps_to_full_scale():

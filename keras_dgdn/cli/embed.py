@@ -1,0 +1,42 @@
+"""`dgdn embed`."""
+
+import itertools
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from dgdn_runtime import InputError
+from keras_dgdn.atomic import replacing
+from keras_dgdn.cli import console, options
+from keras_dgdn.cli.opening import check_output, open_predictor
+from keras_dgdn.cli.streaming import Skipped, predictions
+from keras_dgdn.data.spreadsheet import write_csv
+
+
+def embed(
+    model: options.Model,
+    images: options.AnyImages,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A .csv or an .npz file. By default, CSV is printed."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+    device: options.Device = "cpu",
+) -> None:
+    """Write each image's code with its file name."""
+    check_output(out, overwrite, ".csv", ".npz")
+    skipped = Skipped()
+    found = console.track(predictions(open_predictor(model, device), images, skipped), "Encoding")
+    if (first := next(found, None)) is None:
+        raise InputError("Expected readable images. Found none.")
+    results = itertools.chain([first], found)
+    if out and out.suffix.lower() == ".npz":
+        files, codes = zip(*((result.file, result.code) for result in results), strict=True)
+        with replacing(out) as draft, draft.open("wb") as file:
+            np.savez(file, file=files, code=codes)
+    else:
+        header = ["file", *(f"code_{i}" for i in range(len(first.code)))]
+        write_csv(out, itertools.chain([header], ([r.file, *r.code] for r in results)))
+    skipped.finish()

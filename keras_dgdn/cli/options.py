@@ -1,0 +1,42 @@
+"""Arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from keras_dgdn.data.pixels import DEFAULT_SIDE, MAX_SIDE
+
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras or an .onnx file.")]
+Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder or an .npz file.")]
+AnyImages = Annotated[
+    list[Path], typer.Argument(metavar="IMAGES...", help="Image files, folders or .npz files.")
+]
+Device = Annotated[str, typer.Option(help="Where an ONNX file runs: cpu or cuda.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
+Run = Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
+Labels = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A table of files and labels. Else each folder is a class."),
+]
+FileColumn = Annotated[str | None, typer.Option(help="The header of the table's file names.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The header of the table's labels.")]
+GroupColumn = Annotated[
+    str | None, typer.Option(help="The header of groups that stay on one side of the split.")
+]
+Validation = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE", help="The share of the labels to hold out. By default 0.2, given enough."
+    ),
+]
+Size = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=MAX_SIDE,
+        help=f"Resize files to this longer side. By default at most {DEFAULT_SIDE}.",
+    ),
+]

@@ -1,0 +1,131 @@
+"""A table file as rows of text, whatever program saved it."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from dgdn_runtime import InputError
+
+MAX_BYTES = 500_000_000
+Grid = Iterator[tuple[int, list[str]]]  # Rows with their numbers.
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"Expected a table of at most {MAX_BYTES:,} bytes. {path} has {size:,}.")
+
+
+def _text(path: Path) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    found = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best()
+    if found is None:
+        raise InputError(
+            f"Expected .xlsx, or text in UTF-8, UTF-16 or Windows-1252, in {path}. Found other "
+            "bytes. Save the table as CSV UTF-8."
+        )
+    return str(found)
+
+
+def _delimited(path: Path, text: str, delimiter: str) -> Grid:
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(\r*\n|\r)|[^\r\n]+", text))
+    reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    try:
+        for number, cells in enumerate(reader, start=1):
+            yield number, cells
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path}, row {number + 1}: {error}.") from None
+
+
+def _shown(cell: Any) -> str:
+    """A cell as the spreadsheet shows it: 7 formatted as 000 is 007."""
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float) and value == int(value):
+        width = len(cell.number_format) if set(cell.number_format) == {"0"} else 1
+        return f"{int(value):0{width}}"
+    return "" if value is None else str(value)
+
+
+def _sheets(path: Path) -> Iterator[Grid]:
+    import openpyxl
+
+    def rows(sheet: Any) -> Grid:
+        sheet.reset_dimensions()  # Some programs store a wrong size.
+        try:
+            for number, row in enumerate(sheet.iter_rows(), start=1):
+                yield number, [_shown(cell) for cell in row]
+        except Exception as error:  # A damaged workbook fails in many ways.
+            raise InputError(f"Cannot read the sheet {sheet.title!r} of {path}: {error}.") from None
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except InputError:
+        raise
+    except Exception:
+        raise InputError(f"Expected an Excel workbook in {path}. Found another file.") from None
+    return map(rows, book.worksheets)
+
+
+def _choices(task: dict[str, Any]) -> list[Any]:
+    """What people chose for a Label Studio task. Its `predictions` are a model's, not labels."""
+    done = (each for each in task.get("annotations") or () if not each.get("was_cancelled"))
+    values = (result.get("value", {}) for each in done for result in each.get("result", ()))
+    return [choice for value in values for choice in value.get("choices", ())]
+
+
+def _flattened(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """The record; or for a Label Studio task, a record for each label that it was given."""
+    if not isinstance(record.get("data"), dict):
+        return [record]
+    data = {k: v for k, v in record["data"].items() if k not in ("label", "class", "category")}
+    return [data | {"label": choice} for choice in _choices(record) or [None]]
+
+
+def _records(path: Path, text: str) -> Grid:
+    """JSON objects as a table whose header is their keys."""
+
+    def as_text(value: Any) -> str:
+        if value is None or isinstance(value, str):
+            return value or ""
+        return json.dumps(value, ensure_ascii=False)
+
+    number, records = 0, []
+    try:
+        whole = text.lstrip().startswith("[")
+        for number, item in enumerate(json.loads(text) if whole else text.split("\n"), start=1):
+            if whole or item.strip():
+                records += [(number, r) for r in _flattened(item if whole else json.loads(item))]
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+        where = f"{path}, row {number}" if number else path
+        raise InputError(
+            f"Expected a list of JSON objects, or one on each line, in {where}. Found: {error}."
+        ) from None
+    header = list(dict.fromkeys(name for _, record in records for name in record))
+    yield 0, header
+    for number, record in records:
+        yield number, [as_text(record.get(name)) for name in header]
+
+
+def readings(path: Path) -> list[Grid]:
+    """Each way to see the file as rows: one for each sheet, or for each likely delimiter."""
+    if not path.is_file():
+        found = "a folder" if path.exists() else "nothing there"
+        raise InputError(f"Expected a table of labels at {path}. Found {found}.")
+    _check_size(path, path.stat().st_size)
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return list(_sheets(path))
+    text = _text(path)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return [_records(path, text)]
+    return [_delimited(path, text, delimiter) for delimiter in ",;\t|"]

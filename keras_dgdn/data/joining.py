@@ -1,0 +1,133 @@
+"""Joining a label table's rows to images, by name."""
+
+import posixpath
+import re
+import sqlite3
+import unicodedata
+import urllib.parse
+from collections.abc import Iterable, Iterator
+
+from dgdn_runtime import InputError
+from keras_dgdn.data import names
+from keras_dgdn.data.findings import Findings
+from keras_dgdn.data.tables import Row
+
+_UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-")
+
+
+def _parts(path: str) -> list[str]:
+    """A path's parts from its last to its first, as keys."""
+    return [names.key(part) for part in reversed(re.split(r"[/\\]", path)) if part not in ("", ".")]
+
+
+def _as_uploaded(name: str) -> str:
+    """A file's name as Label Studio stores it."""
+    return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))
+
+
+class _Finder:
+    """Finds the image whose path ends most like a table's name for it."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        db.executescript(
+            """DROP TABLE IF EXISTS endings; DROP TABLE IF EXISTS folders;
+            CREATE TABLE endings (form, ending, id, PRIMARY KEY (form, ending, id)) WITHOUT ROWID;
+            CREATE TABLE folders (name PRIMARY KEY) WITHOUT ROWID;"""
+        )
+        for image, name in db.execute("SELECT id, name FROM images"):
+            base, *folders = _parts(name) or [name]
+            forms = enumerate((base, posixpath.splitext(base)[0], _as_uploaded(base)))
+            endings = [(i, "/".join([form, *folders, ""]), image) for i, form in forms]
+            db.executemany("INSERT INTO endings VALUES (?, ?, ?)", endings)
+            db.executemany("INSERT OR IGNORE INTO folders VALUES (?)", zip(folders))
+
+    def _ending(self, form: int, parts: list[str]) -> list[int]:
+        """Up to two images that share the longest ending with `parts`."""
+        for count in range(len(parts), 0, -1):
+            start = "/".join(parts[:count])
+            found = self.db.execute(
+                "SELECT id, ending FROM endings WHERE form = ? AND ending >= ? AND ending < ? "
+                "LIMIT 2",
+                (form, start + "/", start + "0"),  # "0" follows "/".
+            ).fetchall()
+            if not found:
+                continue
+            # "train/a.png" is not "test/a.png" where both folders exist.
+            known = "SELECT 1 FROM folders WHERE name = ?"
+            if count < len(parts) and self.db.execute(known, (parts[count],)).fetchone():
+                return [image for image, ending in found if ending == start + "/"]
+            return [image for image, _ in found]
+        return []
+
+    def _spellings(self, file: str) -> Iterator[tuple[int, list[str]]]:
+        parts = _parts(file)
+        yield from ((0, parts), (1, parts))
+        # Label Studio writes addresses, and puts eight digits before an uploaded file's name.
+        address = file.partition("?d=")[2] or file.partition("?")[0]
+        if parts := _parts(urllib.parse.unquote(address)):
+            yield 0, parts
+            if _UPLOAD_PREFIX.match(parts[0]):
+                yield from ((form, [parts[0][9:]]) for form in (0, 2))
+
+    def find(self, file: str, folder: str) -> list[int]:
+        """No image, the one, or two of several that `file` could mean."""
+        path = posixpath.normpath(posixpath.join(folder, file.replace("\\", "/")))
+        exact = "SELECT id FROM images WHERE name = ? LIMIT 2"
+        if found := self.db.execute(exact, (unicodedata.normalize("NFC", path),)).fetchall():
+            return [image for (image,) in found]
+        matches = (self._ending(*spelling) for spelling in self._spellings(path))
+        return next(filter(None, matches), [])
+
+
+def _settle(db: sqlite3.Connection, image: int, row: Row) -> None:
+    """Store the row's label and group, unless an earlier row gave others."""
+    name, label, group, origin = db.execute(
+        "SELECT name, label, grp, origin FROM images WHERE id = ?", (image,)
+    ).fetchone()
+    for kind, old, new in (("label", label, row.label), ("group", group, row.group)):
+        if old and names.tidy(new) and names.key(old) != names.key(new):
+            raise InputError(
+                f"Expected one {kind} for the image {name}. Found two: {old!r} in {origin}, and "
+                f"{new!r} in {row.where}."
+            )
+    db.execute(
+        "UPDATE images SET label = ?, grp = ?, origin = ?, split = coalesce(?, split) WHERE id = ?",
+        (
+            label or (row.label if names.tidy(row.label) else None),
+            group or names.key(row.group) or None,
+            origin if label else row.where,
+            names.SPLITS.get(names.key(row.split)),
+            image,
+        ),
+    )
+
+
+def join(
+    db: sqlite3.Connection, tables: Iterable[tuple[str, Iterable[Row]]], problems: Findings
+) -> None:
+    """Label the catalogue's images from (folder, rows) tables, whose names start in that folder."""
+    finder, joined, example = _Finder(db), 0, "no rows"
+    for folder, rows in tables:
+        for row in rows:
+            found = finder.find(row.file, folder) if row.file else []
+            if len(found) > 1:
+                both = db.execute("SELECT name FROM images WHERE id IN (?, ?)", found).fetchall()
+                raise InputError(
+                    f"Expected {row.file!r} in {row.where} to name one image. Found two possible "
+                    f"matches: {both[0][0]} and {both[1][0]}. Give its folder and extension."
+                )
+            if not found:
+                example = f"{row.file!r} in {row.where}"
+                problems.add("rows with no image", f"No image matches {example}.")
+                continue
+            if row.split and names.key(row.split) not in names.SPLITS:
+                problems.add(
+                    "rows with an unknown split",
+                    f"The split {row.split!r} in {row.where} is not train, val or test: ignored.",
+                )
+            _settle(db, found[0], row)
+            joined += 1
+    if not joined:
+        (name,) = db.execute("SELECT min(name) FROM images").fetchone()
+        raise InputError(f"Expected rows that name images, such as {name!r}. Found {example}.")

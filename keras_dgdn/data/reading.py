@@ -1,0 +1,86 @@
+"""From a folder or an `.npz` file, and perhaps a table, to images that `fit` takes."""
+
+import os
+import warnings
+from collections.abc import Container
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dgdn_runtime import InputError
+from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.data import pixels, splitting, survey
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.images import Files, Images, ImageSet, Split
+from keras_dgdn.data.tables import Columns
+
+
+def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -> Split:
+    order = "id" if catalogue.archive else "name"
+    query = f"SELECT id, slot, class FROM images WHERE split = ? ORDER BY {order}"
+    ids, slots, y = np.fromiter(catalogue.db.execute(query, (name,)), ("int32", 3)).T
+    return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids))
+
+
+def prepare(
+    catalogue: Catalogue,
+    *,
+    size: int | None = None,
+    at_most: int = pixels.DEFAULT_SIDE,
+    like: Preprocessing | None = None,
+    validation: float | None = None,
+    seed: int = 0,
+    trained_on: Container[str] = (),
+    track: pixels.Track = lambda items, *_: items,
+) -> ImageSet:
+    """Decode a catalogue's images, hold some out, and look for problems."""
+    store, reader = pixels.read_pixels(catalogue, size, at_most, like, track)
+    splitting.hold_out(catalogue, validation, seed, trained_on)
+    survey.find_problems(catalogue)
+    train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
+    if not len(train.y):
+        raise InputError(
+            f"Expected images to train on in {catalogue.source}. Found only held-out splits."
+        )
+    val, test = (split if len(split.labeled()) else None for split in held)
+    fitted = like or pixels.fit_range(catalogue, reader)
+    return ImageSet(catalogue.class_names, train, val, test, fitted)
+
+
+def read_images(
+    images: str | os.PathLike[str],
+    labels: str | os.PathLike[str] | None = None,
+    *,
+    size: int | None = None,
+    like: Any = None,
+    validation: float | None = None,
+    seed: int = 0,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    group_column: str | None = None,
+) -> ImageSet:
+    """Read images as `dgdn train` does. The result goes straight into `fit`.
+
+    It has `image_shape` and `class_names`, and the splits `train`, `validation` and `test`, each
+    with `x`, `y` and `files`. A folder's pixels stay in a cache on disk until they are indexed.
+    Whatever was skipped or merged is told in one warning.
+
+    Args:
+        images: A folder, or an `.npz` file.
+        labels: A table of files and labels. Without one, each folder is a class.
+        size: The longer side to resize files to. By default, their own up to 64.
+        like: A trained model, whose shape and pixel scale the images then get.
+        validation: The share of the labels to hold out. By default a fifth, if there are enough.
+        seed: Picks the validation images.
+        file_column: The header of the table's file names, if it is not a usual one.
+        label_column: Likewise, of its labels.
+        group_column: Likewise, of groups that must stay on one side of the split.
+    """
+    columns = Columns(file_column, label_column, group_column)
+    catalogue = Catalogue(Path(images), None if labels is None else Path(labels), columns)
+    scale = None if like is None else like.pixel_scale.get()
+    data = prepare(catalogue, size=size, like=scale, validation=validation, seed=seed)
+    if lines := catalogue.notes.lines(10) + catalogue.problems.lines(10):
+        warnings.warn("\n".join(lines), stacklevel=2)
+    return data

@@ -1,0 +1,80 @@
+"""Setting labeled images aside for validation."""
+
+import collections
+import hashlib
+import itertools
+import json
+from collections.abc import Container
+
+from dgdn_runtime import InputError
+from keras_dgdn.data.catalogue import Catalogue
+
+_SHARE, _MOST = 0.2, 2000
+# With fewer labels, an estimate would be loose and the model would miss them.
+_LEAST_LABELS, _LEAST_PER_CLASS = 100, 15
+NO_ESTIMATE = (
+    "There is no estimate of the error, since no labeled image was held out. To get one, label "
+    f"at least {_LEAST_LABELS} images and {_LEAST_PER_CLASS} per class (in several groups, if "
+    "there are groups), add a val/ folder, or pass --validation 0.2."
+)
+
+
+def _form_units(catalogue: Catalogue) -> None:
+    """Give one `unit` to all images that a group or a copy of a picture links."""
+    catalogue.db.execute("UPDATE images SET unit = name")
+    spread = """UPDATE images SET unit = least FROM (
+        SELECT {0} AS link, min(unit) AS least FROM images WHERE {0} NOT NULL
+        GROUP BY 1 HAVING min(unit) < max(unit)
+    ) WHERE {0} = link AND unit > least"""
+    while sum(catalogue.db.execute(spread.format(link)).rowcount for link in ("grp", "digest")):
+        pass
+
+
+def _share(labels: int, classes: int, asked: float | None) -> float:
+    if asked is None:
+        enough = labels >= max(_LEAST_LABELS, _LEAST_PER_CLASS * classes)
+        return min(_SHARE, _MOST / labels) if enough else 0
+    if not 0 <= asked < 1:
+        raise InputError(f"Expected a validation share from 0 to below 1. Found: {asked}.")
+    return asked
+
+
+def hold_out(
+    catalogue: Catalogue, share: float | None, seed: int, trained_on: Container[str] = ()
+) -> None:
+    """Move about `share` of each class's labels to the validation split, unless there is one.
+
+    Units move whole, their unlabeled images too, and each class keeps a label to train on.
+    Images named in `trained_on` stay.
+    """
+    db = catalogue.db
+    if catalogue.one("SELECT count(*) FROM images WHERE split = 'val' AND class >= 0"):
+        if share:
+            raise InputError("Expected no validation share: the data has a validation split.")
+        return
+    labeled = "FROM images WHERE split = 'train' AND class >= 0"
+    totals = dict(db.execute(f"SELECT class, count(*) {labeled} GROUP BY class"))
+    share = _share(sum(totals.values()), len(totals), share)
+    if not share:
+        return
+    _form_units(catalogue)
+    # An order by hash leaves most images on their side when labels are added.
+    db.create_function("lot", 1, lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest())
+    rows = db.execute(f"SELECT unit, class, name {labeled} ORDER BY lot(unit)")
+    held: collections.Counter[int] = collections.Counter()
+    chosen = []
+    for unit, members in itertools.groupby(rows, lambda row: row[0]):
+        counts, seen = collections.Counter[int](), False
+        for _, number, name in members:
+            counts[number] += 1
+            seen |= name in trained_on
+        # The change in the squared distance from each class's wanted count.
+        change = sum(n * (n + 2 * (held[c] - share * totals[c])) for c, n in counts.items())
+        if change <= 0 and not seen and all(held[c] + n < totals[c] for c, n in counts.items()):
+            held += counts
+            chosen.append(unit)
+    db.execute(
+        "UPDATE images SET split = 'val' "
+        "WHERE split = 'train' AND unit IN (SELECT value FROM json_each(?))",
+        (json.dumps(chosen),),
+    )

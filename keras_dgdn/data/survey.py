@@ -1,0 +1,90 @@
+"""Counting what a catalogue holds, and finding copies and leaks in it."""
+
+from typing import Any
+
+from keras_dgdn.data.catalogue import Catalogue
+
+_DEPTHS = {255: "8-bit", 65535: "16-bit", 1: "float", None: "float"}
+_SIZES_LISTED = 10
+_LEAKS = "leaks between splits"
+
+
+def _find_copies(catalogue: Catalogue) -> None:
+    """Report each image whose pixels equal those of an image earlier by name."""
+    rows = catalogue.db.execute(
+        """SELECT digest, name, split, class FROM images WHERE digest IN
+        (SELECT digest FROM images GROUP BY 1 HAVING count(*) > 1) ORDER BY digest, name"""
+    )
+    first: Any = (None,)
+    for row in rows:
+        if row[0] != first[0]:
+            first, labeled = row, row
+            continue
+        _, name, split, number = row
+        if split != first[2]:
+            message = f"Leakage: {first[1]} in {first[2]} and {name} in {split} are one picture."
+            catalogue.problems.add(_LEAKS, message)
+        else:
+            catalogue.problems.add("duplicates", f"Duplicate: {name} is the same as {first[1]}.")
+        if labeled[3] < 0:
+            labeled = row
+        elif number not in (-1, labeled[3]):
+            one, other = (catalogue.class_names[n] for n in (labeled[3], number))
+            catalogue.problems.add(
+                "pictures with two labels",
+                f"One picture has two labels: {labeled[1]} is {one!r} and {name} is {other!r}.",
+            )
+
+
+def find_problems(catalogue: Catalogue) -> None:
+    """Add to the catalogue's problems and notes. Call it once, when the splits are final."""
+    _find_copies(catalogue)
+    db, problems = catalogue.db, catalogue.problems
+    for group, one, other in db.execute(
+        "SELECT grp, min(split), max(split) FROM images WHERE grp NOT NULL "
+        "GROUP BY grp HAVING min(split) < max(split)"
+    ):
+        problems.add(_LEAKS, f"Leakage: the group {group!r} has images in {one} and in {other}.")
+    taught = {n for (n,) in db.execute("SELECT DISTINCT class FROM images WHERE split = 'train'")}
+    for number, name in enumerate(catalogue.class_names):
+        if number not in taught:
+            problems.add("classes without labels", f"No training image has the label {name!r}.")
+    if paged := catalogue.one("SELECT count(*) FROM images WHERE frames > 1"):
+        catalogue.notes.add(
+            "frames", f"Files with several pages or frames give the first: {paged:,}."
+        )
+
+
+def summarize(catalogue: Catalogue) -> dict[str, Any]:
+    """The result of `dgdn check`. `files` is `images` + `unreadable` + `ignored`."""
+    db, found = catalogue.db, catalogue.problems.counts
+    classes = dict(db.execute("SELECT class, count(*) FROM images GROUP BY class"))
+    images, unlabeled = sum(classes.values()), classes.get(-1, 0)
+    sizes = dict(
+        db.execute(
+            "SELECT height || '×' || width || '×' || channels, count(*) FROM images "
+            f"GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {_SIZES_LISTED}"
+        )
+    )
+    if others := images - sum(sizes.values()):
+        sizes["other"] = others
+    depths = db.execute("SELECT full_scale, count(*) FROM images GROUP BY 1 ORDER BY 2 DESC")
+    splits = db.execute("SELECT split, sum(class >= 0), sum(class < 0) FROM images GROUP BY 1")
+    return {
+        "files": images + found["unreadable files"] + catalogue.ignored,
+        "images": images,
+        "unreadable": found["unreadable files"],
+        "ignored": catalogue.ignored,
+        "labeled": images - unlabeled,
+        "unlabeled": unlabeled,
+        "classes": {name: classes.get(i, 0) for i, name in enumerate(catalogue.class_names)},
+        "captions": 0,
+        "splits": {split: {"labeled": a, "unlabeled": b} for split, a, b in splits},
+        "sizes": sizes,
+        "depths": {_DEPTHS[full_scale]: count for full_scale, count in depths},
+        "rows_without_image": found["rows with no image"],
+        "duplicates": found["duplicates"],
+        "leaks": found[_LEAKS],
+        "notes": catalogue.notes.lines(),
+        "problems": catalogue.problems.lines(),
+    }

@@ -1,0 +1,62 @@
+"""The report's pictures, in forms that a page can hold inside itself."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+from dgdn_runtime.preprocessing import Preprocessing
+
+_THUMBNAIL_SIDE = 128
+
+
+def _address(kind: str, data: io.BytesIO) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+
+
+def thumbnail(pixels: np.ndarray, scale: Preprocessing) -> str:
+    """An image as the model sees it. Of 2 channels the first is shown, and of more the first 3."""
+    unit = (pixels.astype("float32") - scale.low) / (scale.high - scale.low)
+    shown = unit[..., :3] if unit.shape[2] >= 3 else unit[..., 0]
+    image, data = Image.fromarray(np.rint(255 * shown.clip(0, 1)).astype("uint8")), io.BytesIO()
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    image.save(data, "PNG")
+    return _address("png", data)
+
+
+def curves(history: Mapping[str, Sequence[float]], kept_step: int) -> str:
+    """A panel for each term against the step, with a line at the checkpoint that was kept."""
+    terms = [name for name in history if name != "step" and not name.startswith("val_")]
+    rows = math.ceil(len(terms) / 4)
+    figure = Figure(figsize=(10, 2.2 * rows + 0.4), layout="constrained")
+    for i, term in enumerate(terms):
+        axes = figure.add_subplot(rows, 4, i + 1, title=term, xlabel="step")
+        axes.plot(history["step"], history[term], ".-", label="training")
+        # The total and the consistency term mean something else without unlabeled images.
+        if f"val_{term}" in history and term not in ("loss", "consistency"):
+            axes.plot(history["step"], history[f"val_{term}"], ".-", label="validation")
+        axes.axvline(kept_step, color="grey", linestyle=":", label="kept")
+        axes.spines[["top", "right"]].set_visible(False)
+    richest = max(
+        (axes.get_legend_handles_labels() for axes in figure.axes), key=lambda h: len(h[0])
+    )
+    figure.legend(*richest, loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(data := io.BytesIO(), format="svg", metadata={"Date": None})
+    return _address("svg+xml", data)
+
+
+def plane(codes: np.ndarray) -> np.ndarray:
+    """Two coordinates from 0 to 1 for each code, by t-SNE, so that like codes lie together."""
+    from sklearn.manifold import TSNE
+
+    if len(np.unique(codes, axis=0)) < 4 or codes.shape[1] < 2:
+        places = np.resize(codes.T, (2, len(codes))).T
+    else:
+        places = TSNE(
+            perplexity=min(30, len(codes) / 4), max_iter=400, random_state=0
+        ).fit_transform(codes)
+    return (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9)

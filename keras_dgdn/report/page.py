@@ -1,0 +1,99 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+import collections
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from keras_dgdn.atomic import replacing
+from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.data.splitting import NO_ESTIMATE
+from keras_dgdn.report import figures, scores, suspects
+from keras_dgdn.report.outcome import Outcome
+
+_THUMBNAILS, _RECONSTRUCTIONS, _MAPPED = 24, 12, 1000
+# With more classes, the confusion matrix is given as a list of its largest cells.
+_MATRIX_CLASSES, _CONFUSIONS = 30, 50
+
+
+def _card(model: Any, outcome: Outcome, row: int, other: int, share: float) -> dict[str, Any]:
+    split, names = outcome.split, model.class_names
+    return {
+        "picture": figures.thumbnail(split.x[row], model.pixel_scale.get()),
+        "file": split.files[row],
+        "label": names[split.y[row]],
+        "other": names[other],
+        "share": share,
+    }
+
+
+def _held_out(model: Any, scored: Outcome) -> dict[str, Any]:
+    names = model.class_names
+    cells = collections.Counter(zip(scored.y.tolist(), scored.guesses.tolist(), strict=True))
+    wrong = np.flatnonzero(~scored.right)
+    worst = wrong[np.argsort(-scored.sure[wrong], kind="stable")][:_THUMBNAILS]
+    numbers = range(len(names)) if len(names) <= _MATRIX_CLASSES else ()
+    confusions = [(names[a], names[b], n) for (a, b), n in cells.most_common() if a != b]
+    return {
+        "classes": scores.by_class(scored.y, scored.guesses, names),
+        "matrix": [[cells[a, b] for b in numbers] for a in numbers],
+        "confusions": confusions[:_CONFUSIONS],
+        "mistakes": [
+            _card(model, scored, scored.rows[i], scored.guesses[i], scored.sure[i]) for i in worst
+        ],
+    }
+
+
+def _points(training: Outcome, names: Sequence[str]) -> list[dict[str, Any]]:
+    """Unlabeled images take their predicted class, and lie below the labeled ones."""
+    y = training.y
+    known = sample(np.flatnonzero(y != UNLABELED), _MAPPED // 2)
+    shown = np.append(sample(np.flatnonzero(y == UNLABELED), _MAPPED - len(known)), known)
+    classes = np.where(y == UNLABELED, training.guesses, y)
+    return [
+        {
+            "place": place,
+            "number": classes[i],
+            "labeled": y[i] != UNLABELED,
+            "title": f"{training.split.files[training.rows[i]]}: {names[classes[i]]}",
+        }
+        for i, place in zip(shown, figures.plane(training.codes[shown]), strict=True)
+    ]
+
+
+def write_report(
+    path: Path, model: Any, metrics: dict[str, Any], training: Outcome, scored: Outcome | None
+) -> None:
+    """`training` is a sample of the training images, and `scored` the held-out ones, if any."""
+    source, scale = scored or training, model.pixel_scale.get()
+    originals = source.split.x[sample(source.rows, _RECONSTRUCTIONS)]
+    doubted = suspects.find(model, training)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("keras_dgdn.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    html = templates.get_template("report.html").render(
+        run=metrics,
+        name=Path(metrics["source"]).name,
+        names=model.class_names,
+        no_estimate=NO_ESTIMATE,
+        verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
+        held_out=scored and _held_out(model, scored),
+        suspects=[_card(model, training, *suspect) for suspect in doubted[:_THUMBNAILS]],
+        looked_at=int((training.y != UNLABELED).sum()),
+        curves=figures.curves(metrics["history"], metrics["kept_step"]),
+        pairs=[
+            [figures.thumbnail(image, scale) for image in pair]
+            for pair in zip(originals, model.reconstruct(originals), strict=True)
+        ],
+        points=_points(training, model.class_names),
+    )
+    with replacing(path) as draft:
+        draft.write_text(html, encoding="utf-8", errors="backslashreplace")

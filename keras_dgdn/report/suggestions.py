@@ -1,0 +1,42 @@
+"""Which images are most worth labelling: uncertainty herding (Bae et al., 2025)."""
+
+import heapq
+
+import numpy as np
+
+# The kernel's width, as a share of the codes' median distance.
+_WIDTH = 0.5
+
+
+def choose(codes: np.ndarray, margins: np.ndarray, labeled: np.ndarray, count: int) -> list[int]:
+    """Up to `count` rows of `codes`, the most useful first.
+
+    An image covers those whose codes are near its own. Each pick is the image that adds the most
+    cover of unsure images, given the `labeled` codes and the picks before it. So picks are typical
+    of what the model does not know, and unlike each other.
+    """
+    centre = codes.mean(axis=0)
+    codes, labeled = (
+        (c - centre) / (np.linalg.norm(c - centre, axis=1, keepdims=True) + 1e-9)
+        for c in (codes, labeled)
+    )
+    spread = _WIDTH**2 * np.median(1 - codes[:1000] @ codes[:1000].T) + 1e-6
+
+    def nearness(code: np.ndarray) -> np.ndarray:
+        return np.exp((codes @ code - 1) / spread)
+
+    cover, doubt = np.zeros(len(codes), codes.dtype), 1.001 - margins
+    for code in labeled:
+        cover = np.maximum(cover, nearness(code))
+    # A gain only shrinks as the cover grows, so a stale one is an upper bound.
+    gains, picks = [(-np.inf, row) for row in range(len(codes))], list[int]()
+    while gains and len(picks) < count:
+        _, row = heapq.heappop(gains)
+        near = nearness(codes[row])
+        gain = (-float(doubt @ np.maximum(near - cover, 0)), row)
+        if gains and gain > gains[0]:
+            heapq.heappush(gains, gain)
+        else:
+            picks.append(row)
+            cover = np.maximum(cover, near)
+    return picks

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from keras_dgdn.data import reading
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.tables import Columns
+
+
+def prepare(folder, y, groups=None, pictures=None, **options):
+    x = np.float32(range(len(y)) if pictures is None else pictures).reshape(-1, 1, 1)
+    np.savez(folder / "a.npz", x=x)
+    groups = groups or [""] * len(y)
+    rows = (f"a.npz[{i}],{c if c >= 0 else ''},{groups[i]}\n" for i, c in enumerate(y))
+    (folder / "a.csv").write_text("file,label,patient\n" + "".join(rows))
+    return reading.prepare(Catalogue(folder / "a.npz", folder / "a.csv", Columns()), **options)
+
+
+def test_a_fifth_of_each_class_is_held_out(tmp_path):
+    y = [0] * 100 + [1] * 20 + [2] + [-1] * 50
+    data = prepare(tmp_path, y)
+    assert np.bincount(data.validation.y).tolist() == [20, 4]
+    held = list(data.validation.files)
+    assert held == list(prepare(tmp_path, y).validation.files)
+    assert held != list(prepare(tmp_path, y, seed=1).validation.files)
+    assert not set(held) & set(prepare(tmp_path, y, trained_on=held).validation.files)
+
+
+@pytest.mark.parametrize("y", [[0, 1] * 49, [*range(10)] * 14])
+def test_few_labels_are_all_trained_on_unless_a_share_is_asked_for(tmp_path, y):
+    assert prepare(tmp_path, y).validation is None
+    assert len(prepare(tmp_path, y, validation=0.5).validation.y) == pytest.approx(
+        len(y) / 2, abs=1
+    )
+
+
+@given(st.integers(0, 1000), st.integers(10, 60))
+def test_groups_and_copies_stay_on_one_side(tmp_path_factory, seed, count):
+    rng = np.random.default_rng(seed)
+    y, groups, pictures = rng.integers(-1, 3, 120), rng.integers(0, count, 120), np.arange(120)
+    pictures[:3] = pictures[-3:]
+    data = prepare(tmp_path_factory.mktemp("a"), y, list(groups), pictures, validation=0.3)
+    train, held = ([int(name[6:-1]) for name in s.files] for s in (data.train, data.validation))
+    assert sorted(train + held) == list(range(120))
+    assert not set(groups[train]) & set(groups[held])
+    assert not set(pictures[train]) & set(pictures[held])
+    assert set(y[train]) >= {0, 1, 2}
