@@ -11,16 +11,22 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from splits import make_problem
 
 
 def run(options: argparse.Namespace, seed: int, labels_only: bool) -> float:
     """Train once, print the run's figures and return its error."""
     import keras_dgdn as dgdn
+    from keras_dgdn.report.scores import calibration_error
 
-    x, y, x_scored, y_scored, _ = make_problem(
+    x, y, x_scored, y_scored, truth = make_problem(
         options.data, options.labels, seed, options.imbalance, options.validation
     )
+    held_out = None
+    if options.calibrate:
+        rows = np.random.default_rng(seed).choice(np.flatnonzero(y < 0), options.calibrate, False)
+        held_out, x, y = (x[rows], truth[rows]), np.delete(x, rows, 0), np.delete(y, rows)
     if labels_only:
         x, y = x[y >= 0], y[y >= 0]
     changes = {name: ast.literal_eval(value) for name, value in (c.split("=") for c in options.set)}
@@ -30,7 +36,7 @@ def run(options: argparse.Namespace, seed: int, labels_only: bool) -> float:
         x.shape[1:], int(y.max()) + 1, recipe=recipe, head=options.head, seed=seed
     )
     model.compile()
-    model.fit(x, y, verbose=0)
+    model.fit(x, y, validation_data=held_out, verbose=0)
     seconds = time.perf_counter() - started
 
     def error(scored: dgdn.LabeledVAE) -> float:
@@ -46,6 +52,12 @@ def run(options: argparse.Namespace, seed: int, labels_only: bool) -> float:
     print(
         f"seed {seed}, {kind}: error {found:.2%}, {seconds:.0f} s, {peak / 1e9:.2f} GB", flush=True
     )
+    if options.calibrate:
+        for name in ("calibrated", "without calibration"):
+            rows = model.predict(x_scored, batch_size=250, verbose=0)
+            gap = calibration_error(rows.max(axis=1), rows.argmax(axis=1) == y_scored)
+            print(f"  expected calibration error, {name}: {gap:.3f}", flush=True)
+            model.head.temperature.assign(1)
     if options.inference:
         for change in ({"inference": "mean"}, {"draws": 50}):
             config = model.get_config()
@@ -68,6 +80,9 @@ def main() -> None:
     parser.add_argument("--compare", action="store_true", help="also train on the labels alone")
     parser.add_argument(
         "--validation", action="store_true", help="score on held-out training images"
+    )
+    parser.add_argument(
+        "--calibrate", type=int, help="hold out this many more labels to calibrate on"
     )
     parser.add_argument("--paper", action="store_true", help="the paper's recipe")
     parser.add_argument("--head", default="svm")

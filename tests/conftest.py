@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import keras_dgdn as dgdn
 
+collect_ignore = ["devices.py"]  # A program that tests start.
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -11,6 +11,7 @@ from keras_dgdn.layers import GaussianCode, StochasticPooling2D, noise
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.layers.stochastic_pooling import Pooled
 from keras_dgdn.models.architectures import Stage
+from keras_dgdn.training.optimizer import FILTERS
 from keras_dgdn.training.recipes import Recipe
 
 
@@ -44,7 +45,7 @@ class EncoderStage(keras.layers.Layer):
         self.straight_through = recipe.estimator == "straight_through"
         shape = (*stage.kernel, stage.input_shape[2], stage.map_shape[2])
         start = kernel_initializer(recipe, math.prod(shape[:3]), noise.derive(seed, 0))
-        self.kernel = self.add_weight(shape, start, name="kernel")
+        self.kernel = self.add_weight(shape, start, name=FILTERS)
         self.pool = self.norm = None
         if stage.pool > 1 and recipe.pooling != "max":
             self.pool = StochasticPooling2D(
@@ -61,7 +62,7 @@ class EncoderStage(keras.layers.Layer):
             self.pool.build((None, *stage.map_shape))
         if recipe.normalization:
             self.norm = keras.layers.BatchNormalization(
-                momentum=float(__import__("os").environ.get("MOM", 0.9)),
+                momentum=0.8,
                 scale=False,
                 synchronized=_mirrored(),
                 dtype=self.dtype_policy,

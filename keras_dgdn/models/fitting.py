@@ -15,7 +15,7 @@ from keras_dgdn.training import datasets, length
 from keras_dgdn.training.batches import ArrayBatches, Mixer, for_keras
 from keras_dgdn.training.callbacks import Schedule, StopOnNaN
 from keras_dgdn.training.labels import require_some
-from keras_dgdn.training.recipes import make_optimizer
+from keras_dgdn.training.optimizer import make_optimizer
 
 # A dataset is checked, and its pixel scale fitted, on this many batches.
 _PEEKED_BATCHES = 32

@@ -1,5 +1,6 @@
 """The model of images alone: section 2."""
 
+import contextlib
 import dataclasses
 import numbers
 import os
@@ -16,7 +17,7 @@ from dgdn_runtime.metadata import Metadata
 from keras_dgdn.atomic import replacing
 from keras_dgdn.layers import noise, replicas
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import architectures, averaging
+from keras_dgdn.models import architectures, averaging, precision
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.fitting import Fitting
@@ -24,6 +25,7 @@ from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.training.augmentation import Distortion, check_augment
 from keras_dgdn.training.objective import Objective
 from keras_dgdn.training.recipes import Recipe, get_recipe
+from keras_dgdn.training.teacher import Teacher
 
 FORMAT_VERSION = 1
 
@@ -81,6 +83,8 @@ class ImageVAE(Fitting):
         # From Python's generator, so that `keras.utils.set_random_seed` fixes it too.
         self.seed = random.randrange(2**30) if seed is None else int(seed)
         stages = architectures.parse(self.architecture, self.image_shape)
+        if kwargs.get("dtype") is None and (mixed := precision.default_policy(stages)):
+            self.dtype_policy = mixed
         policy = self.dtype_policy
         self.pixel_scale = PixelScale(self.image_shape, name="pixel_scale")
         self.encoder = Encoder(stages, self.recipe, self._seed(0), dtype=policy, name="encoder")
@@ -96,6 +100,10 @@ class ImageVAE(Fitting):
         self.objective = Objective(
             self.recipe, self.image_shape, self.head, switched, self._seed(4), name="objective"
         )
+        self.teacher = None
+        if self.objective.consistency and self.recipe.teacher_decay:
+            weights = [*self.pixel_scale.weights, *self.encoder.weights, *self.head.weights]
+            self.teacher = Teacher(weights, self.recipe.teacher_decay, name="teacher")
         self.built = True
 
     def _seed(self, part: int) -> Any:
@@ -142,7 +150,9 @@ class ImageVAE(Fitting):
         return Metadata(self.pixel_scale.get(), tuple(self.class_names) if self.head else ())
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
+        teacher = self.teacher if training else None
+        with teacher.standing_in(inputs) if teacher else contextlib.nullcontext():
+            outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
         return outputs["probabilities" if self.head else "code"]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:

@@ -26,16 +26,16 @@ class Limits:
     stretch: float = 0.15  # log of the factor
     shear: float = 0.2
     shift: float = 0.1
-    elastic: float = 0.05
-    contrast: float = 0.7  # log of the factor
-    brightness: float = 0.25
+    elastic: float = 0.06
+    contrast: float = 0.4  # log of the factor
+    brightness: float = 0.15
     saturation: float = 1.0
     colour: float = 0.0
-    cutout: float = 0.6
+    cutout: float = 0.5
 
 
 KINDS = {
-    "upright": Limits(**eval(__import__("os").environ.get("LIM", "{}"))),
+    "upright": Limits(),
     "photo": Limits(mirror=True, turn=10.0, elastic=0.03, colour=0.08),
     "overhead": Limits(mirror=True, turn=180.0),
 }

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from keras_dgdn.training.length import Length
-from keras_dgdn.training.recipes import OPTIMIZER_NAME
+from keras_dgdn.training.optimizer import OPTIMIZER_NAME
 
 _WARM_UP = 0.03
 # Setting a variable waits for the device, so the schedule moves in this many small stairs.

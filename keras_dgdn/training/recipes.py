@@ -3,11 +3,6 @@
 import dataclasses
 from typing import Any
 
-import keras
-
-# Marks an optimizer as the recipe's own, whose learning rate `fit` may schedule.
-OPTIMIZER_NAME = "dgdn_recipe"
-
 _CHOICES = {
     "networks": ("default", "paper"),
     "pooling": ("activation", "mlp", "max"),
@@ -24,7 +19,14 @@ _POSITIVE = (
     "steps",
     "learning_rate",
 )
-_NOT_NEGATIVE = ("draws", "bound_weight", "softmax_weight", "consistency_weight", "weight_decay")
+_NOT_NEGATIVE = (
+    "draws",
+    "bound_weight",
+    "softmax_weight",
+    "consistency_weight",
+    "muon",
+    "weight_decay",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -55,11 +57,15 @@ class Recipe:
             hinge alone learns slowly while no class is more likely than not.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
         threshold: How sure a prediction must be to become the target of a distorted copy.
+        teacher_decay: That prediction comes from a running average of the weights, which keeps this
+            share of itself at each step. With 0 it comes from the model as it is.
         augment: The augmentation of a model with labels that is given none.
         batch_size: Images in a step, labeled and unlabeled together.
         labeled_share: The labeled share of a batch, the paper's ρ.
         steps: The length of a run that is given no `epochs`.
         learning_rate: Adam's learning rate, at its peak.
+        muon: The size of Muon's steps for the encoder's filters, beside the learning rate. With 0
+            they follow Adam.
         schedule: `"cosine"` warms up and then decays to zero over the run.
         weight_decay: Decoupled weight decay on the kernels.
     """
@@ -69,25 +75,27 @@ class Recipe:
     normalization: bool = True
     code_size: int | None = 64
     pooling: str = "activation"
-    pool_scale: float = 16.0
+    pool_scale: float = 100.0
     inference: str = "mode"
     draws: int = 0
     gamma: float = 1.0
     precision: float = 10.0
     estimator: str = "straight_through"
-    bound_weight: float = 1.0
+    bound_weight: float = 0.1
     bound_every: int = 8
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
     consistency_weight: float = 10.0
     threshold: float = 0.6
+    teacher_decay: float = 0.98
     augment: str = "upright"
     batch_size: int = 96
     labeled_share: float = 0.25
-    steps: int = 6000
+    steps: int = 4000
     learning_rate: float = 3e-3
+    muon: float = 0.4
     schedule: str = "cosine"
-    weight_decay: float = 0.05
+    weight_decay: float = 0.3
 
     def __post_init__(self) -> None:
         def expect(holds: bool, name: str, wanted: str) -> None:
@@ -103,6 +111,7 @@ class Recipe:
             expect(getattr(self, name) >= 0, name, "0 or more")
         for name in ("labeled_share", "threshold"):
             expect(0 < getattr(self, name) < 1, name, "between 0 and 1")
+        expect(0 <= self.teacher_decay < 1, "teacher_decay", "from 0 to below 1")
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
         expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
 
@@ -127,6 +136,7 @@ class Recipe:
             labeled_share=0.5,
             steps=20_000,
             learning_rate=2e-4,
+            muon=0.0,
             schedule="constant",
             weight_decay=0.0,
         )
@@ -141,21 +151,3 @@ def get_recipe(recipe: str | Recipe | None) -> Recipe:
     if recipe is None or (isinstance(recipe, str) and recipe in named):
         return named[recipe or "default"]
     raise ValueError(f"Expected `recipe` to be a Recipe or one of {list(named)}. Found: {recipe!r}")
-
-
-@keras.saving.register_keras_serializable(package="keras_dgdn")
-class KernelDecayAdam(keras.optimizers.Adam):
-    """Adam whose weight decay spares biases, scales and the precision, after loading too."""
-
-    def _use_weight_decay(self, variable: Any) -> bool:
-        return len(variable.shape) > 1
-
-
-def make_optimizer(recipe: Recipe) -> keras.optimizers.Optimizer:
-    """Adam with the gradient's norm clipped at 5 (section 5)."""
-    return KernelDecayAdam(
-        recipe.learning_rate,
-        weight_decay=recipe.weight_decay or None,
-        global_clipnorm=5.0,
-        name=OPTIMIZER_NAME,
-    )

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_dgdn as dgdn
+from keras_dgdn.models import precision
 from keras_dgdn.models.architectures import choose, parse
 
 
@@ -46,3 +47,16 @@ def test_any_depth_fits_any_image(shape, recipe, architecture):
     assert vae.reconstruct(x).shape == vae.sample(2).shape == x.shape
     assert np.isfinite(vae.encode(x, draws=2)).all()
     assert np.isfinite(vae.compute_loss(x))
+
+
+def test_a_large_network_takes_mixed_precision_where_the_gpu_has_it(monkeypatch):
+    def policy(architecture, **keywords):
+        model = dgdn.ImageVAE((40, 40, 3), architecture=architecture, **keywords)
+        return model.encoder.stages[0].dtype_policy.name
+
+    large = "128@3s, 128@3s/8, 8@5"
+    monkeypatch.setattr(precision, "gpu_has_bfloat16", lambda: True)
+    assert (policy(large), policy(None)) == ("mixed_bfloat16", "float32")
+    assert policy(large, dtype="float32") == "float32"
+    monkeypatch.setattr(precision, "gpu_has_bfloat16", lambda: False)
+    assert policy(large) == "float32"
