@@ -50,7 +50,7 @@ def weak(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shift each image by up to an eighth of its side."""
     reach = images.shape[1] // 8
     padded = np.pad(images, ((0, 0), (reach, reach), (reach, reach)), "reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, images.shape[1:], (1, 2))  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, images.shape[1:], (1, 2))
     return windows[np.arange(len(images)), *rng.integers(0, 2 * reach + 1, (2, len(images)))]
 
 

@@ -19,9 +19,12 @@ def suggested(model: dgdn.LabeledVAE, x: np.ndarray, y: np.ndarray, count: int) 
     with tempfile.TemporaryDirectory() as folder:
         np.savez(images := Path(folder, "a.npz"), x=x, y=y)
         model.export(exported := Path(folder, "model.onnx"))
-        command = [Path(sys.executable).with_name("dgdn"), "suggest", exported, images]
+        command = [str(Path(sys.executable).with_name("dgdn")), "suggest", str(exported)]
         table = subprocess.run(
-            [*command, "--count", str(count)], check=True, capture_output=True, text=True
+            [*command, f"--count={count}", str(images)],
+            check=True,
+            capture_output=True,
+            text=True,
         ).stdout
     rows = csv.DictReader(table.splitlines())
     return [int(row["file"][len("a.npz[") : -1]) for row in rows if not row["label"]]

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parent.parent
-TINY = "8@3/2, 16@3/2, 16@2"
+TINY = "8@3/2, 16@3, 16@3"
 array = keras.ops.convert_to_numpy
 
 

@@ -158,8 +158,11 @@ def decode(source: Source, shape: tuple[int, int, int]) -> tuple[np.ndarray, int
         full_scale = _header(image).full_scale
         # A JPEG decodes many times faster at a fraction of its size.
         image.draft(None, (4 * max(height, width),) * 2)
-        planes = _planes(image, channels)
-        pixels = np.dstack([p.resize((width, height), Image.Resampling.BILINEAR) for p in planes])
+        planes = (
+            plane.resize((width, height), Image.Resampling.BILINEAR)
+            for plane in _planes(image, channels)
+        )
+        pixels = np.dstack([np.asarray(plane) for plane in planes])
         if not np.isfinite(pixels).all():
             raise ValueError("expected finite pixels, found NaN or infinity")
     return np.broadcast_to(pixels, shape), full_scale

@@ -12,13 +12,16 @@ from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.tables import Columns
 
 DIGITS = Path(reading.__file__).parent / "demo" / "digits.npz"
+_MINUTES = 2.0
 _SHOWN, _MISTAKES_SHOWN = 24, 6
 
 
 def demo(
     out: options.Run = Path("dgdn-demo"),
     seed: options.Seed = 0,
-    steps: Annotated[int, typer.Option(min=1, help="The run's length.")] = 4000,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="The run's length. By default, two minutes.")
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train on 100 labeled and 4,900 unlabeled digits, export, and serve 1,000 others."""
@@ -30,7 +33,7 @@ def demo(
     from keras_dgdn.cli import fitting, running
     from keras_dgdn.report.pictures import save_predictions
 
-    plan = fitting.Plan({"seed": seed}, steps, None)
+    plan = fitting.Plan({"seed": seed}, steps, None if steps else _MINUTES)
     with run_folder.resumable(out):
         model, metrics = running.run(catalogue, data, plan, out, overwrite)
     assert data.test is not None

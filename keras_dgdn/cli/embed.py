@@ -35,7 +35,7 @@ def embed(
     if out and out.suffix.lower() == ".npz":
         files, codes = zip(*((result.file, result.code) for result in results), strict=True)
         with replacing(out) as draft, draft.open("wb") as file:
-            np.savez(file, file=files, code=codes)
+            np.savez(file, files=files, codes=codes)
     else:
         header = ["file", *(f"code_{i}" for i in range(len(first.code)))]
         write_csv(out, itertools.chain([header], ([r.file, *r.code] for r in results)))

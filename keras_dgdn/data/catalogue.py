@@ -125,7 +125,7 @@ class Catalogue:
 
     def _read_places(self, classes: bool) -> None:
         """Take each image's split, and with `classes` its label, from the folders above it."""
-        # Beside "bus" and "car", a folder "train" of images is a class. As a split it holds folders.
+        # Beside "bus" and "car", a "train" full of images is a class. A split holds folders.
         has_splits = not classes or any(
             len(parts) > 1 and names.key(parts[0]) in names.SPLITS for _, parts in self._folders()
         )
@@ -165,7 +165,7 @@ class Catalogue:
         chosen = {key: names.tidy(seen.most_common(1)[0][0]) for key, seen in spellings.items()}
         ordered = given or sorted(chosen.values(), key=names.class_order)
         places = {name: number for number, name in enumerate(ordered)}
-        numbers = {}
+        numbers: dict[str, int] = {}
         for key, seen in spellings.items():
             numbers |= dict.fromkeys(seen, places[key if given else chosen[key]])
             if len(seen) > 1:

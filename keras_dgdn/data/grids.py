@@ -102,7 +102,8 @@ def _records(path: Path, text: str) -> Grid:
     number, records = 0, []
     try:
         whole = text.lstrip().startswith("[")
-        for number, item in enumerate(json.loads(text) if whole else text.split("\n"), start=1):
+        items: list[Any] = json.loads(text) if whole else text.split("\n")
+        for number, item in enumerate(items, start=1):
             if whole or item.strip():
                 records += [(number, r) for r in _flattened(item if whole else json.loads(item))]
     except (ValueError, AttributeError, TypeError, RecursionError) as error:

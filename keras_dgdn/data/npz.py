@@ -54,7 +54,7 @@ class Archive:
                 f"Expected x{suffix} in {self.path} to have the shape (n, height, width) or "
                 f"(n, height, width, channels). Found: {x.shape}."
             )
-        return as_images(x, (*x.shape[1:], 1)[:3])
+        return as_images(x, (x.shape[1], x.shape[2], x.shape[3] if x.ndim == 4 else 1))
 
     @property
     def class_names(self) -> list[str] | None:

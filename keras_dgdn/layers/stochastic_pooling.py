@@ -136,18 +136,25 @@ class StochasticPooling2D(keras.layers.Layer):
         top = ops.stop_gradient(blocks.largest(logits))
         return [logit - top for logit in logits]
 
-    def _draw(self, logits: list[Tensor]) -> list[Tensor]:
+    def _draw(self, logits: list[Tensor], uniform: Tensor, like: Tensor) -> list[Tensor]:
         weights = [ops.exp(ops.stop_gradient(logit)) for logit in logits]
-        uniform = noise.uniform(ops.shape(logits[0]), self.generator)
-        return blocks.draw(weights, ops.cast(uniform, logits[0].dtype))
+        return blocks.one_hot(blocks.draw(weights, ops.cast(uniform, logits[0].dtype)), like)
 
     def _join(self, switches: list[Tensor], maps: Tensor) -> Tensor:
         return blocks.join(switches, self.pool_size, ops.shape(maps)[1:3], self.padding)
 
     def draw_values(self, maps: Tensor) -> Tensor:
-        """Draw pooled values alone, with no gradient for the logits. The cheapest draw."""
+        """Draw pooled values alone, with no gradient for the logits. The cheapest draw.
+
+        The images share one field of random numbers, which each turns by an amount of its own. An
+        image's switches are still independent of each other and exactly distributed.
+        """
         places, inside = self._cut(maps)
-        return blocks.pick(self._draw(self._logits(places, inside)), places)
+        batch, *field = ops.shape(places[0])
+        turned = noise.uniform((1, *field), self.generator)
+        turned += noise.uniform((batch, 1, 1, 1), self.generator)
+        switches = self._draw(self._logits(places, inside), turned - ops.floor(turned), places[0])
+        return blocks.total([z * place for z, place in zip(switches, places, strict=True)])
 
     def draw(self, maps: Tensor, straight_through: bool = True) -> Pooled:
         """Draw switches. Without `straight_through`, only their log-probability has a gradient."""
@@ -155,7 +162,8 @@ class StochasticPooling2D(keras.layers.Layer):
         logits = self._logits(places, inside)
         normalizer = ops.log(blocks.total([ops.exp(logit) for logit in logits]))
         log_q = [logit - normalizer for logit in logits]
-        switches = blocks.one_hot(self._draw(logits), normalizer)
+        uniform = noise.uniform(ops.shape(normalizer), self.generator)
+        switches = self._draw(logits, uniform, normalizer)
         log_probability = blocks.total([z * log for z, log in zip(switches, log_q, strict=True)])
         if straight_through:
             soft = [ops.exp(log) for log in log_q]

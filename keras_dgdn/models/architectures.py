@@ -34,12 +34,10 @@ def choose(networks: str, image_shape: Shape) -> str:
     side = max(image_shape[:2])
     if networks == "paper":
         return next(network for limit, network in _PAPER.items() if side <= limit)
+    if side <= 40 and image_shape[2] == 1:
+        return f"16@5/2, 32@3, 64@3/2, 128@{max(4, math.ceil(side / 4) - 3)}"
     if side <= 40:
-        return (
-            "16@5/2, 32@3, 64@3/2, 128@4"
-            if image_shape[2] == 1
-            else "32@5/2, 64@3/2, 128@3/2, 128@3"
-        )
+        return "32@5/2, 64@3/2, 128@3/2, 128@3"
     stages, filters = ["16@5/4" if side > 80 else "16@5/2"], 32
     side = math.ceil((side - 4) / (4 if side > 80 else 2))
     while side > 5:

@@ -53,7 +53,8 @@ def average_codes(
     if not gumbel:
         mean, log_deviation = encoder.code.distribution(start)
         return mean, mean + ops.exp(log_deviation) * ops.mean(epsilon, axis=0)
-    shared = stages[first].pool.stack(stages[first].maps(start, rescales[first]))
+    lowest: Any = stages[first]
+    shared = lowest.pool.stack(lowest.maps(start, rescales[first]))
 
     def one_draw(index: Any) -> tuple[Tensor, Tensor]:
         maps = start

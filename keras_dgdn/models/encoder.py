@@ -135,11 +135,10 @@ class EncoderStage(keras.layers.Layer):
 
 
 def _split(maps: Tensor, count: Any) -> list[Tensor]:
-    """The first `count` images and the rest. The gradient of a flat slice is the far cheaper."""
-    size = math.prod(maps.shape[1:])
-    flat = ops.reshape(maps, (-1,))
-    parts = flat[: count * size], flat[count * size :]
-    return [ops.reshape(part, (-1, *maps.shape[1:])) for part in parts]
+    """The first `count` images and the rest. A split's gradient is far cheaper than two slices'."""
+    if isinstance(count, int) and maps.shape[0] is not None:
+        return ops.split(maps, [count])
+    return [maps[:count], maps[count:]]
 
 
 def _mirrored() -> bool:

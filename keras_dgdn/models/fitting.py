@@ -134,8 +134,8 @@ class Fitting(keras.Model):
         """Train. Arguments that are not listed here work as in `keras.Model.fit`.
 
         Args:
-            x: Raw pixels, (n, height, width, channels); what `read_images` returned; or batches of (images, labels) as a
-                `tf.data.Dataset` or a `PyDataset`, which are taken as they come.
+            x: Raw pixels, (n, height, width, channels); what `read_images` returned; or batches of
+                (images, labels) as a `tf.data.Dataset` or a `PyDataset`, taken as they come.
             y: Class numbers, with -1 where there is no label.
             batch_size: Labeled and unlabeled images together. By default, the recipe's.
             epochs: Passes over the larger of the labeled and the unlabeled group.
@@ -159,6 +159,10 @@ class Fitting(keras.Model):
             )
         if not self.compiled:
             self.compile()
+        if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
+            # TensorFlow traces a step twice if variables are made in it, which takes seconds.
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.trainable_variables)
         steps, batch_size = steps or self.recipe.steps, batch_size or self.recipe.batch_size
         if isinstance(x, ImageSet):
             if y is not None or validation_split:

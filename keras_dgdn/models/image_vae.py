@@ -32,7 +32,7 @@ FORMAT_VERSION = 1
 
 def _check_shape(image_shape: Any) -> tuple[int, int, int]:
     shape = tuple(image_shape) if isinstance(image_shape, Sequence) else ()
-    if len(shape) != 3 or not all(isinstance(n, numbers.Integral) and n > 0 for n in shape):
+    if len(shape) != 3 or not all(isinstance(n, numbers.Integral) and int(n) > 0 for n in shape):
         raise InputError(
             "Expected `image_shape` to be (height, width, channels), such as (28, 28, 1). "
             f"Found: {image_shape!r}."
@@ -84,7 +84,7 @@ class ImageVAE(Fitting):
         self.seed = random.randrange(2**30) if seed is None else int(seed)
         stages = architectures.parse(self.architecture, self.image_shape)
         if kwargs.get("dtype") is None and (mixed := precision.default_policy(stages)):
-            self.dtype_policy = mixed
+            self.dtype_policy = keras.dtype_policies.get(mixed)
         policy = self.dtype_policy
         self.pixel_scale = PixelScale(self.image_shape, name="pixel_scale")
         self.encoder = Encoder(stages, self.recipe, self._seed(0), dtype=policy, name="encoder")

@@ -69,7 +69,7 @@ class LabeledVAE(ImageVAE):
         if head not in ("svm", "softmax"):
             raise InputError(f"Expected `head` to be 'svm' or 'softmax'. Found: {head!r}.")
         # Keras refuses attributes before its own constructor, which builds the head, has run.
-        vars(self).update(_class_names=tuple(_class_names(classes)), _head_kind=head)
+        self.__dict__.update(_class_names=tuple(_class_names(classes)), _head_kind=head)
         super().__init__(image_shape, **kwargs)
 
     @property
@@ -111,7 +111,7 @@ class LabeledVAE(ImageVAE):
         """
         if earlier.head:
             kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
-        network = {"recipe": earlier.recipe, "architecture": earlier.architecture}
+        network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
         model = cls(earlier.image_shape, classes, **network, **kwargs)
         for part in ("pixel_scale", "encoder", "decoder"):
             getattr(model, part).set_weights(getattr(earlier, part).get_weights())

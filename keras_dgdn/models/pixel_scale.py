@@ -17,7 +17,9 @@ class PixelScale(keras.layers.Layer):
         self.image_shape = image_shape
         start = {"low": 0, "high": 255, "full_scale": 255, "fitted": 0}
         self.low, self.high, self.full_scale, self.fitted = (
-            self.add_weight((), keras.initializers.Constant(value), trainable=False, name=name)
+            self.add_weight(
+                (), keras.initializers.Constant(value), trainable=False, autocast=False, name=name
+            )
             for name, value in start.items()
         )
         self.built = True

@@ -144,7 +144,7 @@ class Distortion(keras.layers.Layer):
         """A (batch, 1, pixels) mask that is true in one random square."""
         row, column, size = ops.split(self._signed(batch, 3), 3, axis=1)
         reach = (size + 1) / 2 * self.limits.cutout
-        rows, columns = _grid(height, width)[:2] * 2 / np.float32([[height], [width]])
+        rows, columns = _grid(height, width)[:2] * 2 / np.array([[height], [width]], "float32")
         return (ops.maximum(ops.abs(row - rows), ops.abs(column - columns)) < reach)[:, None]
 
     def call(self, images: Tensor) -> Tensor:

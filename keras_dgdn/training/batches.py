@@ -103,6 +103,8 @@ class ArrayBatches(keras.utils.PyDataset):
 
         options = tf.data.Options()
         options.experimental_optimization.inject_prefetch = False
+        # There is nothing to tune, and deleting an iterator can wait a minute for the tuner.
+        options.autotune.enabled = False
         return (
             tf.data.Dataset.range(len(self))
             .map(tf.autograph.experimental.do_not_convert(fetch))

@@ -1,6 +1,5 @@
 """`tf.data.Dataset`s and `PyDataset`s as sources of batches."""
 
-import itertools
 import sys
 from typing import Any
 
@@ -13,7 +12,8 @@ from keras_dgdn.data.images import UNLABELED
 
 def is_tf_dataset(data: Any) -> bool:
     """Whether `data` is a `tf.data.Dataset`, without importing TensorFlow to find out."""
-    return "tensorflow" in sys.modules and isinstance(data, sys.modules["tensorflow"].data.Dataset)
+    tf = sys.modules.get("tensorflow")
+    return tf is not None and isinstance(data, tf.data.Dataset)
 
 
 def is_dataset(data: Any) -> bool:
@@ -44,7 +44,7 @@ def _split(batch: Any) -> tuple[Any, Any]:
 def peek(data: Any, count: int) -> list[tuple[np.ndarray, Any]]:
     """Up to `count` batches as (images, labels): the first, or spread out if possible."""
     if is_tf_dataset(data):
-        batches = itertools.islice(data.as_numpy_iterator(), count)
+        batches = data.take(count).as_numpy_iterator()
     else:
         total = count if data.num_batches is None else data.num_batches
         batches = (data[i * total // min(count, total)] for i in range(min(count, total)))

@@ -66,6 +66,6 @@ def test_embed(dgdn, run, trained, tmp_path, name):
         )
     else:
         with np.load(tmp_path / name) as arrays:
-            files, codes = arrays["file"].tolist(), arrays["code"]
+            files, codes = arrays["files"].tolist(), arrays["codes"]
     assert files == [*map(str, paths)]
     np.testing.assert_allclose(codes, trained.encode(x), atol=1e-4)

@@ -76,7 +76,9 @@ def test_a_run_that_is_stopped_in_every_way_ends_like_one_that_is_not(
             assert "No space left" in dgdn(*command, fails=True)
         assert "The same command resumes" in dgdn.err
 
-    assert "a change of steps, seed." in dgdn(*command, "--seed", 1, "--steps", 99, fails=True)
+    assert "a change of split, steps, seed." in dgdn(
+        *command, "--seed", 1, "--steps", 99, fails=True
+    )
     image = tmp_path / "images" / "000.png"
     original = image.read_bytes()
     write_images(image.parent, shapes(1, seed=9)[0])

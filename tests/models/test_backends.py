@@ -12,10 +12,13 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 
 SCRIPT = ROOT / "tests" / "devices.py"
+# Compiling takes far longer than these few steps do.
+JAX = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
 
 
 def test_jax_trains_without_tensorflow_and_exports(tmp_path):
-    found = json.loads(python(SCRIPT, "jax-alone", tmp_path, KERAS_BACKEND="jax"))
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "compiled")}
+    found = json.loads(python(SCRIPT, "jax-alone", tmp_path, **JAX, **cache))
     assert found["repeatable"]
     assert found["accuracy"] > 0.85
     x, _ = shapes(4)
@@ -24,7 +27,7 @@ def test_jax_trains_without_tensorflow_and_exports(tmp_path):
         dgdn.load(tmp_path / "model.keras").predict(x, verbose=0), expected, atol=1e-4
     )
     script = "import keras_dgdn; keras_dgdn.load('model.keras').export('model.onnx')"
-    python("-c", script, cwd=tmp_path, KERAS_BACKEND="jax")
+    python("-c", script, cwd=tmp_path, **JAX)
     served = dgdn_runtime.load(tmp_path / "model.onnx").predict(x)
     np.testing.assert_allclose([result.probabilities for result in served], expected, atol=1e-4)
 
@@ -36,26 +39,18 @@ def assert_same_updates(found, expected):
         np.testing.assert_allclose(two, one, rtol=2e-3, atol=2e-5, err_msg=recipe)
 
 
-@pytest.fixture(scope="module")
-def on_jax():
+def test_jax_on_two_devices_and_in_two_processes():
     flags = "--xla_force_host_platform_device_count=2"
-    return json.loads(python(SCRIPT, "data-parallel", KERAS_BACKEND="jax", XLA_FLAGS=flags))
-
-
-def test_jax_on_two_devices(on_jax):
+    on_jax = json.loads(python(SCRIPT, "data-parallel", **JAX, XLA_FLAGS=flags))
     assert_same_updates(on_jax["two"], on_jax["one"])
     assert on_jax["noise_gap"] > 0.01
 
-
-def test_jax_in_two_processes(on_jax):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
 
     def process(rank):
-        return json.loads(
-            python(SCRIPT, "process", port, rank, KERAS_BACKEND="jax").splitlines()[-1]
-        )
+        return json.loads(python(SCRIPT, "process", port, rank, **JAX).splitlines()[-1])
 
     with ThreadPoolExecutor(2) as pool:
         for found in pool.map(process, range(2)):

@@ -77,7 +77,9 @@ def test_lengths_the_schedule_and_keras_s_own_arguments():
     model.compile(metrics=["accuracy", keras.metrics.SparseTopKCategoricalAccuracy(3, name="top")])
     peak, rates = model.recipe.learning_rate, []
     spy = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: rates.append(float(array(model.optimizer.learning_rate)))
+        on_train_batch_end=lambda *_, **__: rates.append(
+            float(array(model.optimizer.learning_rate))
+        )
     )
 
     def steps_of(**options):

@@ -38,7 +38,8 @@ def test_mixed_datasets_train(batches):
     images, labels = mixed[3] if batches is Batches else list(mixed.as_numpy_iterator())[3]
     np.testing.assert_array_equal(images, np.concatenate([x[6:12], x[84:108]]))
     np.testing.assert_array_equal(labels, [*y[6:12], *[-1] * 24])
-    model = small_model()
+    # Four labels a class are too few to learn every position, so this network pools them away.
+    model = dgdn.LabeledVAE((12, 12, 1), 3, architecture="16@3/2, 16@3/3, 16@1", seed=0)
     history = model.fit(mixed, steps=203, validation_data=batches(20, *shapes(60, 1)), verbose=0)
     assert array(model.optimizer.iterations) == 203
     assert history.history["val_accuracy"][-1] > 0.8
