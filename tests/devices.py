@@ -30,7 +30,8 @@ FEW = np.where(np.arange(64) < 9, Y, -1)
 
 
 def small_model(recipe="default"):
-    return dgdn.LabeledVAE((12, 12, 1), 3, recipe=recipe, architecture=TINY, seed=0)
+    network = TINY if CASE == "jax-alone" else "4@3/2, 4@5"  # Fewer stages compile sooner.
+    return dgdn.LabeledVAE((12, 12, 1), 3, recipe=recipe, architecture=network, seed=0)
 
 
 def weights(model):

@@ -1,4 +1,5 @@
 import errno
+import functools
 import json
 import signal
 import subprocess
@@ -44,7 +45,9 @@ def result(run):
 def stop_after_a_checkpoint(arguments, how):
     """The standard error of a run that gets a signal once it has finished another epoch."""
     program = [Path(sys.executable).with_name("dgdn"), *map(str, arguments)]
-    with subprocess.Popen(program, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores Ctrl-C, and would pass that on.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(program, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         said = ""
         while "val_accuracy" not in said and (line := process.stderr.readline()):
             said += line

@@ -21,7 +21,7 @@ def test_jax_trains_without_tensorflow_and_exports(tmp_path):
     found = json.loads(python(SCRIPT, "jax-alone", tmp_path, **JAX, **cache))
     assert found["repeatable"]
     assert found["accuracy"] > 0.85
-    x, _ = shapes(4)
+    x = shapes(64)[0][:4]
     expected = found["probabilities"]
     np.testing.assert_allclose(
         dgdn.load(tmp_path / "model.keras").predict(x, verbose=0), expected, atol=1e-4

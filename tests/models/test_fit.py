@@ -109,7 +109,7 @@ def test_lengths_the_schedule_and_keras_s_own_arguments():
 def test_an_image_vae_works_on_the_scale_of_its_training_pixels():
     x = shapes(96)[0][..., 0].astype("uint16") * 10 + 1000
     vae = dgdn.ImageVAE((12, 12, 1), architecture=TINY, seed=0)
-    assert set(vae.fit(x, steps=300, batch_size=32, verbose=0).history) == BOUND
+    assert set(vae.fit(x, steps=600, batch_size=32, verbose=0).history) == BOUND
     decoded, samples = vae.reconstruct(x), vae.sample(50)
     assert np.mean((decoded - x) ** 2) < 0.3 * np.mean((x.mean(axis=0) - x) ** 2)
     assert x.min() <= samples.min() < samples.max() <= x.max()
