@@ -13,12 +13,13 @@ from ratios import show
 from splits import make_problem
 
 TARGET = 0.02
+STEPS = 2000  # The length of our schedule. On validation images it ends well below the target.
 LEARNING_RATES = (0.01, 0.03, 0.1)  # FixMatch's own is 0.03.
 Curve = list[tuple[float, float]]
 
 
 def ours(data: Path, seed: int) -> tuple[Curve, list[Any], int]:
-    """The default run up to the target, building and tracing included; and its network."""
+    """The default recipe up to the target, building and tracing included; and its network."""
     import keras
 
     import keras_dgdn as dgdn
@@ -40,6 +41,7 @@ def ours(data: Path, seed: int) -> tuple[Curve, list[Any], int]:
     model.fit(
         x,
         y,
+        steps=STEPS,
         steps_per_epoch=100,
         callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=score)],
         verbose=0,
@@ -107,7 +109,7 @@ def measure(data: Path, seeds: list[int], seconds: float, picture: Path) -> None
             f"  keras-dgdn, seed {seed}: test error {curve[-1][1]:.2%} after {curve[-1][0]:.0f} s",
             flush=True,
         )
-    trials = {r: alone(peer, data, 100, network, r, seconds / 3, True)[-1] for r in LEARNING_RATES}
+    trials = {r: alone(peer, data, 100, network, r, seconds / 4, True)[-1] for r in LEARNING_RATES}
     best = min(trials, key=lambda r: (max(trials[r][1], TARGET), trials[r][0]))
     others = [alone(peer, data, seed, network, best, seconds, False) for seed in seeds]
     show(

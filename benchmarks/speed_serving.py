@@ -56,7 +56,7 @@ def beside_plain_cnn() -> None:
                     runs = [
                         functools.partial(s.run, None, {"image": images[:size]}) for s in sessions
                     ]
-                    calls = max(1, (300 if size == 1 else 10) // max(draws, 1))
+                    calls = max(1, (300 if size == 1 else 5) // max(draws, 1))
                     kind = f"{recipe}, {draws} draw{'s' * (draws > 1)}" if draws else recipe
                     show(
                         f"{name} {kind}, batch {size} / plain CNN",

@@ -12,7 +12,7 @@ from steps import StepTimer, random_problem
 import keras_dgdn as dgdn
 from keras_dgdn.training.batches import ArrayBatches, Mixer
 
-ROUNDS = 5
+ROUNDS, STEPS = 5, 12
 
 
 def pipeline_seconds(x: np.ndarray, y: np.ndarray, recipe: dgdn.Recipe) -> float:
@@ -43,7 +43,11 @@ def measure() -> None:
         ).repeat()
         timer = StepTimer()
         rounds = [
-            (timer.of(model, x, y), timer.of(floor, batch), pipeline_seconds(x, y, recipe))
+            (
+                timer.of(model, x, y, steps=STEPS),
+                timer.of(floor, batch, steps=STEPS),
+                pipeline_seconds(x, y, recipe),
+            )
             for _ in range(ROUNDS)
         ]
         ours, plain, pipeline = zip(*rounds, strict=True)

@@ -170,6 +170,8 @@ class Catalogue:
             numbers |= dict.fromkeys(seen, places[key if given else chosen[key]])
             if len(seen) > 1:
                 self.notes.add("classes", f"{sorted(seen)} are one class, {chosen[key]!r}.")
+        for group in names.look_alikes(ordered):
+            self.notes.add("classes", f"{group} look alike, but are separate classes.")
         if "-1" in places:
             self.notes.add("classes", "'-1' is a class. For no label, leave the cell empty.")
         self.db.create_function("number", 1, numbers.get)

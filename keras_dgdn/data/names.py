@@ -1,5 +1,6 @@
 """When two names that people typed mean the same thing."""
 
+import collections
 import unicodedata
 
 SPLITS = {
@@ -11,6 +12,8 @@ SPLITS = {
     "test": "test",
     "testing": "test",
 }
+# Not NFKC, which would also make one name of x² and x2.
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def tidy(name: str) -> str:
@@ -19,8 +22,17 @@ def tidy(name: str) -> str:
 
 
 def key(name: str) -> str:
-    """Names that differ only in case, spacing or the encoding of accents share a key."""
-    return tidy(name).casefold()
+    """Names that differ only in case, spacing, width or the encoding of accents share a key."""
+    return tidy(name).translate(_FULL_WIDTH).casefold()
+
+
+def look_alikes(names: list[str]) -> list[list[str]]:
+    """Groups of names that differ only in punctuation: perhaps a slip, perhaps C and C#."""
+    groups = collections.defaultdict(list)
+    for name in names:
+        bare = "".join(c for c in key(name) if unicodedata.category(c)[0] not in "PZC")
+        groups[bare].append(name)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def class_order(name: str) -> tuple[bool, int, str]:

@@ -13,6 +13,22 @@ OPSET = 17
 IR_VERSION = 8
 
 
+def _stop_carrying_constants(loop: onnx.NodeProto) -> None:
+    """Let a loop's body read from outside what it never changes.
+
+    tf2onnx passes weights from turn to turn, so ONNX Runtime would lay them out anew in each.
+    """
+    body = onnx.helper.get_node_attr_value(loop, "body")
+    outer = {}
+    # Inputs start with a count and a condition, and the body's outputs with a condition.
+    for i in reversed(range(2, len(loop.input))):
+        if body.input[i].name == body.output[i - 1].name:
+            outer[body.input[i].name] = loop.input[i]
+            del loop.input[i], body.input[i], body.output[i - 1], loop.output[i - 2]
+    for node in body.node:
+        node.input[:] = [outer.get(name, name) for name in node.input]
+
+
 def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) -> onnx.ModelProto:
     """The graph of `function`, whose input is named `image` and has a free batch size."""
     import tensorflow as tf
@@ -22,6 +38,9 @@ def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) ->
     traced = tf.function(function, input_signature=signature, autograph=False)
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     graph, _ = tf2onnx.convert.from_function(traced, signature, opset=OPSET)
+    for node in graph.graph.node:
+        if node.op_type == "Loop":
+            _stop_carrying_constants(node)
     graph.ir_version = IR_VERSION
     graph.producer_name = "keras-dgdn"
     for value in (*graph.graph.input, *graph.graph.output):

@@ -93,8 +93,8 @@ class GaussianCode(keras.layers.Layer):
         if self.units is None:
             channels = ops.transpose(ops.reshape(inputs, (-1, *self._grid)), (2, 0, 1))
             hidden = ops.tanh(ops.matmul(channels, self.hidden_kernel) + self.hidden_bias)
-            outputs = [ops.transpose(ops.matmul(hidden, kernel), (1, 2, 0)) for kernel in kernels]
-            mean, log_deviation = (ops.reshape(output, (-1, size)) for output in outputs)
+            both = ops.transpose(ops.matmul(hidden, ops.concatenate(kernels, axis=2)), (1, 2, 0))
+            mean, log_deviation = ops.split(ops.reshape(both, (-1, 2 * size)), 2, axis=1)
         else:
             flat = ops.reshape(inputs, (-1, size))
             mean, log_deviation = (ops.matmul(flat, kernel) for kernel in kernels)

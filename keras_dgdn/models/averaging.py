@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from keras_dgdn.layers import blocks
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.encoder import Encoder
 
@@ -20,8 +21,9 @@ _TIE = 0.01
 
 def _pick(values: Tensor, noisy_logits: Tensor) -> Tensor:
     """Each block's value where its logit plus Gumbel noise is largest: a draw from the softmax."""
-    weights = ops.relu(noisy_logits - (ops.max(noisy_logits, axis=1, keepdims=True) - _TIE))
-    # ONNX Runtime sums over a middle axis several times faster as a matrix product.
+    # ONNX Runtime is slow to reduce over a middle axis: hence the slices and the matrix products.
+    top = blocks.largest(ops.split(noisy_logits, values.shape[1], axis=1))
+    weights = ops.relu(noisy_logits - (top - _TIE))
     ones = np.ones((1, values.shape[1]), "float32")
     return ops.matmul(ones, weights * values) / ops.matmul(ones, weights)
 

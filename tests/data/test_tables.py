@@ -135,6 +135,12 @@ def test_flags_name_other_columns(root):
     assert labels(read(root, content, file="bild", label="Art")) == LABELS
 
 
+def test_full_width_letters_merge_and_punctuation_is_pointed_out(root):
+    catalogue = read(root, text([["000", "cat"], ["001", "ｃａｔ"], ["002", "cat."]]))
+    assert catalogue.class_names == ["cat", "cat."]
+    assert catalogue.notes.lines()[-1] == "['cat', 'cat.'] look alike, but are separate classes."
+
+
 def test_spellings_merge_and_rows_without_an_image_are_named(root):
     rows = [["000", "Cat"], ["001", "cat "], ["002", "cat"], ["gone.png", "dog"], ["", "dog"]]
     catalogue = read(root, text(rows))

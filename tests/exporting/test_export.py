@@ -68,6 +68,12 @@ def test_every_way_to_predict_exports(recipe, draws, tmp_path, rng):
     assert_agreement(tmp_path / "model.onnx", model, draws)
 
 
+def test_the_loop_over_draws_carries_only_its_count_and_its_sums():
+    vae = dgdn.ImageVAE((12, 12, 1), recipe="paper", architecture=TINY, seed=0)
+    (loop,) = [node for node in export.to_onnx(vae, 3).graph.node if node.op_type == "Loop"]
+    assert len(loop.output) <= 3
+
+
 def test_an_image_vae_with_float_pixels(tmp_path, rng):
     x = rng.normal(5, 2, (8, 9, 7, 4)).astype("float32")
     vae = dgdn.ImageVAE((9, 7, 4), architecture="4@3s/2, 4@3", seed=0)
