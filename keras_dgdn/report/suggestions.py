@@ -12,8 +12,8 @@ def choose(codes: np.ndarray, margins: np.ndarray, labeled: np.ndarray, count: i
     """Up to `count` rows of `codes`, the most useful first.
 
     An image covers those whose codes are near its own. Each pick is the image that adds the most
-    cover of unsure images, given the `labeled` codes and the picks before it. So picks are typical
-    of what the model does not know, and unlike each other.
+    cover, above all of unsure images, given the `labeled` codes and the picks before it. So picks
+    are typical of what has no label yet, and unlike each other.
     """
     centre = codes.mean(axis=0)
     codes, labeled = (
@@ -25,7 +25,9 @@ def choose(codes: np.ndarray, margins: np.ndarray, labeled: np.ndarray, count: i
     def nearness(code: np.ndarray) -> np.ndarray:
         return np.exp((codes @ code - 1) / spread)
 
-    cover, doubt = np.zeros(len(codes), codes.dtype), 1.001 - margins
+    # A sure image counts half as much as a toss-up. With few labels the model is often sure of its
+    # mistakes, and weighing by doubt alone picks odd images from a few classes.
+    cover, doubt = np.zeros(len(codes), codes.dtype), 2 - margins
     for code in labeled:
         cover = np.maximum(cover, nearness(code))
     # A gain only shrinks as the cover grows, so a stale one is an upper bound.

@@ -5,7 +5,6 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 from helpers import ROOT, python, shapes
 
 import dgdn_runtime
