@@ -19,12 +19,12 @@ SERVE = (
 )
 
 
-def install(folder: Path, requirement: object) -> Path:
+def install(folder: Path, *requirements: object) -> Path:
     """A fresh environment's folder of programs."""
     venv.create(folder, with_pip=True)
     programs = folder / ("Scripts" if sys.platform == "win32" else "bin")
     subprocess.run(
-        [programs / "pip", "install", "-q", "--no-compile", str(requirement)], check=True
+        [programs / "pip", "install", "-q", "--no-compile", *map(str, requirements)], check=True
     )
     return programs
 
@@ -46,7 +46,7 @@ def main() -> None:
                 [programs / "dgdn", "demo", "--out", f"{kind}-run", *flags], cwd=folder, check=True
             )
             print(f"from {kind}: the demo took {time.perf_counter() - started:.0f} s", flush=True)
-        programs = install(folder / "runtime", f"dgdn-runtime[cpu] @ {url}#subdirectory=export")
+        programs = install(folder / "runtime", f"{url}#subdirectory=export", "onnxruntime")
         subprocess.run([programs / "python", "-c", SERVE], cwd=folder, check=True)
 
 
