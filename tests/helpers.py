@@ -11,6 +11,7 @@ from PIL import Image
 
 ROOT = Path(__file__).parent.parent
 TINY = "8@3/2, 16@3, 16@3"
+TWO_POOLS = "8@3/2, 16@3/2, 16@2"  # The second has partial blocks.
 array = keras.ops.convert_to_numpy
 
 

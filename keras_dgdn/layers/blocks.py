@@ -142,3 +142,8 @@ def largest(places: Sequence[Tensor]) -> Tensor:
 def total(places: Sequence[Tensor]) -> Tensor:
     """The sum over each block."""
     return functools.reduce(ops.add, places)
+
+
+def weighted_total(weights: Sequence[Tensor], places: Sequence[Tensor]) -> Tensor:
+    """The sum over each block, with a weight for each place."""
+    return total([weight * place for weight, place in zip(weights, places, strict=True)])

@@ -154,7 +154,7 @@ class StochasticPooling2D(keras.layers.Layer):
         turned = noise.uniform((1, *field), self.generator)
         turned += noise.uniform((batch, 1, 1, 1), self.generator)
         switches = self._draw(self._logits(places, inside), turned - ops.floor(turned), places[0])
-        return blocks.total([z * place for z, place in zip(switches, places, strict=True)])
+        return blocks.weighted_total(switches, places)
 
     def draw(self, maps: Tensor, straight_through: bool = True) -> Pooled:
         """Draw switches. Without `straight_through`, only their log-probability has a gradient."""
@@ -164,14 +164,14 @@ class StochasticPooling2D(keras.layers.Layer):
         log_q = [logit - normalizer for logit in logits]
         uniform = noise.uniform(ops.shape(normalizer), self.generator)
         switches = self._draw(logits, uniform, normalizer)
-        log_probability = blocks.total([z * log for z, log in zip(switches, log_q, strict=True)])
+        log_probability = blocks.weighted_total(switches, log_q)
         if straight_through:
             soft = [ops.exp(log) for log in log_q]
             switches = [z + (q - ops.stop_gradient(q)) for z, q in zip(switches, soft, strict=True)]
         switches = [ops.cast(z, maps.dtype) for z in switches]
         choices = float(len(places)) if inside is None else blocks.total(inside)
         return Pooled(
-            blocks.total([z * place for z, place in zip(switches, places, strict=True)]),
+            blocks.weighted_total(switches, places),
             self._join(switches, maps),
             ops.sum(log_probability, axis=(1, 2, 3)),
             ops.sum(switch_kl(log_q, choices), axis=(1, 2, 3)),

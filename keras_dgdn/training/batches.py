@@ -102,7 +102,6 @@ class ArrayBatches(keras.utils.PyDataset):
             return tuple(tf.ensure_shape(a, b.shape) for a, b in zip(batch, example, strict=True))
 
         options = tf.data.Options()
-        options.experimental_optimization.inject_prefetch = False
         # There is nothing to tune, and deleting an iterator can wait a minute for the tuner.
         options.autotune.enabled = False
         return (

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from helpers import TINY, array, shapes
+from helpers import TINY, TWO_POOLS, array, shapes
 
 import keras_dgdn as dgdn
 from keras_dgdn.exporting import ExportError, export
@@ -61,7 +61,7 @@ def test_normalization_is_folded_and_the_decoder_left_out(trained, run):
     ],
 )
 def test_every_way_to_predict_exports(recipe, draws, tmp_path, rng):
-    model = dgdn.LabeledVAE((12, 12, 1), 3, recipe=recipe, architecture=TINY, seed=0)
+    model = dgdn.LabeledVAE((12, 12, 1), 3, recipe=recipe, architecture=TWO_POOLS, seed=0)
     kernel = model.head.linear.kernel
     kernel.assign(rng.normal(0, 0.2, kernel.shape))
     model.export(tmp_path / "model.onnx", format="onnx", draws=draws)

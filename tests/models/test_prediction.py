@@ -1,7 +1,7 @@
 import keras
 import numpy as np
 import pytest
-from helpers import TINY, array, shapes
+from helpers import TINY, TWO_POOLS, array, shapes
 
 import keras_dgdn as dgdn
 
@@ -20,7 +20,7 @@ def test_folding_the_normalization_changes_nothing(architecture, rng):
 
 
 def test_fixed_draws_average_to_what_free_draws_do():
-    vae = dgdn.ImageVAE((12, 12, 1), recipe="paper", architecture=TINY, seed=0)
+    vae = dgdn.ImageVAE((12, 12, 1), recipe="paper", architecture=TWO_POOLS, seed=0)
     x, _ = shapes(1)
     free = array(vae.encoder.draw(keras.ops.cast(np.repeat(x, 20_000, 0) / 255, "float32")).mean)
     spread = free.std(axis=0)
