@@ -50,7 +50,7 @@ def beside_plain_cnn() -> None:
             model = dgdn.LabeledVAE(shape, 10, recipe=recipe, seed=0)
             plain = plain_graph(model)
             for draws in all_draws:
-                graphs = (to_onnx(model, draws), plain)
+                graphs = (to_onnx(model, {"draws": draws}), plain)
                 sessions = [open_session(g.SerializeToString(), name, "cpu", None) for g in graphs]
                 for size in (1, 64):
                     runs = [

@@ -18,7 +18,10 @@ ROUNDS, STEPS = 5, 12
 def pipeline_seconds(x: np.ndarray, y: np.ndarray, recipe: dgdn.Recipe) -> float:
     """The time to make a batch and hand it to TensorFlow as `fit` does, with nothing overlapped."""
     batches = ArrayBatches(
-        x, y, Mixer(y >= 0, recipe.batch_size, recipe.labeled_share, 0), range(301)
+        x,
+        lambda rows, step: y[rows],
+        Mixer(y >= 0, recipe.batch_size, recipe.labeled_share, 0),
+        range(301),
     )
     stream = iter(batches.for_backend())
     next(stream)

@@ -4,7 +4,16 @@ import os
 import sys
 
 __version__ = "0.1.0"
-__all__ = ["ImageVAE", "LabeledVAE", "Recipe", "layers", "load", "mix_datasets", "read_images"]
+__all__ = [
+    "CaptioningVAE",
+    "ImageVAE",
+    "LabeledVAE",
+    "Recipe",
+    "layers",
+    "load",
+    "mix_datasets",
+    "read_images",
+]
 
 # oneDNN makes convolutions several times faster, and TensorFlow leaves it off on AMD processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -14,6 +23,7 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 if "_dgdn_command" not in sys.modules:
     from keras_dgdn import layers
     from keras_dgdn.data.reading import read_images
+    from keras_dgdn.models.captioning_vae import CaptioningVAE
     from keras_dgdn.models.image_vae import ImageVAE
     from keras_dgdn.models.labeled_vae import LabeledVAE
     from keras_dgdn.models.loading import load

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from dgdn_runtime.errors import InputError
 from dgdn_runtime.preprocessing import Preprocessing
@@ -12,10 +12,18 @@ FORMAT_VERSION = 1
 
 @dataclasses.dataclass(frozen=True)
 class Metadata:
-    """An export's preprocessing, and its class names if it has labels."""
+    """An export's preprocessing, and its class names or its vocabulary if it has either.
+
+    The vocabulary has the word for each token. Token 0 ends a caption, and token 1 is never given.
+    """
 
     preprocessing: Preprocessing
     class_names: tuple[str, ...] = ()
+    vocabulary: tuple[str, ...] = ()
+
+    def sentence(self, tokens: Iterable[int]) -> str:
+        """A row of the output `tokens` as text."""
+        return " ".join(self.vocabulary[token] for token in tokens if token)
 
     def to_properties(self) -> dict[str, str]:
         """The file's `metadata_props`, each a JSON value."""
@@ -23,6 +31,7 @@ class Metadata:
             "dgdn_format": FORMAT_VERSION,
             "preprocessing": dataclasses.asdict(self.preprocessing),
             "class_names": self.class_names,
+            "vocabulary": self.vocabulary,
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -34,7 +43,8 @@ class Metadata:
             if version <= FORMAT_VERSION:
                 fields = json.loads(properties["preprocessing"])
                 fields["image_shape"] = tuple(fields["image_shape"])
-                return cls(Preprocessing(**fields), tuple(json.loads(properties["class_names"])))
+                names, words = properties["class_names"], properties.get("vocabulary", "[]")
+                return cls(Preprocessing(**fields), *(tuple(json.loads(s)) for s in (names, words)))
         except (KeyError, TypeError, ValueError):
             raise InputError(
                 f"Expected a model exported by keras-dgdn in {name}. Found an ONNX file without "

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 @dataclasses.dataclass(frozen=True)
 class Prediction:
-    """The result for one image. A model without labels gives only `code`.
+    """The result for one image. What the model does not give is None.
 
     Attributes:
         file: The image's path, or None if it did not come from one.
@@ -30,6 +30,7 @@ class Prediction:
         probability: That class's probability.
         probabilities: Every class's, in the order of `class_names`.
         code: The mean of the image's code.
+        caption: The image's caption.
     """
 
     file: str | None
@@ -37,6 +38,7 @@ class Prediction:
     probability: float | None
     probabilities: np.ndarray | None = dataclasses.field(repr=False, compare=False)
     code: np.ndarray = dataclasses.field(repr=False, compare=False)
+    caption: str | None = None
 
 
 def ahead(
@@ -111,7 +113,10 @@ class Predictor(abc.ABC):
         outputs = self._run(batch)
         for i, name in enumerate(names):
             if "probabilities" not in outputs:
-                yield Prediction(name, None, None, None, outputs["code"][i])
+                text = (
+                    self._metadata.sentence(outputs["tokens"][i]) if "tokens" in outputs else None
+                )
+                yield Prediction(name, None, None, None, outputs["code"][i], text)
                 continue
             row = outputs["probabilities"][i]
             best = int(row.argmax())

@@ -14,7 +14,7 @@ from keras_dgdn.data import cache
 from keras_dgdn.exporting import ExportError
 
 app = typer.Typer(
-    help="Train an image classifier on a few labels and many unlabeled images, and serve it.",
+    help="Train on many images with a few labels or captions, and serve the model.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

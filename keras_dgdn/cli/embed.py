@@ -24,11 +24,12 @@ def embed(
     ] = None,
     overwrite: options.Overwrite = False,
     device: options.Device = "cpu",
+    backbone: options.LocalBackbone = None,
 ) -> None:
     """Write each image's code with its file name."""
     check_output(out, overwrite, ".csv", ".npz")
-    skipped = Skipped()
-    found = console.track(predictions(open_predictor(model, device), images, skipped), "Encoding")
+    predictor, skipped = open_predictor(model, device, backbone), Skipped()
+    found = console.track(predictions(predictor, images, skipped), "Encoding")
     if (first := next(found, None)) is None:
         raise InputError("Expected readable images. Found none.")
     results = itertools.chain([first], found)

@@ -10,7 +10,7 @@ import typer
 from dgdn_runtime import InputError, files
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.atomic import replacing
-from keras_dgdn.cli import console, run_folder
+from keras_dgdn.cli import console, options, run_folder
 from keras_dgdn.cli.opening import open_keras
 from keras_dgdn.data import npz
 
@@ -41,7 +41,7 @@ def _export_int8(model: Any, out: Path, draws: int | None, source: Path, limit: 
     from keras_dgdn.exporting.quantize import quantize
 
     images = _sample(source, model.pixel_scale.get())
-    graph, found = quantize(to_onnx(model, model._draws(draws)), images, limit)
+    graph, found = quantize(to_onnx(model, {"draws": model._draws(draws)}), images, limit)
     with replacing(out) as draft:
         draft.write_bytes(graph)
     print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
@@ -71,15 +71,21 @@ def export(
             min=0, max=1, help="With --int8: refuse if a larger share of predictions changes."
         ),
     ] = 0.02,
+    beam: options.Beam = None,
+    backbone: options.LocalBackbone = None,
 ) -> None:
-    """Write the encoder and head as one ONNX file, once it is seen to agree with Keras."""
+    """Write the model as one ONNX file, once it is seen to agree with Keras."""
     if out.suffix.lower() != ".onnx":
         raise InputError(f"Expected a name that ends in .onnx for the export. Found: {out}.")
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
-    loaded = open_keras(model)
+    loaded = open_keras(model, backbone)
+    if beam is not None and not hasattr(loaded, "caption"):
+        raise InputError("Expected a model with captions for --beam.")
+    if int8 and not hasattr(loaded, "class_names"):
+        raise InputError("Expected a model with classes to quantize. Found one without.")
     if not int8:
-        loaded.export(out, draws=draws)
+        loaded.export(out, draws=draws, **({} if beam is None else {"beam": beam}))
     elif (source := images or run_folder.training_source(model.parent)) and source.exists():
         _export_int8(loaded, out, draws, source, max_changed)
     else:

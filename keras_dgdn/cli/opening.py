@@ -12,14 +12,32 @@ from keras_dgdn.cli import console
 
 
 class KerasPredictor(Predictor):
-    """A Keras model behind the runtime's interface, so that both read files the same way."""
+    """A Keras model behind the runtime's interface, so that both read files the same way.
 
-    def __init__(self, model: Any) -> None:
+    Attributes:
+        seen: If it is a list, it collects each batch's pixels, or a backbone's features of them.
+    """
+
+    seen: Any = None
+
+    def __init__(self, model: Any, **decoding: Any) -> None:
         super().__init__(model._metadata())
-        self._model = model
+        self.model, draws = model, model.recipe.draws
+        if self._metadata.vocabulary:
+            self._outputs = model._decoding(**decoding)
+        elif decoding:
+            raise InputError(f"Expected a model with captions for --{min(decoding)}.")
+        else:
+            self._outputs = lambda inputs: model._outputs(inputs, draws)
 
     def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        return self._model._run(batch, self._model.recipe.draws)
+        from keras import ops
+
+        inputs = self.model._inputs(batch)
+        if self.seen is not None:
+            self.seen.append(inputs)
+        outputs = self._outputs(ops.convert_to_tensor(inputs))
+        return {name: ops.convert_to_numpy(value) for name, value in outputs.items()}
 
 
 def _check_file(path: Path, *suffixes: str) -> None:
@@ -30,30 +48,39 @@ def _check_file(path: Path, *suffixes: str) -> None:
         raise InputError(f"Expected a {' or '.join(suffixes)} model at {path}. Found {found}.")
 
 
-def open_keras(path: Path) -> Any:
+def open_keras(path: Path, backbone: str | None = None) -> Any:
     """The model in a `.keras` file."""
     _check_file(path, ".keras")
     console.start_keras()
     from keras_dgdn.models.loading import load
 
-    return load(path)
+    return load(path, backbone=backbone)
 
 
-def open_predictor(path: Path, device: str) -> Predictor:
-    """The model in either kind of file."""
+def open_predictor(path: Path, device: str, backbone: str | None, **decoding: Any) -> Predictor:
+    """The model in either kind of file. `decoding` has a search's options, None if not given."""
+    decoding = {name: value for name, value in decoding.items() if value is not None}
     _check_file(path, ".keras", ".onnx")
     if path.suffix.lower() == ".onnx":
+        if backbone or decoding:
+            raise InputError(
+                f"Expected a .keras file with --{min(decoding, default='backbone')}. Found {path}, "
+                "which holds its backbone and its search as they were exported."
+            )
         return dgdn_runtime.load(path, device)
     if device != "cpu":
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
-    return KerasPredictor(open_keras(path))
+    return KerasPredictor(open_keras(path, backbone), **decoding)
 
 
-def open_classifier(path: Path, device: str) -> Predictor:
-    """A model with labels."""
-    predictor = open_predictor(path, device)
-    if not predictor.class_names:
-        raise InputError(f"Expected a model with classes in {path}. Found a model of images alone.")
+def require_head(predictor: Predictor, path: Path, captions: bool = True) -> Predictor:
+    """The model, if it has classes, or has captions where those will do."""
+    writes = bool(predictor._metadata.vocabulary)
+    if not (predictor.class_names or (captions and writes)):
+        raise InputError(
+            f"Expected a model with classes{' or captions' * captions} in {path}. Found a model "
+            f"{'with captions' if writes else 'of images alone'}."
+        )
     return predictor
 
 

@@ -21,6 +21,19 @@ Labels = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A table of files and labels. Else each folder is a class."),
 ]
+Captions = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A file of captions, or a folder with a .txt for each image."
+    ),
+]
+LocalBackbone = Annotated[
+    str | None, typer.Option(metavar="PATH", help="A local copy of the model's backbone.")
+]
+Beam = Annotated[
+    int | None, typer.Option(help="The width of the search for a caption; 1 is greedy.")
+]
+CaptionColumn = Annotated[str | None, typer.Option(help="The header of the table's captions.")]
 FileColumn = Annotated[str | None, typer.Option(help="The header of the table's file names.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The header of the table's labels.")]
 GroupColumn = Annotated[

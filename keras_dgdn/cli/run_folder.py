@@ -58,7 +58,7 @@ def check_free(run: Path, overwrite: bool) -> None:
 
 
 def fingerprint(catalogue: Catalogue) -> dict[str, str]:
-    """Digests that change with any image's pixels, with any label, and with the split."""
+    """Digests that change with any image's pixels, any label or caption, and with the split."""
     found = {}
     for name, columns in {
         "images": "name, digest",
@@ -69,6 +69,14 @@ def fingerprint(catalogue: Catalogue) -> dict[str, str]:
         for row in catalogue.db.execute(f"SELECT {columns} FROM images {where} ORDER BY name, id"):
             digest.update(json.dumps(row).encode())
         found[name] = digest.hexdigest()
+    if catalogue.has_captions:
+        digest = hashlib.sha256()
+        query = (
+            "SELECT name, text FROM captions JOIN images ON image = id ORDER BY 1, captions.rowid"
+        )
+        for row in catalogue.db.execute(query):
+            digest.update(json.dumps(row).encode())
+        found["captions"] = digest.hexdigest()
     return found
 
 
@@ -115,7 +123,8 @@ def _split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:
     yield "file", "label", "group", "split"
     query = "SELECT name, class, grp, split FROM images ORDER BY split DESC, class < 0, name"
     for name, number, group, split in catalogue.db.execute(query):
-        yield name, catalogue.class_names[number] if number >= 0 else "", group, split
+        labeled = number >= 0 and not catalogue.has_captions
+        yield name, catalogue.class_names[number] if labeled else "", group, split
 
 
 def finish(run: Path, catalogue: Catalogue, metrics: dict[str, Any]) -> None:

@@ -9,16 +9,10 @@ from typing import Any
 import numpy as np
 
 import dgdn_runtime
-from keras_dgdn.cli import console, fitting, run_folder
+from keras_dgdn.cli import captioning, classifying, console, fitting, run_folder
 from keras_dgdn.cli.opening import KerasPredictor
-from keras_dgdn.data import splitting
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet, sample
-from keras_dgdn.report import health, outcome, page, scores
-
-# The warnings, the map and the search for wrong labels look at this many labeled training images,
-# and at as many unlabeled ones.
-_LOOKED_AT = 3000
+from keras_dgdn.data.images import UNLABELED, ImageSet
 
 
 def _settings(plan: fitting.Plan, data: ImageSet) -> dict[str, Any]:
@@ -34,6 +28,8 @@ def _settings(plan: fitting.Plan, data: ImageSet) -> dict[str, Any]:
         "architecture": model.architecture,
         "augment": model.augment if isinstance(model.augment, str) else "a layer",
         "head": model.head.kind,
+        "backbone": model.backbone and model.backbone.checksum,
+        "two steps": model.two_step or None,
         "earlier model": hashlib.sha256(b"".join(w.tobytes() for w in weights)).hexdigest(),
     }
 
@@ -42,10 +38,11 @@ def _describe(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
     """Count the training images, and say what was found."""
     y, names = data.train.y, data.class_names
     counts = np.bincount(y[y != UNLABELED], minlength=len(names)).tolist()
-    labeled, shape = sum(counts), "×".join(map(str, data.image_shape))
+    labeled, shape = len(data.train.labeled()), "×".join(map(str, data.image_shape))
     skipped = catalogue.problems.counts["unreadable files"]
+    known = "captioned" if catalogue.has_captions else f"labeled, in {len(names)} classes"
     console.say(
-        f"Training on {len(y):,} images of {shape}: {labeled:,} labeled, in {len(names)} classes."
+        f"Training on {len(y):,} images of {shape}: {labeled:,} {known}."
         + (f" Validating on {len(data.validation.labeled()):,}." if data.validation else "")
         + (f" Unreadable files skipped: {skipped:,}." if skipped else "")
     )
@@ -56,19 +53,10 @@ def _describe(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
         "labeled": labeled,
         "unlabeled": len(y) - labeled,
         "unreadable": skipped,
-        "classes": dict(zip(names, counts, strict=True)),
+        "classes": dict(zip(names, counts, strict=False)),
         "notes": catalogue.notes.lines(20),
         "problems": catalogue.problems.lines(20),
     }
-
-
-def _warnings(training: outcome.Outcome, data: ImageSet, history: dict[str, Any]) -> list[str]:
-    unlabeled = training.guesses[training.y == UNLABELED]
-    guesses = unlabeled if len(unlabeled) >= len(training.guesses) / 2 else training.guesses
-    found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
-    if data.validation:
-        found += health.late_fall(history["val_accuracy"], len(data.validation.labeled()))
-    return found
 
 
 def run(
@@ -85,41 +73,30 @@ def run(
         console.say(f"Resuming the unfinished run in {out}.")
     metrics = _describe(catalogue, data)
     model, done = fitting.fit(plan, data, run_folder.unfinished(out) / "main.npz")
+    alone = None
     if compare:
-        console.say("Training on the labels alone, to compare.")
+        kind = "captions" if catalogue.has_captions else "labels"
+        console.say(f"Training on the {kind} alone, to compare.")
         path = run_folder.unfinished(out) / "labels-only.npz"
         alone, _ = fitting.fit(plan, fitting.labels_alone(data), path)
     console.say("Exporting, scoring and writing the report.")
     run_folder.write_model(out, model)
-    served, scored = dgdn_runtime.load(out / "model.onnx"), None
-    others = sample(np.flatnonzero(data.train.y == UNLABELED), _LOOKED_AT)
-    training = outcome.predict(
-        served, data.train, np.append(data.train.labeled(_LOOKED_AT), others)
-    )
+    # The ONNX file would compute a backbone's features again.
+    served = KerasPredictor(model) if model.backbone else dgdn_runtime.load(out / "model.onnx")
     metrics |= {
         "architecture": model.architecture,
+        "backbone": model.backbone and model.backbone.name,
         "seed": model.seed,
         "steps": done.history["step"][-1],
         "kept_step": done.best_step,
         "seconds": round(done.seconds, 1),
-        "temperature": float(model.head.temperature.numpy()),
-        "warnings": _warnings(training, data, done.history),
         "history": done.history,
     }
-    lines = []
-    for name, split in (("validation", data.validation), ("test", data.test)):
-        if split:
-            scored = outcome.predict(served, split, split.labeled())
-            metrics[name] = scored.score()
-            lines.append(f"{name.capitalize()} error: {scores.describe(metrics[name])}")
-    if compare and scored:
-        other = outcome.predict(KerasPredictor(alone), scored.split, scored.rows)
-        metrics["comparison"] = scores.compare(scored.right, other.right)
-        lines.append(scores.verdict(metrics["comparison"]))
-    page.write_report(out / "report.html", model, metrics, training, scored)
+    conclude = captioning.conclude if catalogue.has_captions else classifying.conclude
+    lines = conclude(out, data, model, served, alone, metrics)
     run_folder.finish(out, catalogue, metrics)
     for warning in metrics["warnings"]:
         console.say(f"Warning: {warning}")
-    print(*lines or [splitting.NO_ESTIMATE], sep="\n")
+    print(*lines, sep="\n")
     print(f"Model: {out / 'model.keras'} and {out / 'model.onnx'}\nReport: {out / 'report.html'}")
     return model, metrics

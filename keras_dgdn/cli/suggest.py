@@ -10,7 +10,7 @@ import typer
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.cli import console, options
-from keras_dgdn.cli.opening import check_output, open_classifier
+from keras_dgdn.cli.opening import check_output, open_predictor, require_head
 from keras_dgdn.data import reading
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, Split, sample
@@ -67,10 +67,11 @@ def suggest(
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
     device: options.Device = "cpu",
+    backbone: options.LocalBackbone = None,
 ) -> None:
     """List the images most worth labelling next, as a table to fill in and pass to --labels."""
     check_output(out, overwrite, ".csv")
-    predictor = open_classifier(model, device)
+    predictor = require_head(open_predictor(model, device, backbone), model, captions=False)
     catalogue = Catalogue(images, labels, Columns(file_column, label_column, group_column))
     with_splits = bool(catalogue.one("SELECT count(*) FROM images WHERE split != 'train'"))
     scale = predictor._metadata.preprocessing

@@ -1,15 +1,15 @@
 """`dgdn train`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options, run_folder
-from keras_dgdn.cli.check import require_classes
+from keras_dgdn.cli.check import no_estimate, require_targets
 from keras_dgdn.cli.opening import open_keras
-from keras_dgdn.data import reading, splitting
+from keras_dgdn.data import photographs, reading
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.data.tables import Columns
@@ -21,6 +21,7 @@ def train(
     images: options.Images,
     out: options.Run,
     labels: options.Labels = None,
+    captions: options.Captions = None,
     seed: options.Seed = 0,
     steps: Annotated[
         int | None, typer.Option(help="The run's length. By default, it follows the data.")
@@ -30,8 +31,16 @@ def train(
         Literal["upright", "photo", "overhead", "none"] | None,
         typer.Option(help="What leaves a label unchanged. The default, upright, never mirrors."),
     ] = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A frozen pretrained network, such as hf://facebook/dinov2-small, or its path.",
+        ),
+    ] = None,
     compare: Annotated[
-        bool, typer.Option("--compare", help="Also train on the labels alone, and compare.")
+        bool,
+        typer.Option("--compare", help="Also train without the unlabeled images, and compare."),
     ] = False,
     start_from: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Start from this .keras file's weights.")
@@ -40,6 +49,7 @@ def train(
     size: options.Size = None,
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,
+    caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
     recipe: Annotated[
         Literal["default", "paper", "vae-d"] | None, typer.Option(help="How to train.")
@@ -47,12 +57,19 @@ def train(
     head: Annotated[
         Literal["svm", "softmax"] | None, typer.Option(help="The classifier. By default, svm.")
     ] = None,
+    cell: Annotated[
+        Literal["gru", "lstm"] | None, typer.Option(help="The caption head. By default, gru.")
+    ] = None,
+    two_step: Annotated[
+        bool,
+        typer.Option("--two-step", help="Train on the images first, then only the caption head."),
+    ] = False,
     architecture: Annotated[
         str | None, typer.Option(help="The network, such as '30@8/3, 80@6'.")
     ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a classifier, and write its model files and a report in RUN.
+    """Train a classifier or a captioner, and write its model files and a report in RUN.
 
     If the run is stopped, the same command resumes it.
     """
@@ -62,12 +79,17 @@ def train(
     if out.resolve() == images.resolve():
         raise InputError(f"Expected a folder of its own for the run. Found the images' own, {out}.")
     run_folder.check_free(out, overwrite)
-    catalogue = Catalogue(images, labels, Columns(file_column, label_column, group_column))
-    earlier = open_keras(start_from) if start_from else None
+    columns = Columns(file_column, label_column, group_column, caption_column)
+    catalogue = Catalogue(images, labels, columns, captions)
+    if catalogue.has_captions and (head or start_from):
+        raise InputError("Expected no --head or --start-from with captions.")
+    if not catalogue.has_captions and (cell or two_step):
+        raise InputError("Expected captions with --cell or --two-step. Found none.")
+    earlier = open_keras(start_from, backbone) if start_from else None
     data = reading.prepare(
         catalogue,
         size=size,
-        at_most=sizing.longest_side(minutes),
+        at_most=sizing.longest_side(minutes, bool(backbone)),
         like=earlier and earlier.pixel_scale.get(),
         validation=validation,
         seed=seed,
@@ -75,15 +97,21 @@ def train(
         track=console.track,
     )
     console.tell(catalogue)
-    require_classes(data)
+    require_targets(data)
+    if not (backbone or earlier) and photographs.look_like_photographs(data):
+        console.say(photographs.ADVICE)
     if compare and not (data.validation or data.test):
-        raise InputError(f"Expected held-out labels for --compare. {splitting.NO_ESTIMATE}")
+        raise InputError(f"Expected held-out labels for --compare. {no_estimate(data)}")
     if compare and UNLABELED not in data.train.y:
         raise InputError("Expected unlabeled images for --compare. Found that all are labeled.")
     console.start_keras()
+    from keras_dgdn.backbones.backbone import Backbone
     from keras_dgdn.cli import fitting, running
 
-    given = {"recipe": recipe, "head": head, "architecture": architecture, "augment": augment}
+    given: dict[str, Any] = {"recipe": recipe, "architecture": architecture, "augment": augment}
+    given |= {"head": head, "cell": cell, "two_step": two_step}
+    if backbone and not earlier:
+        given["backbone"] = Backbone(backbone, data.image_shape)
     keywords = {name: value for name, value in given.items() if value} | {"seed": seed}
     plan = fitting.Plan(keywords, steps, minutes, earlier)
     with run_folder.resumable(out):

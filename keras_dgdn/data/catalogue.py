@@ -1,4 +1,4 @@
-"""Which images were given, with their labels, groups and splits.
+"""Which images were given, with their labels or captions, groups and splits.
 
 The catalogue is a temporary SQLite database, so that memory does not grow with the images.
 """
@@ -13,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime import InputError, files
-from keras_dgdn.data import joining, names, npz, tables
+from keras_dgdn.data import caption_files, joining, names, npz, tables
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.images import MAX_CLASSES
 
 _UNLABELED_FOLDERS = ("unlabeled", "unlabelled")
-_METADATA = ("metadata.csv", "metadata.jsonl")
 _SCHEMA = """
 CREATE TABLE images (
     id INTEGER PRIMARY KEY,
@@ -27,12 +26,14 @@ CREATE TABLE images (
     slot,            -- where its pixels are: a row of the cache or of an .npz file
     split DEFAULT 'train',
     label, origin,   -- as typed, and the table's row that gave it
-    class DEFAULT -1,
+    class DEFAULT -1, -- with captions, 0 for an image that has any
     grp,
     height, width, channels, full_scale, frames, digest, low, high,
     unit             -- images of one unit stay on one side of a split
 );
 CREATE INDEX by_name ON images (name);
+CREATE TABLE captions (image, text);
+CREATE INDEX by_image ON captions (image);
 """
 
 
@@ -43,25 +44,47 @@ class Catalogue:
         problems: What is wrong with the data, short of an error.
         notes: Choices that reading made.
         ignored: How many of the folder's files are not images.
+        has_captions: Whether captions were read, in place of labels.
     """
 
-    def __init__(self, source: Path, labels: Path | None, columns: tables.Columns) -> None:
+    def __init__(
+        self,
+        source: Path,
+        labels: Path | None,
+        columns: tables.Columns,
+        captions: Path | None = None,
+    ) -> None:
+        if labels and captions:
+            raise InputError("Expected labels or captions. Found both.")
         self.source, self.problems, self.notes = source, Findings(), Findings()
         self.db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self.db.close)
         self.db.executescript(_SCHEMA)
         self.ignored, self.archive = 0, npz.Archive(source) if npz.is_npz(source) else None
         metadata = self._list_arrays(self.archive) if self.archive else self._list_files()
-        found = [("", labels)] if labels else self._with_labels(metadata, columns)
+        remarks = Findings()
+        found = [("", labels)] if labels else []
+        found = found or ([] if captions else self._with_labels(metadata, columns, remarks))
         if not self.archive:
-            self._read_places(classes=not found)
+            self._read_places(classes=not (found or captions))
+        if not (self.archive or found or captions) and self._prefers_captions(columns):
+            captions = source
+            self._read_places(classes=False)
+        self.has_captions = bool(captions)
+        if captions:
+            self._read_captions(captions, columns)
+            return
+        for line in remarks.lines():
+            self.notes.add("tables", line)
         if found:
             self.db.execute("UPDATE images SET label = NULL")
             rows = ((at, tables.read_rows(path, columns, self.notes)) for at, path in found)
             joining.join(self.db, rows, self.problems)
             self._note_class_folders()
         elif any(columns):
-            raise InputError("Expected --labels with the name of a column. Found no table.")
+            raise InputError(
+                "Expected --labels or --captions with the name of a column. Found no table."
+            )
         given = self.archive.class_names if self.archive and not found else None
         self.class_names = self.number_classes(given)
 
@@ -98,14 +121,39 @@ class Catalogue:
                 continue
             self.ignored += 1
             folder, _, base = name.rpartition("/")
-            if base.lower() in _METADATA:
+            if base.lower() in tables.METADATA:
                 metadata.append((folder, self.source / path[len(root) :]))
         if not self.one("SELECT count(*) FROM images"):
             raise InputError(f"Expected images in the folder {self.source}. Found none.")
         return sorted(metadata)
 
+    def _prefers_captions(self, columns: tables.Columns) -> bool:
+        """Whether the folder holds captions, and no folders that are classes."""
+        paths = (path for (path,) in self.db.execute("SELECT path FROM images"))
+        if not caption_files.holds_captions(self.source, columns, paths):
+            return False
+        typed = self.db.execute("SELECT DISTINCT label FROM images WHERE label NOT NULL")
+        if len({names.key(label) for (label,) in typed} - names.SPLITS.keys()) < 2:
+            return True
+        advice = f"For the captions in them instead, pass --captions {self.source}."
+        self.notes.add("tables", f"The folders are taken as classes. {advice}")
+        return False
+
+    def _read_captions(self, path: Path, columns: tables.Columns) -> None:
+        if columns.label:
+            raise InputError("Expected --caption-column with captions. Found --label-column.")
+        self.db.execute("UPDATE images SET label = NULL")
+        joining.join(self.db, caption_files.read(path, columns, self.notes), self.problems, True)
+        self.db.execute("UPDATE images SET class = 0 WHERE id IN (SELECT image FROM captions)")
+        self.class_names: list[str] = []
+
+    def captions_of(self, image: int) -> list[str]:
+        """An image's captions, in the order of their rows."""
+        query = "SELECT text FROM captions WHERE image = ? ORDER BY rowid"
+        return [text for (text,) in self.db.execute(query, (int(image),))]
+
     def _with_labels(
-        self, metadata: list[tuple[str, Path]], columns: tables.Columns
+        self, metadata: list[tuple[str, Path]], columns: tables.Columns, notes: Findings
     ) -> list[tuple[str, Path]]:
         """Those metadata files that hold labels. Others hold captions or the like."""
         found = []
@@ -113,9 +161,9 @@ class Catalogue:
             try:
                 next(tables.read_rows(path, columns, Findings()), None)
             except tables.NoHeaderError as error:
-                self.notes.add("tables", f"Not used. {error}")
+                notes.add("tables", f"Not used. {error}")
             else:
-                self.notes.add("tables", f"The labels come from {path}.")
+                notes.add("tables", f"The labels come from {path}.")
                 found.append((folder, path))
         return found
 

@@ -14,6 +14,7 @@ import charset_normalizer
 from dgdn_runtime import InputError
 
 MAX_BYTES = 500_000_000
+WORKBOOKS = (".xlsx", ".xlsm")
 Grid = Iterator[tuple[int, list[str]]]  # Rows with their numbers.
 
 
@@ -22,7 +23,8 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"Expected a table of at most {MAX_BYTES:,} bytes. {path} has {size:,}.")
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
+    """A text file's content."""
     encodings = ["utf_8", "utf_16", "cp1252"]
     found = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best()
     if found is None:
@@ -33,9 +35,9 @@ def _text(path: Path) -> str:
     return str(found)
 
 
-def _delimited(path: Path, text: str, delimiter: str) -> Grid:
+def _delimited(path: Path, text: str, delimiter: str, trim: bool) -> Grid:
     lines = (line[0] for line in re.finditer(r"[^\r\n]*(\r*\n|\r)|[^\r\n]+", text))
-    reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=trim), 0
     try:
         for number, cells in enumerate(reader, start=1):
             yield number, cells
@@ -76,11 +78,11 @@ def _sheets(path: Path) -> Iterator[Grid]:
     return map(rows, book.worksheets)
 
 
-def _choices(task: dict[str, Any]) -> list[Any]:
-    """What people chose for a Label Studio task. Its `predictions` are a model's, not labels."""
+def _answers(task: dict[str, Any], kind: str) -> list[Any]:
+    """What people chose or wrote for a Label Studio task. Its `predictions` are a model's."""
     done = (each for each in task.get("annotations") or () if not each.get("was_cancelled"))
     values = (result.get("value", {}) for each in done for result in each.get("result", ()))
-    return [choice for value in values for choice in value.get("choices", ())]
+    return [answer for value in values for answer in value.get(kind, ())]
 
 
 def _flattened(record: dict[str, Any]) -> list[dict[str, Any]]:
@@ -88,7 +90,9 @@ def _flattened(record: dict[str, Any]) -> list[dict[str, Any]]:
     if not isinstance(record.get("data"), dict):
         return [record]
     data = {k: v for k, v in record["data"].items() if k not in ("label", "class", "category")}
-    return [data | {"label": choice} for choice in _choices(record) or [None]]
+    if texts := _answers(record, "text"):
+        data["caption"] = texts
+    return [data | {"label": choice} for choice in _answers(record, "choices") or [None]]
 
 
 def _records(path: Path, text: str) -> Grid:
@@ -117,16 +121,24 @@ def _records(path: Path, text: str) -> Grid:
         yield number, [as_text(record.get(name)) for name in header]
 
 
-def readings(path: Path) -> list[Grid]:
-    """Each way to see the file as rows: one for each sheet, or for each likely delimiter."""
+def check_file(path: Path) -> None:
+    """Refuse what is no file, or too large a one."""
     if not path.is_file():
         found = "a folder" if path.exists() else "nothing there"
-        raise InputError(f"Expected a table of labels at {path}. Found {found}.")
+        raise InputError(f"Expected a table of labels or captions at {path}. Found {found}.")
     _check_size(path, path.stat().st_size)
+
+
+def readings(path: Path, trim: bool) -> list[tuple[Grid, str]]:
+    """Each way to see the file as rows, with its delimiter: one for each sheet, or each likely one.
+
+    Without `trim`, the spaces after a delimiter stay, and a quote after them is ordinary text.
+    """
+    check_file(path)
     suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm"):
-        return list(_sheets(path))
-    text = _text(path)
+    if suffix in WORKBOOKS:
+        return [(sheet, "") for sheet in _sheets(path)]
+    text = text_of(path)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return [_records(path, text)]
-    return [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
+        return [(_records(path, text), "")]
+    return [(_delimited(path, text, delimiter, trim), delimiter) for delimiter in ",;\t|"]

@@ -15,7 +15,7 @@ MAX_CLASSES = 10_000
 class Images:
     """Images that are fetched as they are indexed: by a number, a slice or an array of rows."""
 
-    def __init__(self, store: Any, slots: np.ndarray, image_shape: Shape) -> None:
+    def __init__(self, store: Any, slots: np.ndarray, image_shape: tuple[int, ...]) -> None:
         self._store, self._slots = store, slots
         self.shape = (len(slots), *image_shape)
 
@@ -55,11 +55,20 @@ class Files:
 
 
 class Split(NamedTuple):
-    """Raw pixels, class numbers with -1 for no label, and the files' names."""
+    """Raw pixels, class numbers with -1 for no label, and the files' names.
+
+    Where captions were read, `captions` has a list for each image, and `y` is 0 if it holds any.
+    """
 
     x: Images
     y: np.ndarray
     files: Files
+    captions: np.ndarray | None = None
+
+    def subset(self, rows: np.ndarray) -> "Split":
+        """These rows, still unfetched."""
+        captions = None if self.captions is None else self.captions[rows]
+        return Split(self.x.subset(rows), self.y[rows], self.files.subset(rows), captions)
 
     def labeled(self, most: int | None = None) -> np.ndarray:
         """The rows that have a label, or a fixed sample of `most` of them."""

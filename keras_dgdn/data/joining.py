@@ -1,4 +1,4 @@
-"""Joining a label table's rows to images, by name."""
+"""Joining a table's rows to images, by name."""
 
 import posixpath
 import re
@@ -11,6 +11,7 @@ from dgdn_runtime import InputError
 from keras_dgdn.data import names
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.tables import Row
+from keras_dgdn.text import words
 
 _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-")
 
@@ -85,7 +86,8 @@ def _settle(db: sqlite3.Connection, image: int, row: Row) -> None:
     name, label, group, origin = db.execute(
         "SELECT name, label, grp, origin FROM images WHERE id = ?", (image,)
     ).fetchone()
-    for kind, old, new in (("label", label, row.label), ("group", group, row.group)):
+    given = row.label or ""
+    for kind, old, new in (("label", label, given), ("group", group, row.group)):
         if old and names.tidy(new) and names.key(old) != names.key(new):
             raise InputError(
                 f"Expected one {kind} for the image {name}. Found two: {old!r} in {origin}, and "
@@ -94,7 +96,7 @@ def _settle(db: sqlite3.Connection, image: int, row: Row) -> None:
     db.execute(
         "UPDATE images SET label = ?, grp = ?, origin = ?, split = coalesce(?, split) WHERE id = ?",
         (
-            label or (row.label if names.tidy(row.label) else None),
+            label or (given if names.tidy(given) else None),
             group or names.key(row.group) or None,
             origin if label else row.where,
             names.SPLITS.get(names.key(row.split)),
@@ -103,10 +105,24 @@ def _settle(db: sqlite3.Connection, image: int, row: Row) -> None:
     )
 
 
+def _add_caption(db: sqlite3.Connection, image: int, row: Row, problems: Findings) -> None:
+    if row.label is None:
+        return
+    if fault := words.fault(row.label):
+        message = f"Skipped the caption of {row.file!r} in {row.where}, which {fault}."
+        problems.add("unusable captions", message)
+    else:
+        text = row.label.strip().encode(errors="replace").decode()
+        db.execute("INSERT INTO captions VALUES (?, ?)", (image, text))
+
+
 def join(
-    db: sqlite3.Connection, tables: Iterable[tuple[str, Iterable[Row]]], problems: Findings
+    db: sqlite3.Connection,
+    tables: Iterable[tuple[str, Iterable[Row]]],
+    problems: Findings,
+    captions: bool = False,
 ) -> None:
-    """Label the catalogue's images from (folder, rows) tables, whose names start in that folder."""
+    """Label or caption the images from (folder, rows) tables, whose names start in that folder."""
     finder, joined, example = _Finder(db), 0, "no rows"
     for folder, rows in tables:
         for row in rows:
@@ -126,7 +142,9 @@ def join(
                     "rows with an unknown split",
                     f"The split {row.split!r} in {row.where} is not train, val or test: ignored.",
                 )
-            _settle(db, found[0], row)
+            if captions:
+                _add_caption(db, found[0], row, problems)
+            _settle(db, found[0], row._replace(label=None) if captions else row)
             joined += 1
     if not joined:
         (name,) = db.execute("SELECT min(name) FROM images").fetchone()

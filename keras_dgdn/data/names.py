@@ -6,6 +6,7 @@ import unicodedata
 SPLITS = {
     "train": "train",
     "training": "train",
+    "restval": "train",
     "val": "val",
     "valid": "val",
     "validation": "val",

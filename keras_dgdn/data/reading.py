@@ -20,7 +20,10 @@ def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -
     order = "id" if catalogue.archive else "name"
     query = f"SELECT id, slot, class FROM images WHERE split = ? ORDER BY {order}"
     ids, slots, y = np.fromiter(catalogue.db.execute(query, (name,)), ("int32", 3)).T
-    return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids))
+    captions = None
+    if catalogue.has_captions:
+        captions = np.fromiter(map(catalogue.captions_of, ids), object, len(ids))
+    return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids), captions)
 
 
 def prepare(
@@ -52,33 +55,38 @@ def read_images(
     images: str | os.PathLike[str],
     labels: str | os.PathLike[str] | None = None,
     *,
+    captions: str | os.PathLike[str] | None = None,
     size: int | None = None,
     like: Any = None,
     validation: float | None = None,
     seed: int = 0,
     file_column: str | None = None,
     label_column: str | None = None,
+    caption_column: str | None = None,
     group_column: str | None = None,
 ) -> ImageSet:
     """Read images as `dgdn train` does. The result goes straight into `fit`.
 
     It has `image_shape` and `class_names`, and the splits `train`, `validation` and `test`, each
-    with `x`, `y` and `files`. A folder's pixels stay in a cache on disk until they are indexed.
-    Whatever was skipped or merged is told in one warning.
+    with `x`, `y`, `files` and `captions`. A folder's pixels stay in a cache on disk until they are
+    indexed. Whatever was skipped or merged is told in one warning.
 
     Args:
         images: A folder, or an `.npz` file.
         labels: A table of files and labels. Without one, each folder is a class.
+        captions: A file of captions, or a folder with a `.txt` file for each image.
         size: The longer side to resize files to. By default, their own up to 64.
         like: A trained model, whose shape and pixel scale the images then get.
         validation: The share of the labels to hold out. By default a fifth, if there are enough.
         seed: Picks the validation images.
         file_column: The header of the table's file names, if it is not a usual one.
         label_column: Likewise, of its labels.
+        caption_column: Likewise, of its captions.
         group_column: Likewise, of groups that must stay on one side of the split.
     """
-    columns = Columns(file_column, label_column, group_column)
-    catalogue = Catalogue(Path(images), None if labels is None else Path(labels), columns)
+    columns = Columns(file_column, label_column, group_column, caption_column)
+    table, texts = (None if path is None else Path(path) for path in (labels, captions))
+    catalogue = Catalogue(Path(images), table, columns, texts)
     scale = None if like is None else like.pixel_scale.get()
     data = prepare(catalogue, size=size, like=scale, validation=validation, seed=seed)
     if lines := catalogue.notes.lines(10) + catalogue.problems.lines(10):

@@ -78,7 +78,7 @@ def summarize(catalogue: Catalogue) -> dict[str, Any]:
         "labeled": images - unlabeled,
         "unlabeled": unlabeled,
         "classes": {name: classes.get(i, 0) for i, name in enumerate(catalogue.class_names)},
-        "captions": 0,
+        "captions": catalogue.one("SELECT count(*) FROM captions JOIN images ON image = id"),
         "splits": {split: {"labeled": a, "unlabeled": b} for split, a, b in splits},
         "sizes": sizes,
         "depths": {_DEPTHS[full_scale]: count for full_scale, count in depths},

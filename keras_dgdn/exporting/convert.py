@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import onnx
 
 from dgdn_runtime.preprocessing import Preprocessing
@@ -29,6 +30,15 @@ def _stop_carrying_constants(loop: onnx.NodeProto) -> None:
         node.input[:] = [outer.get(name, name) for name in node.input]
 
 
+def _erfc(graph: Any, node: Any, name: str, _: Any) -> Any:
+    """ONNX has no erfc, which exact GELU is made of. It is 1 - erf."""
+    one = graph.make_const(f"{name}/one", np.ones((), "float32"))
+    erf = graph.make_node("Erf", node.input[:1])
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], erf.output[0]])
+    return node
+
+
 def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) -> onnx.ModelProto:
     """The graph of `function`, whose input is named `image` and has a free batch size."""
     import tensorflow as tf
@@ -37,7 +47,8 @@ def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) ->
     signature = [tf.TensorSpec((None, *pixels.image_shape), pixels.dtype, "image")]
     traced = tf.function(function, input_signature=signature, autograph=False)
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    graph, _ = tf2onnx.convert.from_function(traced, signature, opset=OPSET)
+    handlers = {"Erfc": (_erfc, [])}
+    graph, _ = tf2onnx.convert.from_function(traced, signature, OPSET, custom_op_handlers=handlers)
     for node in graph.graph.node:
         if node.op_type == "Loop":
             _stop_carrying_constants(node)

@@ -1,6 +1,7 @@
 """Exporting a model: convert, describe, verify, and only then write."""
 
 import importlib.util
+import json
 import os
 import subprocess
 import sys
@@ -22,14 +23,13 @@ def _in_float32(model: Any) -> Any:
     """The model, or a float32 copy of one that trained in mixed precision or on replicas."""
     if model.compute_dtype == "float32" and getattr(model, "_distribute_strategy", None) is None:
         return model
-    copy = type(model).from_config(model.get_config() | {"dtype": "float32", "augment": "none"})
-    for part in ("pixel_scale", "encoder", "head"):
-        if layer := getattr(model, part):
-            getattr(copy, part).set_weights(layer.get_weights())
+    changes = {"dtype": "float32", "augment": "none", "backbone": model.backbone}
+    copy = type(model).from_config(model.get_config() | changes)
+    copy._copy_from(model, "encoder", "head")
     return copy
 
 
-def _convert_in_tensorflow(model: Any, draws: int) -> onnx.ModelProto:
+def _convert_in_tensorflow(model: Any, settings: dict[str, int]) -> onnx.ModelProto:
     """tf2onnx reads only TensorFlow graphs, and a process has one backend, so start another."""
     if importlib.util.find_spec("tensorflow") is None:
         raise ExportError(
@@ -39,12 +39,16 @@ def _convert_in_tensorflow(model: Any, draws: int) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         saved, exported = Path(folder, "model.keras"), Path(folder, "model.onnx")
         model.save(saved)
+        backbone = model.backbone.source if model.backbone else ""
+        if backbone is None:
+            model.backbone.network.save(backbone := Path(folder, "backbone.keras"))
         script = (
-            "import sys, keras_dgdn; _, saved, exported, draws = sys.argv;"
-            "keras_dgdn.load(saved).export(exported, draws=int(draws))"
+            "import json, sys, keras_dgdn; _, saved, exported, backbone, settings = sys.argv;"
+            "model = keras_dgdn.load(saved, backbone=backbone or None);"
+            "model.export(exported, **json.loads(settings))"
         )
         result = subprocess.run(
-            [sys.executable, "-c", script, saved, exported, str(draws)],
+            [sys.executable, "-c", script, saved, exported, backbone, json.dumps(settings)],
             env=os.environ | {"KERAS_BACKEND": "tensorflow"},
             capture_output=True,
             text=True,
@@ -55,27 +59,28 @@ def _convert_in_tensorflow(model: Any, draws: int) -> onnx.ModelProto:
         return onnx.load(exported)
 
 
-def to_onnx(model: Any, draws: int) -> onnx.ModelProto:
-    """The model's encoder and head as a graph that has been checked against Keras."""
+def to_onnx(model: Any, settings: dict[str, int]) -> onnx.ModelProto:
+    """The model's `_outputs` with these settings, as a graph that is checked against Keras."""
     model = _in_float32(model)
     pixels = model.pixel_scale.get()
     if keras.backend.backend() == "tensorflow":
-        graph = convert(lambda image: model._outputs(image, draws), pixels)
+        graph = convert(lambda image: model._outputs(image, **settings), pixels)
         onnx.helper.set_model_props(graph, model._metadata().to_properties())
     else:
-        graph = _convert_in_tensorflow(model, draws)
+        graph = _convert_in_tensorflow(model, settings)
 
     def reference(images: np.ndarray) -> dict[str, np.ndarray]:
         # A GPU may multiply with fewer bits than the tolerance allows.
         with keras.device("cpu:0"):
-            return model._run(images, draws)
+            outputs = model._outputs(keras.ops.convert_to_tensor(images), **settings)
+            return keras.tree.map_structure(keras.ops.convert_to_numpy, outputs)
 
     verify(graph, reference, pixels)
     return graph
 
 
-def export_onnx(model: Any, path: str | os.PathLike[str], draws: int) -> None:
+def export_onnx(model: Any, path: str | os.PathLike[str], settings: dict[str, int]) -> None:
     """Write `to_onnx` to `path`."""
-    graph = to_onnx(model, draws)
+    graph = to_onnx(model, settings)
     with replacing(path) as draft:
         draft.write_bytes(graph.SerializeToString())

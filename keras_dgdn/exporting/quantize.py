@@ -69,10 +69,6 @@ def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[
     Raises:
         ExportError: If more than the share `limit` of those images' labels change.
     """
-    if "probabilities" not in [output.name for output in graph.graph.output]:
-        raise InputError(
-            "Expected a model with classes to quantize. Found a model of images alone."
-        )
     if any(node.op_type == "Loop" for node in graph.graph.node):
         raise InputError(
             "Expected an export of one pass to quantize: int8 does not reach inside the loop over "

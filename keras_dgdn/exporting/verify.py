@@ -5,11 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import onnx
 
+from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.session import open_session
 from keras_dgdn.exporting import ExportError
 
 TOLERANCE = 1e-4
+# Rounding may decide between two words that are nearly as likely, so this many captions may differ.
+_NEAR_TIES = 1
 
 
 def probe_images(pixels: Preprocessing, count: int) -> np.ndarray:
@@ -28,12 +31,21 @@ def verify(
     pixels: Preprocessing,
 ) -> None:
     """Raise `ExportError` unless the graph loads and agrees with `reference` at two batch sizes."""
-    onnx.checker.check_model(graph)
-    session = open_session(graph.SerializeToString(), "the export", "cpu", None)
+    try:
+        onnx.checker.check_model(graph)
+        session = open_session(graph.SerializeToString(), "the export", "cpu", None)
+    except (onnx.checker.ValidationError, InputError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ExportError(f"The export was not written, since it does not load: {cause}") from None
+    differing = 0
     for count in (1, 7):
         images = probe_images(pixels, count)
-        for name, expected in reference(images).items():
-            (found,) = session.run([name], {"image": images})
+        outputs = reference(images)
+        served = session.run(list(outputs), {"image": images})
+        for (name, expected), found in zip(outputs.items(), served, strict=True):
+            if name == "tokens":
+                differing += (found != expected).any(axis=1).sum()
+                continue
             # Probabilities are compared as they are, and codes relative to their size.
             gap = np.abs(found - expected).max() / max(1.0, np.abs(expected).max())
             if not gap <= TOLERANCE:
@@ -41,3 +53,8 @@ def verify(
                     f"The export was not written. Expected its `{name}` to be within {TOLERANCE:g} "
                     f"of Keras's. Found a gap of {gap:.2g} at batch size {count}."
                 )
+    if differing > _NEAR_TIES:
+        raise ExportError(
+            "The export was not written. Expected its captions to be Keras's. Found that "
+            f"{differing} of 8 differ."
+        )

@@ -15,6 +15,8 @@ _PAPER = {
     192: "48@7/4, 84@5/2, 84@5",  # Caltech 101
     math.inf: "96@5/4, 256@5/2, 512@5/2, 1024@5/2, 512@5",  # ImageNet
 }
+# The supplement gives only the filters of its Flickr8k network. The rest follows ImageNet's.
+_PAPER_CAPTIONS = "48@5/4, 84@5/2, 128@5/2, 192@5/2, 128@5"
 _STAGE = re.compile(r"([1-9]\d*)@([1-9]\d*)(s?)(?:/([1-9]\d*))?")
 
 
@@ -44,6 +46,24 @@ def choose(networks: str, image_shape: Shape) -> str:
         stages.append(f"{filters}@3s/2")
         side, filters = math.ceil(side / 2), min(2 * filters, 128)
     return ", ".join([*stages, "128@5"])
+
+
+def for_captions(networks: str, image_shape: Shape) -> str:
+    """A captioner's network. The default's top map keeps a few places, for attention to read."""
+    side = max(image_shape[:2])
+    if networks == "paper":
+        return _PAPER_CAPTIONS
+    stages, filters = ["24@5/4" if side > 80 else "24@5/2"], 48
+    side = math.ceil((side - 4) / (4 if side > 80 else 2))
+    while side > 4:
+        stages.append(f"{filters}@3s/2")
+        side, filters = math.ceil(side / 2), min(2 * filters, 192)
+    return ", ".join([*stages, "192@1"])
+
+
+def for_features(map_shape: Shape) -> str:
+    """The network over a backbone's map, whose places have seen their surroundings already."""
+    return "384@1/2, 256@1" if max(map_shape[:2]) > 1 else "384@1, 256@1"
 
 
 def widen(architecture: str, factor: int) -> str:

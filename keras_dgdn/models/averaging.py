@@ -5,6 +5,7 @@ batch, and is the same in Keras and in an exported graph.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,10 @@ def _pick(values: Tensor, noisy_logits: Tensor) -> Tensor:
     return ops.matmul(ones, weights * values) / ops.matmul(ones, weights)
 
 
-def average_codes(
+def _drawing(
     encoder: Encoder, images: Tensor, scale: tuple[Tensor, Tensor], draws: int
-) -> tuple[Tensor, Tensor]:
-    """The mean over `draws` draws of the code's mean, and of the code itself."""
+) -> Callable[[Any], tuple[Tensor, Tensor, Tensor]]:
+    """A function from a draw's number to its code's mean, its code and its top map."""
     stages = list(encoder.stages)
     size = encoder.code.compute_output_shape((None, *stages[-1].pooled_shape))[1]
     random = np.random.RandomState(2016)  # Its stream never changes between NumPy releases.
@@ -52,13 +53,11 @@ def average_codes(
     first, start = min(gumbel, default=len(stages)), images
     for i in range(first):
         start = stages[i].infer(start, rescales[i])
-    if not gumbel:
-        mean, log_deviation = encoder.code.distribution(start)
-        return mean, mean + ops.exp(log_deviation) * ops.mean(epsilon, axis=0)
-    lowest: Any = stages[first]
-    shared = lowest.pool.stack(lowest.maps(start, rescales[first]))
+    if gumbel:
+        lowest: Any = stages[first]
+        shared = lowest.pool.stack(lowest.maps(start, rescales[first]))
 
-    def one_draw(index: Any) -> tuple[Tensor, Tensor]:
+    def one_draw(index: Any) -> tuple[Tensor, Tensor, Tensor]:
         maps = start
         for i, stage in list(enumerate(stages))[first:]:
             if stage.pool is None:
@@ -68,15 +67,43 @@ def average_codes(
             pooled = _pick(values, logits + ops.slice(gumbel[i], (0, index), values.shape[1:]))
             maps = stage.finish(ops.reshape(pooled, (-1, *stage.pooled_shape)))
         mean, log_deviation = encoder.code.distribution(maps)
-        return mean, mean + ops.exp(log_deviation) * epsilon[index]
+        return mean, mean + ops.exp(log_deviation) * epsilon[index], maps
 
+    return one_draw
+
+
+def _over_draws(term: Callable[[Any], tuple[Tensor, ...]], zeros: Any, draws: int) -> Any:
+    """The sum of `term` over the draws' numbers."""
     if draws == 1:
-        return one_draw(0)
+        return term(0)
+    return ops.fori_loop(0, draws, lambda i, sums: tuple(map(ops.add, sums, term(i))), zeros)
 
-    def add_draw(index: Tensor, sums: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
-        mean, code = one_draw(index)
-        return sums[0] + mean, sums[1] + code
 
-    zeros = ops.zeros((ops.shape(images)[0], size), "float32")
-    means, codes = ops.fori_loop(0, draws, add_draw, (zeros, zeros))
-    return means / draws, codes / draws
+def average_codes(
+    encoder: Encoder, images: Tensor, scale: tuple[Tensor, Tensor], draws: int
+) -> tuple[Tensor, Tensor]:
+    """The mean over `draws` draws of the code's mean, and of the code itself."""
+    draw = _drawing(encoder, images, scale, draws)
+    zeros = ops.zeros((ops.shape(images)[0], encoder.code.mean_bias.shape[0]), "float32")
+    means, codes = _over_draws(lambda i: draw(i)[:2], (zeros, zeros), draws)
+    return (means, codes) if draws == 1 else (means / draws, codes / draws)
+
+
+def each_draw(
+    encoder: Encoder, images: Tensor, scale: tuple[Tensor, Tensor], draws: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean of the code's mean, and the codes and top maps of each image's draws in turn."""
+    draw, top_shape = _drawing(encoder, images, scale, draws), encoder.stages[-1].pooled_shape
+    size, top_size = encoder.code.mean_bias.shape[0], math.prod(top_shape)
+
+    def in_its_place(index: Any) -> tuple[Tensor, Tensor]:
+        mean, code, top = draw(index)
+        both = ops.concatenate([code, ops.cast(ops.reshape(top, (-1, top_size)), "float32")], 1)
+        place = ops.cast(ops.equal(np.arange(draws, dtype="int32")[:, None], index), "float32")
+        return mean, both[:, None] * place
+
+    batch = ops.shape(images)[0]
+    zeros = tuple(ops.zeros((batch, *s), "float32") for s in [(size,), (draws, size + top_size)])
+    means, both = _over_draws(in_its_place, zeros, draws)
+    both = ops.reshape(both, (-1, size + top_size))
+    return means / draws, both[:, :size], ops.reshape(both[:, size:], (-1, *top_shape))

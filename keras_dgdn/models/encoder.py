@@ -22,6 +22,7 @@ class Posterior(NamedTuple):
     mean: Tensor
     log_deviation: Tensor
     pooled: list[Pooled | None]
+    top: Tensor
 
 
 def kernel_initializer(recipe: Recipe, fan_in: float, seed: int | None) -> Any:
@@ -177,14 +178,18 @@ class Encoder(keras.layers.Layer):
             maps, drawn = stage.draw(maps, traced, training)
             pooled.append(drawn)
         mean, log_deviation = self.code.distribution(maps)
-        return Posterior(self.code.draw(mean, log_deviation), mean, log_deviation, pooled)
+        return Posterior(self.code.draw(mean, log_deviation), mean, log_deviation, pooled, maps)
 
-    def infer(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
-        """The code's mean without noise, for images whose pixels are `images * factor + offset`."""
+    def infer_top(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
+        """The top map without noise, for images whose pixels are `images * factor + offset`."""
         maps = self.stages[0].infer(images, (factor, offset - self.centre))
         for stage in self.stages[1:]:
             maps = stage.infer(maps)
-        return self.code.distribution(maps)[0]
+        return maps
+
+    def infer(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
+        """The code's mean for that map."""
+        return self.code.distribution(self.infer_top(images, factor, offset))[0]
 
     def infer_switches(self, pixels: Tensor) -> tuple[Tensor, list[Tensor | None]]:
         """The code's mean and each stage's most likely switches."""

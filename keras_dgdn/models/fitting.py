@@ -1,8 +1,9 @@
 """`compile`, `fit`, `evaluate` and `predict`: checks and batches in front of Keras's own."""
 
+import contextlib
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -10,9 +11,9 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, as_images
-from keras_dgdn.data.images import UNLABELED, Images, ImageSet
+from keras_dgdn.data.images import UNLABELED, Images, ImageSet, Split
 from keras_dgdn.training import datasets, length
-from keras_dgdn.training.batches import ArrayBatches, Mixer, for_keras
+from keras_dgdn.training.batches import ArrayBatches, Mixer, Targets, for_keras
 from keras_dgdn.training.callbacks import Schedule, StopOnNaN
 from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.optimizer import make_optimizer
@@ -28,14 +29,40 @@ class Fitting(keras.Model):
 
     # How much of `minutes` a run that is being resumed has used.
     _seconds_spent = 0.0
+    two_step = False
 
     def _check_labels(self, labels: Any, images: int) -> np.ndarray | None:
-        """Labels in the form that the loss takes, or None if the model has no use for them."""
+        """An array of each image's label or captions, or None if the model has no use for them."""
         return None
 
-    def _class_numbers(self, names: Sequence[str]) -> np.ndarray | None:
-        """The model's number for each of these classes, and then -1; None without classes."""
+    def _labels_of(self, data: ImageSet, split: Split) -> np.ndarray | None:
+        """A split's labels, as `_check_labels` gives them."""
         return None
+
+    def _dataset_labels(self, labels: Any, images: int) -> np.ndarray | None:
+        """For a batch of `_as_numbers`, a number for each image: -1 where it has no label."""
+        return self._check_labels(labels, images)
+
+    def _as_numbers(self, data: Any, learn: bool = False) -> Any:
+        """A dataset whose labels are what the loss takes. With `learn`, it is the training set."""
+        return data
+
+    def _known(self, y: np.ndarray) -> np.ndarray:
+        """Which training images have a label. Some must."""
+        require_some(y)
+        return y != UNLABELED
+
+    def _targets(self, y: np.ndarray) -> Targets:
+        return lambda rows, step: y[rows]
+
+    def _usual_steps(self, known: int, per_step: int) -> int:
+        """The length of a run that is given none, for so many labeled images."""
+        return self.recipe.steps
+
+    def _scope(self) -> Any:
+        """Where this model's variables are made."""
+        strategy = getattr(self, "_distribute_strategy", None)
+        return strategy.scope() if strategy else contextlib.nullcontext()
 
     def _after_training(self, held_out: Any) -> None:
         """Called with the validation data, or None, when a run has ended well."""
@@ -50,17 +77,26 @@ class Fitting(keras.Model):
                 f"Expected images of shape {mine.image_shape} and full scale {mine.full_scale}. "
                 f"Found {theirs.image_shape} and {theirs.full_scale}. Read them with `like=model`."
             )
-        numbers, held_out = self._class_numbers(data.class_names), None
+        y, held_out = self._labels_of(data, data.train), None
         if data.validation:
             rows = data.validation.labeled(
                 max(200, _VALIDATION_VALUES // math.prod(mine.image_shape))
             )
-            labels = None if numbers is None else numbers[data.validation.y[rows]]
-            held_out = data.validation.x[rows], labels
-        return data.train.x, None if numbers is None else numbers[data.train.y], held_out
+            labels = self._labels_of(data, data.validation)
+            held_out = data.validation.x[rows], None if labels is None else labels[rows]
+        return data.train.x, y, held_out
 
     def _check_images(self, images: Any) -> np.ndarray:
         return for_keras(self.pixel_scale.get().check(images))
+
+    def _inputs(self, images: Any, keep: bool = False) -> np.ndarray:
+        """What the network starts from: checked pixels, or a backbone's features of them."""
+        if not self.backbone:
+            return self._check_images(images)
+        if getattr(images, "shape", ())[1:] == (self.backbone.size,):
+            return images
+        cache, images = self._feature_cache(), self._check_images(images)
+        return cache.keep(images)[:] if keep else cache.read(images)
 
     def _check_training_images(self, images: Any) -> np.ndarray:
         """Check images. The first that a model trains on also set its pixel scale."""
@@ -72,7 +108,7 @@ class Fitting(keras.Model):
     def _check_dataset(self, data: Any) -> None:
         batches = datasets.peek(data, _PEEKED_BATCHES)
         images = [as_images(x, self.image_shape) for x, _ in batches]
-        labels = [self._check_labels(y, len(x)) for x, y in batches]
+        labels = [self._dataset_labels(y, len(x)) for x, y in batches]
         if known := [y for y in labels if y is not None]:
             if len(known) < _PEEKED_BATCHES:  # That was the whole dataset.
                 require_some(np.concatenate(known))
@@ -83,15 +119,36 @@ class Fitting(keras.Model):
                     "unlabeled dataset with keras_dgdn.mix_datasets.",
                     stacklevel=3,
                 )
-        self._check_training_images(np.concatenate(images))
+        pixels = self._check_training_images(np.concatenate(images))
+        if self.backbone and not self.feature_scale.fitted.numpy():
+            self._fit_feature_scale(self._inputs(pixels))
 
-    def _check_held_out(self, data: Any) -> Any:
+    def _check_held_out(self, data: Any, keep: bool = False) -> Any:
         if data is None or datasets.is_dataset(data):
-            return data
+            return None if data is None else self._as_numbers(data)
         x, y = (*data, None)[:2] if isinstance(data, tuple | list) else (data, None)
-        x = self._check_images(x)
+        x = self._inputs(x, keep)
         y = self._check_labels(y, len(x))
-        return (x,) if y is None else (x, y)
+        return (x,) if y is None else (x, self._targets(y)(np.arange(len(x)), 0))
+
+    def _training_arrays(
+        self, x: Any, y: np.ndarray | None, show: bool
+    ) -> tuple[Any, np.ndarray | None, np.ndarray]:
+        """The inputs and labels to draw batches from, and which have a label."""
+        known = np.zeros(len(x), bool) if y is None else self._known(y)
+        if y is not None and self.two_step and not known.all():  # The rest have done their part.
+            x = x.subset(known) if isinstance(x, Images) else x[known]
+            y, known = y[known], known[known]
+        some = slice(None, None, max(1, len(x) // 1000))
+        if isinstance(x, Images):  # They stay on disk.
+            self._check_training_images(x[some])
+        else:
+            x = self._check_training_images(x)
+        if self.backbone:
+            x = self._feature_cache().keep(x, _track if show else None)
+            if not self.feature_scale.fitted.numpy():
+                self._fit_feature_scale(x[some])
+        return x, y, known
 
     def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
         """Prepare for training, with the recipe's optimizer unless one is given.
@@ -111,7 +168,8 @@ class Fitting(keras.Model):
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
-        self.optimizer.build(self.trainable_variables)
+        if getattr(self.head, "size", True):  # A caption head has no weights before `fit`.
+            self.optimizer.build(self.trainable_variables)
 
     def fit(
         self,
@@ -159,11 +217,7 @@ class Fitting(keras.Model):
             )
         if not self.compiled:
             self.compile()
-        if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
-            # TensorFlow traces a step twice if variables are made in it, which takes seconds.
-            with self.distribute_strategy.scope():
-                self.optimizer.build(self.trainable_variables)
-        steps, batch_size = steps or self.recipe.steps, batch_size or self.recipe.batch_size
+        batch_size = batch_size or self.recipe.batch_size
         if isinstance(x, ImageSet):
             if y is not None or validation_split:
                 raise InputError("Expected neither `y` nor `validation_split` with an image set.")
@@ -172,6 +226,7 @@ class Fitting(keras.Model):
         if datasets.is_dataset(x):
             if y is not None or validation_split:
                 raise InputError("Expected neither `y` nor `validation_split` with a dataset.")
+            x, steps = self._as_numbers(x, learn=True), steps or self.recipe.steps
             self._check_dataset(x)
             if epochs is None and datasets.is_tf_dataset(x):
                 x = x.repeat()
@@ -183,28 +238,24 @@ class Fitting(keras.Model):
                 x = as_images(x, self.image_shape)
             y = self._check_labels(y, len(x))
             if validation_split and validation_data is None:
-                x, y, validation_data = _split_off(x, y, validation_split)
-            if y is not None:
-                require_some(y)
-            if isinstance(x, Images):  # They stay on disk.
-                self._check_training_images(x[:: max(1, len(x) // 1000)])
-            else:
-                x = self._check_training_images(x)
-            labeled = np.zeros(len(x), bool) if y is None else y != UNLABELED
+                x, y, validation_data = split_off(x, y, validation_split)
+            x, y, labeled = self._training_arrays(x, y, show=verbose in (1, "auto"))
             seed = self.seed if shuffle else None
             mixer = Mixer(labeled, batch_size, self.recipe.labeled_share, seed)
+            steps = steps or self._usual_steps(int(labeled.sum()), mixer.labeled_per_step)
             epoch = steps_per_epoch or (epochs and mixer.steps_per_pass)
             run = length.plan(epochs, steps, minutes, epoch)
             steps_per_epoch, shuffle = run.steps_per_epoch, False
             # A later call to `fit` goes on through the data rather than starting again.
             first = initial_epoch * steps_per_epoch or int(self.optimizer.iterations.numpy())
-            x = ArrayBatches(
-                x, y, mixer, range(first, first + run.epochs * steps_per_epoch)
-            ).for_backend()
-        schedule, held_out = (
-            Schedule(run, self._seconds_spent),
-            self._check_held_out(validation_data),
-        )
+            span = range(first, first + run.epochs * steps_per_epoch)
+            x = ArrayBatches(x, None if y is None else self._targets(y), mixer, span).for_backend()
+        if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
+            # TensorFlow traces a step twice if variables are made in it, which takes seconds.
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.trainable_variables)
+        held_out = self._check_held_out(validation_data, keep=True)
+        schedule = Schedule(run, self._seconds_spent)
         try:
             history = super().fit(
                 x,
@@ -224,7 +275,11 @@ class Fitting(keras.Model):
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
         """As `keras.Model.evaluate`: the loss, each of its terms, and the labels' accuracy."""
-        if not (datasets.is_dataset(x) or kwargs.get("_use_cached_eval_dataset")):
+        if kwargs.get("_use_cached_eval_dataset"):  # From `fit`, which has checked the data.
+            return super().evaluate(x, y, *args, **kwargs)
+        if datasets.is_dataset(x):
+            x = self._as_numbers(x)
+        else:
             x, y = (*self._check_held_out((x, y)), None)[:2]
         return super().evaluate(x, y, *args, **kwargs)
 
@@ -233,11 +288,20 @@ class Fitting(keras.Model):
         if datasets.is_dataset(x):
             self._check_images(datasets.peek(x, 1)[0][0])
         else:
-            x = self._check_images(x)
+            x = self._inputs(x)
         return super().predict(x, *args, **kwargs)
 
 
-def _split_off(x: np.ndarray, y: np.ndarray | None, share: float) -> tuple[Any, Any, Any]:
+def _track(items: Iterable[Any], description: str, total: int) -> Iterator[Any]:
+    """Yield `items` under Keras's progress bar."""
+    print(description)
+    bar = keras.utils.Progbar(total, unit_name="batch")
+    for item in items:
+        yield item
+        bar.add(1)
+
+
+def split_off(x: np.ndarray, y: np.ndarray | None, share: float) -> tuple[Any, Any, Any]:
     """Keras's `validation_split`: the last rows are held out."""
     kept = int(len(x) * (1 - share))
     if not 0 < kept < len(x):

@@ -1,6 +1,7 @@
 """The model of images and labels: section 3.1."""
 
 import collections
+import contextlib
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
-from keras_dgdn.data.images import MAX_CLASSES, UNLABELED
+from dgdn_runtime.metadata import Metadata
+from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, ImageSet, Split
 from keras_dgdn.data.names import key
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.image_vae import ImageVAE
@@ -50,8 +52,8 @@ class LabeledVAE(ImageVAE):
         image_shape: (height, width, channels).
         classes: The number of classes, or their names.
         head: `"svm"` for the paper's Bayesian SVM, or `"softmax"`.
-        **kwargs: `recipe`, `architecture`, `augment` and `seed`, as for `ImageVAE`. Without
-            `augment`, the default recipe uses `"upright"` and the paper's uses none.
+        **kwargs: `recipe`, `architecture`, `augment`, `backbone` and `seed`, as for `ImageVAE`.
+            Without `augment`, the default recipe uses `"upright"` and the paper's uses none.
 
     >>> model = LabeledVAE((12, 12, 1), ["cat", "dog"])
     >>> model.predict(np.zeros((3, 12, 12, 1), "uint8"), verbose=0).shape
@@ -83,17 +85,37 @@ class LabeledVAE(ImageVAE):
             self._head_kind, size, classes, self.recipe.gamma, self._seed(2), name="head"
         )
 
+    def _outputs(self, images: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
+        mean, drawn = self._codes(images, draws)
+        # Decision values are linear in the code, so this is their mean over the draws.
+        return {"code": mean, "probabilities": self.head.probabilities(drawn, calibrated)}
+
+    def _metadata(self) -> Metadata:
+        return Metadata(self.pixel_scale.get(), self._class_names)
+
+    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
+        teacher = self.teacher if training else None
+        with teacher.standing_in(inputs) if teacher else contextlib.nullcontext():
+            outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
+        return outputs["probabilities"]
+
+    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
+        return (input_shape[0], self.head.classes)
+
     def _check_labels(self, labels: Any, images: int) -> np.ndarray:
         return check_labels(labels, images, self.head.classes)
 
-    def _class_numbers(self, names: Sequence[str]) -> np.ndarray:
+    def _labels_of(self, data: ImageSet, split: Split) -> np.ndarray:
+        if split.captions is not None:
+            raise InputError("Expected images with labels. Found captions: use a CaptioningVAE.")
+        names = data.class_names
         places = {name: number for number, name in enumerate(self._class_names)}
         if unknown := [name for name in names if name not in places]:
             raise InputError(
                 f"Expected labels among the model's classes, {self.class_names[:20]}. Found: "
                 f"{unknown[0]!r}. Build the model with the images' `class_names`."
             )
-        return np.array([*(places[name] for name in names), UNLABELED])
+        return np.array([*(places[name] for name in names), UNLABELED])[split.y]
 
     @classmethod
     def from_model(
@@ -101,21 +123,20 @@ class LabeledVAE(ImageVAE):
     ) -> "LabeledVAE":
         """A new model that starts from the weights of a trained one, which is left as it is.
 
-        It has the earlier model's shape, pixel scale, network and recipe. A class of the same name
-        keeps its classifier, and any other class gets a new one.
+        It has the earlier model's shape, pixel scale, backbone, network and recipe. A class of the
+        same name keeps its classifier, and any other class gets a new one.
 
         Args:
-            earlier: A `LabeledVAE` or an `ImageVAE`.
+            earlier: Any of the three kinds of model.
             classes: The number of classes, or their names.
             **kwargs: `head`, `augment` and `seed`, where they are to differ.
         """
-        if earlier.head:
+        if isinstance(earlier, LabeledVAE):
             kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
         network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
-        model = cls(earlier.image_shape, classes, **network, **kwargs)
-        for part in ("pixel_scale", "encoder", "decoder"):
-            getattr(model, part).set_weights(getattr(earlier, part).get_weights())
-        if earlier.head and earlier.head.kind == model.head.kind:
+        model = cls(earlier.image_shape, classes, backbone=earlier.backbone, **network, **kwargs)
+        model._copy_from(earlier, "encoder", "decoder")
+        if isinstance(earlier, LabeledVAE) and earlier.head.kind == model.head.kind:
             places = {key(name): number for number, name in enumerate(earlier.class_names)}
             weights, known = model.head.linear.get_weights(), earlier.head.linear.get_weights()
             for number, name in enumerate(model.class_names):
@@ -129,7 +150,7 @@ class LabeledVAE(ImageVAE):
 
         `fit` does this with its validation data. No prediction changes its class.
         """
-        x = self._check_images(x)
+        x = self._inputs(x)
         y = self._check_labels(y, len(x))
         require_some(y)
 
@@ -177,7 +198,8 @@ class LabeledVAE(ImageVAE):
         """
         if self._draws(draws) == self.recipe.draws:
             return super().predict(x, *args, **kwargs)
-        return self._output("probabilities", x, draws)
+        count = self._draws(draws)
+        return self._in_batches(lambda b: self._outputs(b, count)["probabilities"], self._inputs(x))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"classes": self.class_names, "head": self._head_kind}

@@ -8,10 +8,12 @@ from typing import Any
 import keras
 
 from dgdn_runtime import InputError
+from keras_dgdn.backbones.backbone import stand_in
+from keras_dgdn.models.captioning_vae import MISMATCH, CaptioningVAE
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.labeled_vae import LabeledVAE
 
-_OURS = [keras.saving.get_registered_name(model) for model in (ImageVAE, LabeledVAE)]
+_OURS = [keras.saving.get_registered_name(model) for model in (ImageVAE, LabeledVAE, CaptioningVAE)]
 
 
 def _root_cause(error: BaseException) -> BaseException:
@@ -21,12 +23,19 @@ def _root_cause(error: BaseException) -> BaseException:
     return error
 
 
-def load(path: str | os.PathLike[str], custom_objects: dict[str, Any] | None = None) -> Any:
+def load(
+    path: str | os.PathLike[str],
+    custom_objects: dict[str, Any] | None = None,
+    *,
+    backbone: Any = None,
+) -> Any:
     """Open a `.keras` file that one of these models saved. No code from the file runs.
 
     Args:
         path: The file.
         custom_objects: Classes by name, for an `augment` layer of your own.
+        backbone: A copy of the backbone that the model was trained on, in any form that a model
+            takes. Without it, the backbone is fetched by its stored name.
     """
     path = os.path.abspath(path)
     expected = f"Expected a keras-dgdn model in {path}."
@@ -40,8 +49,19 @@ def load(path: str | os.PathLike[str], custom_objects: dict[str, Any] | None = N
         raise InputError(f"{expected} Found a file that is not a whole Keras model.") from None
     if name not in _OURS:
         raise InputError(f"{expected} Found a Keras model of another kind: {class_name}.")
+    token = stand_in.set(backbone)
     try:
-        return keras.saving.load_model(path, custom_objects, safe_mode=True)
+        model = keras.saving.load_model(path, custom_objects, safe_mode=True)
     except Exception as error:
-        cause = str(_root_cause(error)).partition("\n")[0][:300]
+        root = _root_cause(error)
+        cause = str(root).partition("\n")[0][: None if isinstance(root, InputError) else 300]
+        if "CaptionHead" in str(error) and not isinstance(root, InputError):
+            cause = MISMATCH
         raise InputError(f"{expected} Found one that does not load: {cause}") from error
+    finally:
+        stand_in.reset(token)
+    if isinstance(model, CaptioningVAE) and not model._words_match():
+        raise InputError(f"{expected} Found one that does not load: {MISMATCH}")
+    if backbone is not None and not model.backbone:
+        raise InputError(f"Expected no backbone for {path}, which was trained without one.")
+    return model

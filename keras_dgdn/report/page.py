@@ -1,20 +1,18 @@
-"""`report.html`: one file, with no script and nothing to fetch."""
+"""A classifier's `report.html`."""
 
 import collections
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from keras_dgdn.atomic import replacing
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
-from keras_dgdn.report import figures, scores, suspects
+from keras_dgdn.report import figures, rendering, scores, suspects
 from keras_dgdn.report.outcome import Outcome
 
-_THUMBNAILS, _RECONSTRUCTIONS, _MAPPED = 24, 12, 1000
+_THUMBNAILS, _MAPPED = 24, 1000
 # With more classes, the confusion matrix is given as a list of its largest cells.
 _MATRIX_CLASSES, _CONFUSIONS = 30, 50
 
@@ -68,32 +66,18 @@ def write_report(
     path: Path, model: Any, metrics: dict[str, Any], training: Outcome, scored: Outcome | None
 ) -> None:
     """`training` is a sample of the training images, and `scored` the held-out ones, if any."""
-    source, scale = scored or training, model.pixel_scale.get()
-    originals = source.split.x[sample(source.rows, _RECONSTRUCTIONS)]
-    doubted = suspects.find(model, training)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("keras_dgdn.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
-    html = templates.get_template("report.html").render(
-        run=metrics,
-        name=Path(metrics["source"]).name,
+    source, doubted = scored or training, suspects.find(model, training)
+    rendering.write_page(
+        path,
+        "labels.html",
+        model,
+        metrics,
+        source.split.x[sample(source.rows, rendering.RECONSTRUCTIONS)],
         names=model.class_names,
         no_estimate=NO_ESTIMATE,
         verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
         held_out=scored and _held_out(model, scored),
         suspects=[_card(model, training, *suspect) for suspect in doubted[:_THUMBNAILS]],
         looked_at=int((training.y != UNLABELED).sum()),
-        curves=figures.curves(metrics["history"], metrics["kept_step"]),
-        pairs=[
-            [figures.thumbnail(image, scale) for image in pair]
-            for pair in zip(originals, model.reconstruct(originals), strict=True)
-        ],
         points=_points(training, model.class_names),
     )
-    with replacing(path) as draft:
-        draft.write_text(html, encoding="utf-8", errors="backslashreplace")

@@ -13,7 +13,7 @@ _NEIGHBOURS, _AGREEING = 10, 0.7
 
 def _looks(model: Any, images: Any) -> Any:
     """The maps below the encoder's top stage, which have learned few single labels by heart."""
-    maps = model.pixel_scale.to_unit(images) - model.encoder.centre
+    maps = model._to_unit(images) - model.encoder.centre
     for stage in model.encoder.stages[:-1]:
         maps = stage.infer(maps)
     return ops.reshape(maps, (len(images), -1))
@@ -27,7 +27,9 @@ def find(model: Any, training: Outcome) -> list[tuple[int, int, float]]:
     x, y = training.split.x, training.y
     looks = np.concatenate(
         [
-            model._in_batches(lambda batch: _looks(model, batch), x[training.rows[i : i + 256]])
+            model._in_batches(
+                lambda batch: _looks(model, batch), model._inputs(x[training.rows[i : i + 256]])
+            )
             for i in range(0, len(y), 256)
         ]
     )

@@ -2,10 +2,14 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
+
+# What the loss takes beside the images of some rows, at some step.
+Targets = Callable[[np.ndarray, int], np.ndarray]
 
 
 def for_keras(images: np.ndarray) -> np.ndarray:
@@ -56,6 +60,7 @@ class Mixer:
             (_Stream(rows, None if seed is None else (seed, i)), size)
             for i, (rows, size) in enumerate(zip(groups, sizes, strict=True))
         ]
+        self.labeled_per_step = sizes[0]
         larger, size = max(self._parts, key=lambda part: len(part[0].rows))
         self.steps_per_pass = math.ceil(len(larger.rows) / size)
 
@@ -67,7 +72,7 @@ class Mixer:
 class ArrayBatches(keras.utils.PyDataset):
     """The batches of a range of steps. With several processes, each takes its part of each."""
 
-    def __init__(self, x: Any, y: np.ndarray | None, mixer: Mixer, steps: range) -> None:
+    def __init__(self, x: Any, y: Targets | None, mixer: Mixer, steps: range) -> None:
         super().__init__()
         self.x, self.y, self.mixer, self.steps = x, y, mixer, steps
         distribution = keras.distribution.distribution()
@@ -80,7 +85,7 @@ class ArrayBatches(keras.utils.PyDataset):
         step, part = divmod(index, self.parts)
         rows = np.split(self.mixer.rows(self.steps[step]), self.parts)[part]
         x = for_keras(self.x[rows])
-        return (x,) if self.y is None else (x, self.y[rows])
+        return (x,) if self.y is None else (x, self.y(rows, self.steps[step]))
 
     def for_backend(self) -> Any:
         """These batches in the form that suits Keras's backend.

@@ -1,7 +1,6 @@
 """Storing a run after each epoch, so that it can go on exactly, and keeping its best weights."""
 
 import json
-import math
 import time
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,9 @@ def _state(model: Any) -> list[keras.Variable]:
 
 
 class Checkpoint(keras.callbacks.Callback):
-    """Writes `path` after each epoch, and ends the run on the best validation accuracy.
+    """Writes `path` after each epoch, and ends the run on the weights that validated best.
+
+    Those have the highest accuracy or, in a captioner, the lowest cost per word.
 
     Attributes:
         history: Each epoch's logs, with `step`, over every part of a resumed run.
@@ -66,7 +67,9 @@ class Checkpoint(keras.callbacks.Callback):
         step = int(model.optimizer.iterations.numpy())
         for name, value in ({k: float(v) for k, v in logs.items()} | {"step": step}).items():
             self.history.setdefault(name, []).append(value)
-        if logs.get("val_accuracy", math.inf) >= max(self.history.get("val_accuracy", [0])):
+        costs = self.history.get("val_caption", [0])
+        merits = self.history.get("val_accuracy") or [-cost for cost in costs]
+        if merits[-1] >= max(merits):
             self._best, self.best_step = model.get_weights(), step
         self.seconds = time.monotonic() - self._started
         arrays = {f"now_{i}": variable.numpy() for i, variable in enumerate(_state(model))}

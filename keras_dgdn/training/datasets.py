@@ -1,6 +1,8 @@
 """`tf.data.Dataset`s and `PyDataset`s as sources of batches."""
 
+import itertools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,6 +10,9 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from keras_dgdn.data.images import UNLABELED
+
+# A dataset without end gives a vocabulary from this many batches.
+ENDLESS = 1000
 
 
 def is_tf_dataset(data: Any) -> bool:
@@ -41,17 +46,59 @@ def _split(batch: Any) -> tuple[Any, Any]:
     return parts[0], parts[1] if len(parts) == 2 else None
 
 
-def peek(data: Any, count: int) -> list[tuple[np.ndarray, Any]]:
-    """Up to `count` batches as (images, labels): the first, or spread out if possible."""
+def peek(data: Any, count: int, keep: Callable[[Any, Any], Any] = lambda x, y: (x, y)) -> list[Any]:
+    """Up to `count` batches as `keep(images, labels)`: the first, or spread out if possible."""
     if is_tf_dataset(data):
         batches = data.take(count).as_numpy_iterator()
     else:
         total = count if data.num_batches is None else data.num_batches
         batches = (data[i * total // min(count, total)] for i in range(min(count, total)))
-    found = [_split(batch) for batch in batches]
+    found = [keep(*_split(batch)) for batch in batches]
     if not found:
         raise InputError("Expected batches of images. Found an empty dataset.")
     return found
+
+
+class _MappedPyDataset(keras.utils.PyDataset):
+    def __init__(self, source: Any, function: Callable[[Any, int], np.ndarray]) -> None:
+        super().__init__(source.workers)
+        self.source, self.function = source, function
+
+    @property
+    def num_batches(self) -> int | None:
+        return self.source.num_batches
+
+    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        x, y = _split(self.source[index])
+        return x, self.function(y, len(x))
+
+    def on_epoch_begin(self) -> None:
+        self.source.on_epoch_begin()
+
+    def on_epoch_end(self) -> None:
+        self.source.on_epoch_end()
+
+
+def map_captions(data: Any, encode: Callable[[Any, int, int], np.ndarray], width: int) -> Any:
+    """The dataset with `encode(captions, images, a new number)` in place of its captions."""
+    calls = itertools.count()
+    if not is_tf_dataset(data):
+        return _MappedPyDataset(data, lambda y, images: encode(y, images, next(calls)))
+    import tensorflow as tf
+
+    def mapped(*batch: Any) -> tuple[Any, Any]:
+        x, y = _split(batch)
+        y = y.to_tensor() if isinstance(y, tf.RaggedTensor) else y
+        rows = tf.numpy_function(lambda y: encode(y, len(y), next(calls)), [y], tf.int32)
+        return x, tf.ensure_shape(rows, (x.shape[0], width))
+
+    return data.map(tf.autograph.experimental.do_not_convert(mapped))
+
+
+def _holds_text(labels: Any) -> bool:
+    """Whether a batch has captions rather than class numbers."""
+    values = keras.tree.flatten(labels.tolist() if isinstance(labels, np.ndarray) else labels)
+    return all(value is None or isinstance(value, str | bytes) for value in values)
 
 
 class _MixedPyDataset(keras.utils.PyDataset):
@@ -67,10 +114,12 @@ class _MixedPyDataset(keras.utils.PyDataset):
     def __len__(self) -> int:
         return max(map(len, self.sources))
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def __getitem__(self, index: int) -> tuple[np.ndarray, Any]:
         (x, y), (more, _) = (
             _split(source[index % (source.num_batches or index + 1)]) for source in self.sources
         )
+        if _holds_text(y):
+            return np.concatenate([x, more]), [*y, *[""] * len(more)]
         return np.concatenate([x, more]), np.append(np.asarray(y, "int64"), [UNLABELED] * len(more))
 
     def on_epoch_begin(self) -> None:
@@ -87,6 +136,10 @@ def _mix_tf(labeled: Any, unlabeled: Any) -> Any:
 
     def join(first: Any, second: Any) -> Any:
         (x, y), (more, _) = _split(first), _split(second)
+        if y.dtype == tf.string:
+            y = y.to_tensor() if isinstance(y, tf.RaggedTensor) else y
+            below = [[0, tf.shape(more)[0]], *[[0, 0]] * (y.shape.rank - 1)]
+            return tf.concat([x, more], 0), tf.pad(y, below, constant_values="")
         blanks = tf.fill(tf.shape(more)[:1], UNLABELED)
         return tf.concat([x, more], 0), tf.concat(
             [tf.reshape(tf.cast(y, "int32"), [-1]), blanks], 0
@@ -106,7 +159,7 @@ def mix_datasets(labeled: Any, unlabeled: Any) -> Any:
     set the labeled share; the default recipe uses 24 and 72.
 
     Args:
-        labeled: Batches of (images, labels), as a `tf.data.Dataset` or a `PyDataset`.
+        labeled: Batches of (images, labels or captions), as a `tf.data.Dataset` or a `PyDataset`.
         unlabeled: Batches of images, as the same kind of dataset. Any labels are ignored.
     """
     if not (is_dataset(labeled) and is_dataset(unlabeled)) or (

@@ -21,7 +21,8 @@ _RAMP = 0.2
 class Objective(keras.layers.Layer):
     """Computes a model's loss, and keeps each term's running mean for `fit` to show.
 
-    It holds what only training needs. `head` is the model's label head, or None.
+    It holds what only training needs. `head` is the model's label or caption head, or None.
+    Without `bound`, the encoder and decoder are frozen, and the head's terms are the only ones.
     """
 
     def __init__(
@@ -31,16 +32,21 @@ class Objective(keras.layers.Layer):
         head: Any,
         switched: bool,
         seed: int,
+        bound: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.recipe = recipe
         self.nvil = self.consistency = None
-        names = ["reconstruction", "code_kl"] + ["switch_kl"] * switched
-        if switched and recipe.estimator == "nvil":
+        names = (["reconstruction", "code_kl"] + ["switch_kl"] * switched) * bound
+        if bound and switched and recipe.estimator == "nvil":
             self.nvil = NVIL(image_shape, noise.derive(seed, 0), name="nvil")
             names.append("nvil_baseline")
-        if head:
+        if hasattr(head, "context"):
+            per_pixel = 1 if recipe.label_weight is None else recipe.label_weight
+            self.label_weight = per_pixel * math.prod(image_shape)
+            names.append("caption")
+        elif head:
             per_pixel = 1 / head.classes if recipe.label_weight is None else recipe.label_weight
             self.label_weight = per_pixel * math.prod(image_shape)
             names += ["label"] + ["label_softmax"] * bool(recipe.softmax_weight and head.is_svm)
@@ -90,6 +96,13 @@ class Objective(keras.layers.Layer):
             terms["consistency"] = Term(cost, recipe.consistency_weight * ramp * self.label_weight)
         return terms
 
+    def _caption_term(self, head: Any, posterior: Any, rows: Tensor, training: bool) -> Term:
+        """The ξ term of equation 11. As ξ divides by the words, the cost is a word's on average."""
+        costs = head.costs(rows, head.context(posterior.code, posterior.top, training), training)
+        words = ops.sum(ops.cast(rows >= 0, "float32"), axis=1)
+        cost = ops.sum(costs, axis=1) / ops.maximum(words, 1)
+        return Term(cost, self.label_weight, ops.minimum(words, 1))
+
     def loss(
         self,
         model: Any,
@@ -105,17 +118,18 @@ class Objective(keras.layers.Layer):
             model: Has the `encoder`, the `decoder` and the `head`.
             clean: The batch, with pixels from 0 to 1.
             distorted: The batch after augmentation.
-            labels: Class numbers, with -1 for no label; None in a model without a head.
+            labels: Class numbers or rows of words, with -1 for none; None without a head.
             predicted: The model's output for `clean`.
             training: Whether to update running statistics.
         """
-        if labels is not None:
+        if "accuracy" in self.means:
             right = ops.equal(ops.cast(ops.argmax(predicted, axis=-1), "int32"), labels)
             self.means["accuracy"].update_state(
                 *(ops.cast(t, "float32") for t in (right, labels >= 0))
             )
         modelled, batch, count = distorted, distorted, None
-        if labels is not None and (every := self.recipe.bound_every) > 1:
+        bound = "reconstruction" in self.means
+        if bound and labels is not None and (every := self.recipe.bound_every) > 1:
             # The decoder models images as they really are, so a few clean ones join the batch.
             # They count in the label terms too. Otherwise the encoder learns to tell them from
             # distorted ones, gives their code over to the bound, and misclassifies clean images.
@@ -123,8 +137,10 @@ class Objective(keras.layers.Layer):
             batch, count = ops.concatenate([modelled, distorted]), ops.shape(modelled)[0]
             labels, predicted = (ops.concatenate([t[::every], t]) for t in (labels, predicted))
         posterior = model.encoder.draw(batch, count, training)
-        terms = self._bound_terms(model.decoder, modelled, posterior, count)
-        if labels is not None:
+        terms = self._bound_terms(model.decoder, modelled, posterior, count) if bound else {}
+        if "caption" in self.means:
+            terms["caption"] = self._caption_term(model.head, posterior, labels, training)
+        elif labels is not None:
             terms |= self._label_terms(model.head, posterior.code, labels, predicted, training)
         costs = [term.weight * term.shares() for term in terms.values()]
         loss = sum(ops.mean(cost) for cost in costs)

@@ -18,6 +18,10 @@ _POSITIVE = (
     "batch_size",
     "steps",
     "learning_rate",
+    "caption_units",
+    "word_size",
+    "beam",
+    "feature_side",
 )
 _NOT_NEGATIVE = (
     "draws",
@@ -26,18 +30,35 @@ _NOT_NEGATIVE = (
     "consistency_weight",
     "muon",
     "weight_decay",
+    "length_power",
+    "caption_passes",
 )
+# How the default changes for captions, on a backbone, and for both.
+_CAPTIONS: dict[str, Any] = {
+    "code_size": 256,
+    "batch_size": 32,
+    "labeled_share": 0.75,
+    "steps": 6000,
+    "learning_rate": 2e-3,
+    "weight_decay": 0.1,
+    "feature_side": 6,
+}
+_BACKBONE: dict[str, Any] = {"muon": 0.0, "steps": 1000, "learning_rate": 1e-3}
+_BOTH: dict[str, Any] = {"muon": 0.0, "feature_dropout": 0.2}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A way to build and train a DGDN. `Recipe()` is the default, `Recipe.paper()` the paper's.
 
+    The default differs for captions and on a backbone: see `Recipe.default`.
+
     The loss is `bound_weight` times minus the bound of equation 10, plus `label_weight` times the
-    number of pixel values times the label and consistency terms.
+    number of pixel values times the label, caption and consistency terms.
 
     Attributes:
-        networks: Whose table of networks picks one for the image's shape.
+        networks: Whose table of networks picks one for the image's shape, and whose initial
+            weights the caption head has.
         activation: The Keras activation after each convolution.
         normalization: Whether the encoder has batch normalization.
         code_size: The code's size, or None for the paper's MLP per top channel.
@@ -52,7 +73,8 @@ class Recipe:
         estimator: The switches' gradient.
         bound_weight: The weight of the bound.
         bound_every: In a model with labels, the bound is taken on one image in so many.
-        label_weight: Nats per pixel value. None is the paper's ξ = pixels / (classes × ρ).
+        label_weight: Nats per pixel value. None is the paper's ξ = pixels / (classes × ρ), or
+            pixels / (words × ρ) for each caption.
         softmax_weight: The weight of the softmax's cross-entropy, beside 1 for the label term. The
             hinge alone learns slowly while no class is more likely than not.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
@@ -68,6 +90,19 @@ class Recipe:
             they follow Adam.
         schedule: `"cosine"` warms up and then decays to zero over the run.
         weight_decay: Decoupled weight decay on the kernels.
+        feature_side: On a backbone, the most places along each side of the map that is modelled.
+        feature_dropout: On a backbone, the share of channels that augmentation blanks.
+        caption_units: The width of the caption head's state.
+        word_size: The width of its word vectors.
+        dropout: The share of the code, the word vectors and the states that training blanks.
+        code_every_step: Whether the code reaches every word's gates, and not only the first state.
+        attention: Whether each word also reads the encoder's top map.
+        tie_words: Whether the word vectors also give the next word's logits.
+        pack: Whether a step takes as many of an image's captions as fit a row, rather than one.
+        caption_passes: A run that is given no length ends after this many passes over the captioned
+            images, if that is sooner than `steps`. With 0 it does not.
+        beam: How many hypotheses the search for a caption keeps.
+        length_power: The search ends by dividing each log-probability by the length to this power.
     """
 
     networks: str = "default"
@@ -96,6 +131,18 @@ class Recipe:
     muon: float = 0.4
     schedule: str = "cosine"
     weight_decay: float = 0.3
+    feature_side: int = 2
+    feature_dropout: float = 0.5
+    caption_units: int = 384
+    word_size: int = 256
+    dropout: float = 0.3
+    code_every_step: bool = True
+    attention: bool = True
+    tie_words: bool = True
+    pack: bool = True
+    caption_passes: int = 16
+    beam: int = 3
+    length_power: float = 0.0
 
     def __post_init__(self) -> None:
         def expect(holds: bool, name: str, wanted: str) -> None:
@@ -111,9 +158,16 @@ class Recipe:
             expect(getattr(self, name) >= 0, name, "0 or more")
         for name in ("labeled_share", "threshold"):
             expect(0 < getattr(self, name) < 1, name, "between 0 and 1")
-        expect(0 <= self.teacher_decay < 1, "teacher_decay", "from 0 to below 1")
+        for name in ("teacher_decay", "dropout", "feature_dropout"):
+            expect(0 <= getattr(self, name) < 1, name, "from 0 to below 1")
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
         expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
+
+    @classmethod
+    def default(cls, *, captions: bool = False, backbone: bool = False, **changes: Any) -> "Recipe":
+        """The default of a model with or without captions and a backbone, but for `changes`."""
+        on_backbone = (_BOTH if captions else _BACKBONE) if backbone else {}
+        return cls(**(_CAPTIONS if captions else {}) | on_backbone | changes)
 
     @classmethod
     def paper(cls, **changes: Any) -> "Recipe":
@@ -139,13 +193,24 @@ class Recipe:
             muon=0.0,
             schedule="constant",
             weight_decay=0.0,
+            caption_units=512,
+            word_size=300,
+            dropout=0.0,
+            code_every_step=False,
+            attention=False,
+            tie_words=False,
+            pack=False,
+            caption_passes=0,
+            beam=1,
+            length_power=0.0,
         )
         return dataclasses.replace(printed, **changes)
 
 
-def get_recipe(recipe: str | Recipe | None) -> Recipe:
+def get_recipe(recipe: str | Recipe | None, captions: bool, backbone: bool) -> Recipe:
     """The recipe that a model's `recipe` argument names."""
-    named = {"default": Recipe(), "paper": Recipe.paper(), "vae-d": Recipe.paper(pooling="max")}
+    default = Recipe.default(captions=captions, backbone=backbone)
+    named = {"default": default, "paper": Recipe.paper(), "vae-d": Recipe.paper(pooling="max")}
     if isinstance(recipe, Recipe):
         return recipe
     if recipe is None or (isinstance(recipe, str) and recipe in named):

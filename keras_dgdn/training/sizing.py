@@ -3,12 +3,16 @@
 import math
 
 from keras_dgdn.data.pixels import DEFAULT_SIDE
+from keras_dgdn.training.recipes import Recipe
 
 _LEAST_STEPS, _MOST_PASSES, _LEAST_PASSES = 1000, 150, 5
+_LEAST_CAPTION_STEPS = 400
 
 
-def longest_side(minutes: float | None) -> int:
+def longest_side(minutes: float | None, backbone: bool = False) -> int:
     """Time per step grows with the pixels, so a short run gets smaller images."""
+    if backbone:  # It sees each image once, and most are made for this size.
+        return 224
     if minutes is None:
         return DEFAULT_SIDE
     return 32 if minutes < 3 else DEFAULT_SIDE if minutes < 30 else 2 * DEFAULT_SIDE
@@ -25,3 +29,11 @@ def steps(images: int, batch_size: int, usual: int) -> int:
     return math.ceil(
         max(min(usual, _MOST_PASSES * per_pass), _LEAST_PASSES * per_pass, _LEAST_STEPS)
     )
+
+
+def caption_steps(recipe: Recipe, captioned: int, per_step: int) -> int:
+    """A caption head learns its captions by heart if it sees them too often."""
+    if not (captioned and recipe.caption_passes):
+        return recipe.steps
+    passes = math.ceil(recipe.caption_passes * captioned / per_step)
+    return min(recipe.steps, max(passes, _LEAST_CAPTION_STEPS))

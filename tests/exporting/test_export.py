@@ -70,7 +70,9 @@ def test_every_way_to_predict_exports(recipe, draws, tmp_path, rng):
 
 def test_the_loop_over_draws_carries_only_its_count_and_its_sums():
     vae = dgdn.ImageVAE((12, 12, 1), recipe="paper", architecture=TINY, seed=0)
-    (loop,) = [node for node in export.to_onnx(vae, 3).graph.node if node.op_type == "Loop"]
+    (loop,) = [
+        node for node in export.to_onnx(vae, {"draws": 3}).graph.node if node.op_type == "Loop"
+    ]
     assert len(loop.output) <= 3
 
 

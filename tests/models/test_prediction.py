@@ -36,7 +36,11 @@ def test_the_paper_s_prediction_is_repeatable_and_over_50_draws():
     np.testing.assert_allclose(
         model.predict(x[::-1], batch_size=4, verbose=0)[::-1], probabilities, atol=1e-6
     )
-    np.testing.assert_allclose(model._run(x, 50)["probabilities"], probabilities, atol=1e-6)
+    np.testing.assert_allclose(
+        model._outputs(keras.ops.convert_to_tensor(x), 50)["probabilities"],
+        probabilities,
+        atol=1e-6,
+    )
     assert np.abs(model.predict(x, draws=5) - probabilities).max() > 1e-3
 
 

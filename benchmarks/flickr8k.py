@@ -1,0 +1,86 @@
+"""Train a captioner on Flickr8k's official split, and score it.
+
+Usage: python benchmarks/flickr8k.py FOLDER [--backbone hf://facebook/dinov2-small] [--size 64]
+
+The development images choose the checkpoint. Features that are in the cache are not computed again,
+so set DGDN_CACHE to a new folder for a whole run's time.
+"""
+
+import argparse
+import ast
+import collections
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from ratios import hardware
+
+import keras_dgdn as dgdn
+from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.report import caption_scores
+from keras_dgdn.training.checkpoints import Checkpoint
+
+
+def read(folder: Path, split: str, size: int) -> tuple[np.ndarray, list[list[str]]]:
+    """The images of "train", "dev" or "test", and each one's captions."""
+    captions = collections.defaultdict(list)
+    for line in (folder / "Flickr8k.token.txt").read_text().splitlines():
+        name, text = line.split("\t")
+        captions[name.partition("#")[0]].append(text)
+    names = (folder / f"Flickr_8k.{split}Images.txt").read_text().split()
+    reader = Preprocessing((size, size, 3))
+    x = np.stack([reader.read(folder / "images" / name) for name in names])
+    return x, [captions[name] for name in names]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--backbone")
+    parser.add_argument("--size", type=int, default=160)
+    parser.add_argument("--captioned", type=int, default=6000, help="keep so many images' captions")
+    parser.add_argument("--alone", action="store_true", help="leave out the uncaptioned images")
+    parser.add_argument("--two-step", action="store_true")
+    parser.add_argument("--cell", default="gru")
+    parser.add_argument("--paper", action="store_true", help="start from the paper's recipe")
+    parser.add_argument("--set", nargs="*", default=[], metavar="FIELD=VALUE", help="of the recipe")
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--validation", action="store_true", help="leave the test set unread")
+    parser.add_argument("--save", type=Path, help="a .keras file, for caption_export.py")
+    args = parser.parse_args()
+    print(hardware(), vars(args), flush=True)
+
+    started = time.monotonic()
+    (x, y), held_out = (read(args.folder, split, args.size) for split in ("train", "dev"))
+    kept = np.random.default_rng(args.seed).permutation(len(x)) < args.captioned
+    y = [own if keep else [] for own, keep in zip(y, kept, strict=True)]
+    if args.alone:
+        x, y = x[kept], [own for own in y if own]
+    changes = {k: ast.literal_eval(v) for k, v in (each.split("=") for each in args.set)}
+    default = dgdn.Recipe.default(captions=True, backbone=bool(args.backbone), **changes)
+    model = dgdn.CaptioningVAE(
+        x.shape[1:],
+        recipe=dgdn.Recipe.paper(**changes) if args.paper else default,
+        backbone=args.backbone,
+        cell=args.cell,
+        two_step=args.two_step,
+        seed=args.seed,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        best = Checkpoint(Path(folder, "checkpoint.npz"))
+        model.fit(x, y, steps=args.steps, validation_data=held_out, callbacks=[best], verbose=2)
+    print(f"Kept step {best.best_step} of {best.history['step'][-1]}; {best.seconds:.0f} s")
+    if args.save:
+        model.save(args.save)
+    x, references = held_out if args.validation else read(args.folder, "test", args.size)
+    x = model._inputs(x, keep=True)
+    scored = caption_scores.score(model.caption(x), references, meteor=not args.validation)
+    scored["perplexity"] = model.perplexity(x, references)
+    print("Development" if args.validation else "Test", caption_scores.describe(scored))
+    print(f"{(time.monotonic() - started) / 60:.1f} minutes in all")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,150 @@
+"""From pixels to a frozen network's features, and from those to the map that a DGDN models."""
+
+import contextvars
+import math
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+from PIL import Image
+
+from dgdn_runtime import InputError
+from dgdn_runtime.preprocessing import Shape
+from keras_dgdn.backbones import sources
+from keras_dgdn.layers.replicas import Tensor
+
+# A network's map is averaged down to at most this many places along each side.
+GRID = 6
+# What `load` was given in place of a stored model's backbone.
+stand_in: contextvars.ContextVar[Any] = contextvars.ContextVar("backbone", default=None)
+
+
+def _weights(old: int, new: int, method: Image.Resampling) -> np.ndarray:
+    """The (new, old) matrix by which Pillow resizes one axis."""
+    return np.array(Image.fromarray(np.eye(old, dtype="float32")).resize((old, new), method))
+
+
+def _resize(maps: Tensor, size: tuple[int, ...], method: Image.Resampling) -> Tensor:
+    """As two matrix products, on which every backend and ONNX Runtime agree."""
+    _, height, width, channels = maps.shape
+    if (height, width) == size:
+        return maps
+    maps = ops.reshape(maps, (-1, height, width * channels))
+    maps = ops.reshape(ops.matmul(_weights(height, size[0], method), maps), (-1, width, channels))
+    return ops.reshape(ops.matmul(_weights(width, size[1], method), maps), (-1, *size, channels))
+
+
+class Backbone:
+    """A network with its preprocessing. It is no layer, so a model does not store its weights.
+
+    An image's features are one flat row: a summary of the whole image, which is a transformer's
+    class token or else the map's mean, and then the map. So they are never mistaken for pixels.
+    """
+
+    def __init__(self, source: Any, image_shape: Shape) -> None:
+        self.network, self.source = sources.fetch(source, max(image_shape[:2]))
+        # A model that is loaded with a local copy keeps the names that it was trained with.
+        self.name, self.stored_source = self.source or self.network.name, self.source
+        self._normalization = sources.normalization(self.network, self.source)
+        try:
+            inputs = getattr(self.network, "inputs", None) or [None]
+            wanted = getattr(inputs[0], "shape", (None,) * 4)[1:]
+            self.input_shape = tuple(a or b for a, b in zip(wanted, image_shape, strict=True))
+            if image_shape[2] not in (1, self.input_shape[2]):
+                raise ValueError(f"it takes {self.input_shape[2]} channels")
+            summary, grid = self._parts(ops.zeros((1, *self.input_shape)))
+        except Exception as error:  # Somebody else's network fails in many ways.
+            cause = " ".join(str(error).split())[:200].rstrip(".")
+            raise InputError(
+                f"Expected a backbone that turns images of {image_shape} into one feature map, "
+                f"sequence or vector. Found that {self.name} does not: {cause}."
+            ) from None
+        self.channels = summary.shape[1]
+        self.grid = () if grid is None else tuple(grid.shape[1:3])
+        self.size = self.channels * (1 + (math.prod(self.grid) if self.grid else 0))
+        self.checksum = sources.checksum(self.network)
+
+    def _parts(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+        keyed = isinstance(getattr(self.network, "input", None), dict)
+        inputs = dict.fromkeys(self.network.input, pixels) if keyed else pixels
+        (found,) = keras.tree.flatten(self.network(inputs, training=False))
+        found = ops.cast(found, "float32")
+        if len(found.shape) == 2:
+            return found, None
+        summary = ops.mean(found, axis=tuple(range(1, len(found.shape) - 1)))
+        if len(found.shape) == 3:  # A square of patches, after a class token and any registers.
+            side = math.isqrt(found.shape[1])
+            summary = found[:, 0] if found.shape[1] > side**2 else summary
+            found = ops.reshape(found[:, -(side**2) :], (-1, side, side, found.shape[2]))
+        size = tuple(min(side, GRID) for side in found.shape[1:3])
+        return summary, _resize(found, size, Image.Resampling.BOX)
+
+    def features(self, images: Tensor, low: Any, high: Any) -> Tensor:
+        """(n, size) features of float32 images whose pixels run from `low` to `high`."""
+        pixels = _resize(images, self.input_shape[:2], Image.Resampling.BICUBIC)
+        if pixels.shape[3] != self.input_shape[2]:
+            pixels = ops.concatenate([pixels] * self.input_shape[2], axis=3)
+        if self._normalization:
+            factor, offset = (np.array(each, "float32") for each in self._normalization)
+            pixels = ops.clip((pixels - low) / (high - low), 0, 1) * factor + offset
+        summary, grid = self._parts(pixels)
+        parts = [] if grid is None else [ops.reshape(grid, (-1, self.size - self.channels))]
+        return ops.stop_gradient(ops.concatenate([summary, *parts], axis=1))
+
+    def compiled(self, low: float, high: float) -> Callable[[np.ndarray], np.ndarray]:
+        """`features` for arrays, as fast as the backend makes it."""
+
+        def run(images: Tensor) -> Tensor:
+            return self.features(images, low, high)
+
+        fast = run
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow as tf
+
+            fast = tf.function(run, reduce_retracing=True, autograph=False)
+        elif keras.backend.backend() == "jax":
+            import jax
+
+            fast = jax.jit(run)
+        return lambda images: ops.convert_to_numpy(fast(ops.convert_to_tensor(images, "float32")))
+
+    def map_shape(self, side: int) -> Shape:
+        """The shape of `as_map`'s result."""
+        if not self.grid:
+            return 1, 1, self.channels
+        return min(self.grid[0], side), min(self.grid[1], side), 2 * self.channels
+
+    def as_map(self, features: Tensor, side: int) -> Tensor:
+        """A map of at most `side` places each way, with the summary beside every place's own."""
+        summary = ops.reshape(features[:, : self.channels], (-1, 1, 1, self.channels))
+        if not self.grid:
+            return summary
+        grid = ops.reshape(features[:, self.channels :], (-1, *self.grid, self.channels))
+        size = self.map_shape(side)[:2]
+        grid = _resize(grid, size, Image.Resampling.BOX)
+        return ops.concatenate([ops.tile(summary, (1, *size, 1)), grid], axis=3)
+
+    def get_config(self) -> dict[str, Any]:
+        """What a stored model keeps of it."""
+        return {"name": self.name, "source": self.stored_source, "checksum": self.checksum}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], image_shape: Shape) -> "Backbone":
+        """The backbone that a model was trained on, or an equal one from `stand_in`."""
+        source = config["source"] if stand_in.get() is None else stand_in.get()
+        if source is None:
+            raise InputError(
+                f"The model was trained on the Keras model {config['name']!r}, whose weights it "
+                "does not hold. Pass that model, or its .keras file, as `backbone` to `load`, or "
+                "the file as --backbone."
+            )
+        backbone = cls(source, image_shape)
+        if backbone.checksum != config["checksum"]:
+            raise InputError(
+                f"Expected the backbone {config['name']} with checksum {config['checksum'][:12]}. "
+                f"Found {backbone.name} with {backbone.checksum[:12]}. {sources.LOCAL_COPY}"
+            )
+        backbone.name, backbone.stored_source = config["name"], config["source"]
+        return backbone
