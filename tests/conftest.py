@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, shapes
+from helpers import SENTENCES, TINY, shapes, small_captioner
 from hypothesis import settings
 
 import keras_dgdn as dgdn
@@ -48,6 +48,20 @@ def run(trained, tmp_path_factory):
     trained.save(folder / "model.keras")
     trained.export(folder / "model.onnx", format="onnx")
     return folder
+
+
+@pytest.fixture(scope="session")
+def captioner():
+    """A model that has learned a sentence for each shape from 30 captions. Do not change it."""
+    x, y = shapes(90)
+    captions = [
+        [f"{SENTENCES[n][0].upper()}{SENTENCES[n][1:]}."] * (i < 30) for i, n in enumerate(y)
+    ]
+    model = dgdn.CaptioningVAE(
+        (12, 12, 1), architecture="8@3/2, 16@3", recipe=small_captioner(), seed=0
+    )
+    model.fit(x, captions, steps=200, verbose=0)
+    return model
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import keras
 import numpy as np
 from PIL import Image
 
+import keras_dgdn as dgdn
+
 ROOT = Path(__file__).parent.parent
 TINY = "8@3/2, 16@3, 16@3"
 TWO_POOLS = "8@3/2, 16@3/2, 16@2"  # The second has partial blocks.
@@ -24,6 +26,23 @@ def shapes(count, seed=0):
         top, left = rng.integers(1, 12 - height), rng.integers(1, 12 - width)
         image[top : top + height, left : left + width] = rng.integers(180, 256)
     return x, y
+
+
+SENTENCES = ["a flat bar", "ein großer Stab", "квадрат на чёрном фоне"]
+
+
+def small_captioner(**changes):
+    sizes = {"caption_units": 24, "word_size": 12, "code_size": 12, "learning_rate": 1e-2}
+    return dgdn.Recipe.default(captions=True, **sizes | changes)
+
+
+def small_backbone(seed=0):
+    """A frozen random network whose map is 5×5×6."""
+    start = keras.initializers.GlorotUniform(seed)
+    convolve = keras.layers.Conv2D(6, 4, 2, activation="gelu", kernel_initializer=start)
+    return keras.Sequential(
+        [keras.Input((12, 12, 1)), keras.layers.Rescaling(1 / 255), convolve], name="small"
+    )
 
 
 def write_images(folder, images, suffix=".png"):

@@ -1,4 +1,4 @@
-"""Classify images over HTTP, on this computer only. It needs fastapi and uvicorn.
+"""Classify or caption images over HTTP, on this computer only. It needs fastapi and uvicorn.
 
 Usage: python http_server.py MODEL.onnx [PORT]
 Then:  curl --data-binary @digit.png http://127.0.0.1:8000/predict
@@ -31,6 +31,8 @@ async def predict(request: Request) -> dict[str, str | float | None]:
         (result,) = await run_in_threadpool(served.predict, bytes(body))
     except dgdn_runtime.InputError as error:
         raise HTTPException(400, str(error)) from None
+    if result.caption is not None:
+        return {"caption": result.caption}
     return {"label": result.label, "probability": result.probability}
 
 

@@ -17,6 +17,8 @@ from keras_dgdn.layers.replicas import Tensor
 
 # A network's map is averaged down to at most this many places along each side.
 GRID = 6
+# Few channels say little once they are averaged, so a map may always keep this many values.
+_SMALL_MAP = 4096
 # What `load` was given in place of a stored model's backbone.
 stand_in: contextvars.ContextVar[Any] = contextvars.ContextVar("backbone", default=None)
 
@@ -114,10 +116,11 @@ class Backbone:
         """The shape of `as_map`'s result."""
         if not self.grid:
             return 1, 1, self.channels
+        side = max(side, math.isqrt(_SMALL_MAP // (2 * self.channels)))
         return min(self.grid[0], side), min(self.grid[1], side), 2 * self.channels
 
     def as_map(self, features: Tensor, side: int) -> Tensor:
-        """A map of at most `side` places each way, with the summary beside every place's own."""
+        """A map of about `side` places each way, with the summary beside every place's own."""
         summary = ops.reshape(features[:, : self.channels], (-1, 1, 1, self.channels))
         if not self.grid:
             return summary

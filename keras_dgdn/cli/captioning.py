@@ -21,7 +21,6 @@ def _captions(predictor: Predictor, split: Split) -> list[str]:
 
 
 def _perplexity(model: Any, split: Split) -> float:
-    assert split.captions is not None
     inputs = model._feature_cache().keep(split.x) if model.backbone else split.x
     return float(model.perplexity(inputs, split.captions))
 

@@ -34,7 +34,9 @@ class Plan(NamedTuple):
             keywords["architecture"] = architectures.widen(model.architecture, factor)
         if steps is None and self.minutes is None:
             recipe, known = model.recipe, data.train.y != UNLABELED
-            if data.train.captions is None:
+            if data.train.captions is None and model.backbone:
+                steps = recipe.steps
+            elif data.train.captions is None:
                 steps = sizing.steps(images, recipe.batch_size, recipe.steps)
             else:
                 mixer = Mixer(known, recipe.batch_size, recipe.labeled_share, None)

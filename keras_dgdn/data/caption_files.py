@@ -26,7 +26,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _flickr8k(path: Path, text: str, notes: Findings) -> Iterator[Row]:
     """`name#0<TAB>text`. Flickr8k's lists of the splits count if they lie beside the file."""
-    splits = {}
+    splits: dict[str, str] = {}
     for split, ending in _FLICKR_LISTS.items():
         for listed in (p for p in path.parent.iterdir() if p.name.lower().endswith(ending)):
             if not files.is_junk(listed.name):
@@ -37,7 +37,8 @@ def _flickr8k(path: Path, text: str, notes: Findings) -> Iterator[Row]:
         if not (match := _NUMBERED.fullmatch(line)):
             notes.add("lines without a caption", f"Not used: {path}, row {number}: {line[:60]!r}.")
             continue
-        unlisted |= {match[1]} - splits.keys() if splits and match[1] not in splits else set()
+        if splits and match[1] not in splits:
+            unlisted.add(match[1])
         yield Row(f"{path}, row {number}", match[1], match[2] or "", "", splits.get(match[1], ""))
     if unlisted:
         notes.add("splits", f"Names that no split's list has count as training: {len(unlisted):,}.")
@@ -175,7 +176,7 @@ def read(path: Path, columns: Columns, notes: Findings) -> list[tuple[str, Itera
             f"Expected captions for the images: a file given with --captions, or in {path} a .txt "
             "file beside each image or a metadata.csv. Found none."
         )
-    for source in metadata or [f"the .txt files in {path}"]:
+    for source in list(map(str, metadata)) or [f"the .txt files in {path}"]:
         notes.add("tables", f"The captions come from {source}.")
     found = [(p.parent.relative_to(path).as_posix(), _table(p, columns, notes)) for p in metadata]
     return found or [("", _beside(path, texts))]

@@ -145,7 +145,7 @@ class Catalogue:
         self.db.execute("UPDATE images SET label = NULL")
         joining.join(self.db, caption_files.read(path, columns, self.notes), self.problems, True)
         self.db.execute("UPDATE images SET class = 0 WHERE id IN (SELECT image FROM captions)")
-        self.class_names: list[str] = []
+        self.class_names = []
 
     def captions_of(self, image: int) -> list[str]:
         """An image's captions, in the order of their rows."""

@@ -63,7 +63,7 @@ class Split(NamedTuple):
     x: Images
     y: np.ndarray
     files: Files
-    captions: np.ndarray | None = None
+    captions: Any = None
 
     def subset(self, rows: np.ndarray) -> "Split":
         """These rows, still unfetched."""

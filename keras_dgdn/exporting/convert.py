@@ -47,7 +47,7 @@ def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) ->
     signature = [tf.TensorSpec((None, *pixels.image_shape), pixels.dtype, "image")]
     traced = tf.function(function, input_signature=signature, autograph=False)
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    handlers = {"Erfc": (_erfc, [])}
+    handlers: dict[str, Any] = {"Erfc": (_erfc, [])}
     graph, _ = tf2onnx.convert.from_function(traced, signature, OPSET, custom_op_handlers=handlers)
     for node in graph.graph.node:
         if node.op_type == "Loop":

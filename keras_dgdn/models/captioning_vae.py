@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import keras
@@ -75,7 +75,7 @@ class CaptioningVAE(ImageVAE):
         with self._scope():
             self.head.make_weights(words)
 
-    def _learn_words(self, captions: Sequence[Sequence[str]]) -> None:
+    def _learn_words(self, captions: Iterable[Sequence[str]]) -> None:
         """Build the vocabulary and the head from training captions, unless there are any."""
         texts = [text for each in captions for text in each]
         require_some(texts)
@@ -115,7 +115,7 @@ class CaptioningVAE(ImageVAE):
         if learn and not self._words:
             count = datasets.count_batches(data) or datasets.ENDLESS
             batches = datasets.peek(data, count, lambda x, y: check_captions(y, len(x), True))
-            self._learn_words(list(np.concatenate(batches)))
+            self._learn_words(np.concatenate(batches))
 
         def encode(captions: Any, images: int, step: int) -> np.ndarray:
             return self._targets(check_captions(captions, images, True))(np.arange(images), step)
@@ -126,9 +126,13 @@ class CaptioningVAE(ImageVAE):
 
     def _first_step(self) -> ImageVAE:
         """The model of images alone that two-step training starts with."""
-        shared = {"recipe": self.recipe, "architecture": self.architecture, "seed": self.seed}
+        shared: dict[str, Any] = {
+            "recipe": self.recipe,
+            "architecture": self.architecture,
+            "seed": self.seed,
+        }
         with self._scope():
-            first = _FirstStep(self.image_shape, backbone=self.backbone, **shared)
+            first = FirstStep(self.image_shape, backbone=self.backbone, **shared)
         if self.pixel_scale.fitted.numpy():
             first.pixel_scale.set(self.pixel_scale.get())
         return first
@@ -149,7 +153,9 @@ class CaptioningVAE(ImageVAE):
             if kwargs.get("minutes"):
                 kwargs["minutes"] /= 2
             images = x
-            if not (isinstance(x, ImageSet) or datasets.is_dataset(x)):
+            if datasets.is_dataset(x):
+                images = self._as_numbers(x, learn=True)
+            elif not isinstance(x, ImageSet):
                 captions = check_captions(y, len(x))
                 if share := kwargs.get("validation_split"):
                     images, captions, _ = split_off(np.asarray(x), captions, share)
@@ -194,7 +200,9 @@ class CaptioningVAE(ImageVAE):
         return Metadata(self.pixel_scale.get(), vocabulary=("", "", *self._words))
 
     def _beam(self, beam: Any) -> int:
-        if beam is not None and not (isinstance(beam, numbers.Integral) and 1 <= beam <= MAX_BEAM):
+        if beam is not None and not (
+            isinstance(beam, numbers.Integral) and 1 <= int(beam) <= MAX_BEAM
+        ):
             raise InputError(
                 f"Expected `beam` to be a whole number from 1 to {MAX_BEAM}. Found: {beam!r}."
             )
@@ -314,7 +322,7 @@ class CaptioningVAE(ImageVAE):
         return model
 
 
-class _FirstStep(ImageVAE):
+class FirstStep(ImageVAE):
     """Images alone, on the network and the feature map that a captioner has."""
 
     _task = "captions"

@@ -52,6 +52,10 @@ class Fitting(keras.Model):
         require_some(y)
         return y != UNLABELED
 
+    def _spread(self, features: Images, y: Any, known: np.ndarray) -> tuple[Any, np.ndarray]:
+        """The labels and `_known`, with those that a backbone's features add."""
+        return y, known
+
     def _targets(self, y: np.ndarray) -> Targets:
         return lambda rows, step: y[rows]
 
@@ -148,6 +152,7 @@ class Fitting(keras.Model):
             x = self._feature_cache().keep(x, _track if show else None)
             if not self.feature_scale.fitted.numpy():
                 self._fit_feature_scale(x[some])
+            y, known = self._spread(x, y, known)
         return x, y, known
 
     def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:

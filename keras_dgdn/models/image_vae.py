@@ -116,7 +116,8 @@ class ImageVAE(Fitting):
         )
         self.teacher = None
         if self.objective.consistency and self.recipe.teacher_decay:
-            weights = [*self.pixel_scale.weights, *self.encoder.weights, *self.head.weights]
+            parts = (self.pixel_scale, self.feature_scale, self.encoder, self.head)
+            weights = [weight for part in parts if part for weight in part.weights]
             self.teacher = Teacher(weights, self.recipe.teacher_decay, name="teacher")
         self.built = True
 

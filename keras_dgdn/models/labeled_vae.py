@@ -20,6 +20,7 @@ from keras_dgdn.models.label_head import LabelHead
 from keras_dgdn.training import datasets
 from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.labels import check_labels, require_some
+from keras_dgdn.training.spreading import spread_labels
 
 _CALIBRATION_BATCHES = 200
 
@@ -116,6 +117,10 @@ class LabeledVAE(ImageVAE):
                 f"{unknown[0]!r}. Build the model with the images' `class_names`."
             )
         return np.array([*(places[name] for name in names), UNLABELED])[split.y]
+
+    def _spread(self, features: Any, y: Any, known: np.ndarray) -> tuple[Any, np.ndarray]:
+        y = spread_labels(features, self.backbone.channels, y, self.recipe.neighbours)
+        return y, y != UNLABELED
 
     @classmethod
     def from_model(

@@ -24,7 +24,6 @@ def write_report(
     """`captions` are the model's for `split`, which is of the `part` of the data so named."""
 
     def cards(images: Split, texts: Sequence[str], rows: Any) -> list[dict[str, Any]]:
-        assert images.captions is not None
         return [
             {
                 "picture": figures.thumbnail(images.x[row], model.pixel_scale.get()),

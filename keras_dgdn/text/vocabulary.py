@@ -41,7 +41,8 @@ def tokenize(captions: Sequence[str]) -> list[list[str]]:
     text = require_tensorflow_text()
     if not captions:
         return []
-    encoded = [caption.encode(errors="replace") for caption in captions]
+    # The tokenizer cuts through a space of several bytes, such as a no-break one.
+    encoded = [" ".join(caption.split()).encode(errors="replace") for caption in captions]
     tokens = text.WhitespaceTokenizer().tokenize(text.normalize_utf8(encoded, "NFC"))
     flat = iter(_texts(tokens.flat_values))
     return [without_punctuation(itertools.islice(flat, n)) for n in tokens.row_lengths().numpy()]
@@ -66,7 +67,7 @@ def build(captions: Sequence[str]) -> list[str]:
     first = collections.Counter(words[0] for words in sentences if words)
     later = collections.Counter(word for words in sentences for word in words[1:])
     spelling = {folded[word]: word for word, _ in reversed(first.most_common())}
-    lowered = {key: word.lower() for key, word in spelling.items() if word[1:] == word[1:].lower()}
+    lowered = {key: word.lower() for key, word in spelling.items() if word[1:] == word.lower()[1:]}
     refolded = _folded(list(lowered.values()))
     spelling |= {key: word for key, word in lowered.items() if refolded[word] == key}
     spelling |= {folded[word]: word for word, _ in reversed(later.most_common())}

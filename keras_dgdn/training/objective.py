@@ -122,7 +122,7 @@ class Objective(keras.layers.Layer):
             predicted: The model's output for `clean`.
             training: Whether to update running statistics.
         """
-        if "accuracy" in self.means:
+        if labels is not None and "accuracy" in self.means:
             right = ops.equal(ops.cast(ops.argmax(predicted, axis=-1), "int32"), labels)
             self.means["accuracy"].update_state(
                 *(ops.cast(t, "float32") for t in (right, labels >= 0))

@@ -31,6 +31,7 @@ _NOT_NEGATIVE = (
     "muon",
     "weight_decay",
     "length_power",
+    "neighbours",
     "caption_passes",
 )
 # How the default changes for captions, on a backbone, and for both.
@@ -43,7 +44,7 @@ _CAPTIONS: dict[str, Any] = {
     "weight_decay": 0.1,
     "feature_side": 6,
 }
-_BACKBONE: dict[str, Any] = {"muon": 0.0, "steps": 1000, "learning_rate": 1e-3}
+_BACKBONE: dict[str, Any] = {"muon": 0.0, "steps": 500, "learning_rate": 1e-3}
 _BOTH: dict[str, Any] = {"muon": 0.0, "feature_dropout": 0.2}
 
 
@@ -90,8 +91,11 @@ class Recipe:
             they follow Adam.
         schedule: `"cosine"` warms up and then decays to zero over the run.
         weight_decay: Decoupled weight decay on the kernels.
-        feature_side: On a backbone, the most places along each side of the map that is modelled.
+        feature_side: On a backbone, the places along each side of the map that is modelled, up to
+            6. A backbone of few channels keeps more.
         feature_dropout: On a backbone, the share of channels that augmentation blanks.
+        neighbours: On a backbone, labels first spread to images on whose class this many nearest
+            neighbours agree. With 0 they do not.
         caption_units: The width of the caption head's state.
         word_size: The width of its word vectors.
         dropout: The share of the code, the word vectors and the states that training blanks.
@@ -132,7 +136,8 @@ class Recipe:
     schedule: str = "cosine"
     weight_decay: float = 0.3
     feature_side: int = 2
-    feature_dropout: float = 0.5
+    feature_dropout: float = 0.3
+    neighbours: int = 10
     caption_units: int = 384
     word_size: int = 256
     dropout: float = 0.3
@@ -140,7 +145,7 @@ class Recipe:
     attention: bool = True
     tie_words: bool = True
     pack: bool = True
-    caption_passes: int = 16
+    caption_passes: int = 12
     beam: int = 3
     length_power: float = 0.0
 
@@ -193,6 +198,7 @@ class Recipe:
             muon=0.0,
             schedule="constant",
             weight_decay=0.0,
+            neighbours=0,
             caption_units=512,
             word_size=300,
             dropout=0.0,

@@ -1,0 +1,42 @@
+"""The pretrained networks themselves. These need the `backbones` extra, and download 135 MB."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from helpers import shapes
+
+import dgdn_runtime
+import keras_dgdn as dgdn
+
+pytestmark = [
+    pytest.mark.skipif(not importlib.util.find_spec("keras_hub"), reason="It needs KerasHub"),
+    pytest.mark.filterwarnings("ignore"),
+]
+DINO, RESNET = "hf://facebook/dinov2-small", "hf://timm/resnet18.a1_in1k"
+
+
+def test_dinov2_tells_shapes_apart_and_exports_from_raw_pixels(tmp_path):
+    x, y = shapes(12)
+    vae = dgdn.ImageVAE((12, 12, 1), backbone=DINO, seed=0)
+    assert vae.backbone.map_shape(6) == (6, 6, 768)
+    tokens = vae._inputs(x)[:, :384]
+    distances = np.linalg.norm(tokens[:, None] - tokens, axis=2) + 1e9 * np.eye(12)
+    assert (y[distances.argmin(axis=1)] == y).mean() > 0.8
+    vae.export(tmp_path / "m.onnx")
+    served = dgdn_runtime.load(tmp_path / "m.onnx").predict(x[:2])
+    np.testing.assert_allclose([r.code for r in served], vae.encode(x[:2]), atol=2e-3)
+
+
+def test_resnet_is_stored_by_name_and_opens_from_a_local_copy(tmp_path):
+    from huggingface_hub import hf_hub_download
+
+    x, vae = shapes(2)[0], dgdn.ImageVAE((12, 12, 1), backbone=RESNET, seed=0)
+    vae.save(path := tmp_path / "m.keras")
+    assert path.stat().st_size < 10e6
+    folder = hf_hub_download(RESNET[5:], "config.json").removesuffix("config.json")
+    for loaded in (dgdn.load(path), dgdn.load(path, backbone=folder)):
+        assert loaded.get_config()["backbone"]["name"] == RESNET
+        np.testing.assert_allclose(loaded.encode(x), vae.encode(x), atol=1e-5)
+    with pytest.raises(ValueError, match=r"Cannot fetch the backbone .* To use a local copy"):
+        dgdn.load(path, backbone=tmp_path)
