@@ -34,25 +34,8 @@ def read(folder: Path, split: str, size: int) -> tuple[np.ndarray, list[list[str
     return x, [captions[name] for name in names]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--backbone")
-    parser.add_argument("--size", type=int, default=160)
-    parser.add_argument("--captioned", type=int, default=6000, help="keep so many images' captions")
-    parser.add_argument("--alone", action="store_true", help="leave out the uncaptioned images")
-    parser.add_argument("--two-step", action="store_true")
-    parser.add_argument("--cell", default="gru")
-    parser.add_argument("--paper", action="store_true", help="start from the paper's recipe")
-    parser.add_argument("--set", nargs="*", default=[], metavar="FIELD=VALUE", help="of the recipe")
-    parser.add_argument("--steps", type=int)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--validation", action="store_true", help="leave the test set unread")
-    parser.add_argument("--save", type=Path, help="a .keras file, for caption_export.py")
-    args = parser.parse_args()
-    print(hardware(), vars(args), flush=True)
-
-    started = time.monotonic()
+def train(args: argparse.Namespace) -> dgdn.CaptioningVAE:
+    """The model that the arguments describe."""
     (x, y), held_out = (read(args.folder, split, args.size) for split in ("train", "dev"))
     kept = np.random.default_rng(args.seed).permutation(len(x)) < args.captioned
     y = [own if keep else [] for own, keep in zip(y, kept, strict=True)]
@@ -74,11 +57,39 @@ def main() -> None:
     print(f"Kept step {best.best_step} of {best.history['step'][-1]}; {best.seconds:.0f} s")
     if args.save:
         model.save(args.save)
-    x, references = held_out if args.validation else read(args.folder, "test", args.size)
+    return model
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--backbone")
+    parser.add_argument("--size", type=int, default=160)
+    parser.add_argument("--captioned", type=int, default=6000, help="keep so many images' captions")
+    parser.add_argument("--alone", action="store_true", help="leave out the uncaptioned images")
+    parser.add_argument("--two-step", action="store_true")
+    parser.add_argument("--cell", default="gru")
+    parser.add_argument("--paper", action="store_true", help="start from the paper's recipe")
+    parser.add_argument("--set", nargs="*", default=[], metavar="FIELD=VALUE", help="of the recipe")
+    parser.add_argument("--steps", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--validation", action="store_true", help="leave the test set unread")
+    parser.add_argument("--save", type=Path, help="a .keras file, for caption_export.py")
+    parser.add_argument("--load", type=Path, help="score such a file instead of training")
+    parser.add_argument("--beams", type=int, nargs="+", default=[None], help="score each width")
+    args = parser.parse_args()
+    print(hardware(), vars(args), flush=True)
+
+    started = time.monotonic()
+    model = dgdn.load(args.load) if args.load else train(args)
+    x, references = read(args.folder, "dev" if args.validation else "test", model.image_shape[0])
     x = model._inputs(x, keep=True)
-    scored = caption_scores.score(model.caption(x), references, meteor=not args.validation)
-    scored["perplexity"] = model.perplexity(x, references)
-    print("Development" if args.validation else "Test", caption_scores.describe(scored))
+    perplexity = model.perplexity(x, references)
+    for beam in args.beams:
+        captions = model.caption(x, beam=beam)
+        scored = caption_scores.score(captions, references, meteor=not args.validation)
+        text = caption_scores.describe(scored | {"perplexity": perplexity})
+        print(f"{'Development' if args.validation else 'Test'}, beam {model._beam(beam)}: {text}")
     print(f"{(time.monotonic() - started) / 60:.1f} minutes in all")
 
 

@@ -35,6 +35,7 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
     assert {entry.key: json.loads(entry.value) for entry in graph.metadata_props} == {
         "dgdn_format": 1,
         "class_names": ["bar", "pôle", "=box"],
+        "vocabulary": [],
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255},
     }
 
