@@ -8,13 +8,12 @@ time.
 """
 
 import argparse
-import ast
 import statistics
 import time
 from pathlib import Path
 
 import numpy as np
-from ratios import hardware
+import options
 from sklearn.linear_model import LogisticRegression
 
 import keras_dgdn as dgdn
@@ -46,10 +45,7 @@ def main() -> None:
     parser.add_argument("--labels", type=int, default=250)
     parser.add_argument("--unlabeled", type=int, default=5000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--set", nargs="*", default=[], metavar="FIELD=VALUE", help="of the recipe")
-    parser.add_argument("--validation", action="store_true", help="leave the test set unread")
-    args = parser.parse_args()
-    print(hardware(), vars(args), flush=True)
+    args = options.parse(parser)
 
     with np.load(args.data) as data:
         x, truth = data["x_train"], data["y_train"].ravel()
@@ -57,8 +53,7 @@ def main() -> None:
         rows, held = order[: args.labels + args.unlabeled], order[-VALIDATION_IMAGES:]
         scored = (x[held], truth[held]) if args.validation else (data["x_test"], data["y_test"])
         x, truth, x_scored, y_scored = x[rows], truth[rows], scored[0], scored[1].ravel()
-    changes = {k: ast.literal_eval(v) for k, v in (each.split("=") for each in args.set)}
-    recipe, classes = dgdn.Recipe.default(backbone=True, **changes), int(truth.max()) + 1
+    recipe, classes = dgdn.Recipe.default(backbone=True, **args.changes), int(truth.max()) + 1
     errors = []
     for seed in args.seeds:
         started, random, y = time.monotonic(), np.random.default_rng(seed), np.full(len(x), -1)

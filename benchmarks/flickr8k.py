@@ -7,14 +7,13 @@ so set DGDN_CACHE to a new folder for a whole run's time.
 """
 
 import argparse
-import ast
 import collections
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from ratios import hardware
+import options
 
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
@@ -41,11 +40,10 @@ def train(args: argparse.Namespace) -> dgdn.CaptioningVAE:
     y = [own if keep else [] for own, keep in zip(y, kept, strict=True)]
     if args.alone:
         x, y = x[kept], [own for own in y if own]
-    changes = {k: ast.literal_eval(v) for k, v in (each.split("=") for each in args.set)}
-    default = dgdn.Recipe.default(captions=True, backbone=bool(args.backbone), **changes)
+    default = dgdn.Recipe.default(captions=True, backbone=bool(args.backbone), **args.changes)
     model = dgdn.CaptioningVAE(
         x.shape[1:],
-        recipe=dgdn.Recipe.paper(**changes) if args.paper else default,
+        recipe=dgdn.Recipe.paper(**args.changes) if args.paper else default,
         backbone=args.backbone,
         cell=args.cell,
         two_step=args.two_step,
@@ -70,15 +68,12 @@ def main() -> None:
     parser.add_argument("--two-step", action="store_true")
     parser.add_argument("--cell", default="gru")
     parser.add_argument("--paper", action="store_true", help="start from the paper's recipe")
-    parser.add_argument("--set", nargs="*", default=[], metavar="FIELD=VALUE", help="of the recipe")
     parser.add_argument("--steps", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--validation", action="store_true", help="leave the test set unread")
     parser.add_argument("--save", type=Path, help="a .keras file, for caption_export.py")
     parser.add_argument("--load", type=Path, help="score such a file instead of training")
     parser.add_argument("--beams", type=int, nargs="+", default=[None], help="score each width")
-    args = parser.parse_args()
-    print(hardware(), vars(args), flush=True)
+    args = options.parse(parser)
 
     started = time.monotonic()
     model = dgdn.load(args.load) if args.load else train(args)

@@ -18,6 +18,20 @@ class Problem(NamedTuple):
     truth: np.ndarray  # Every training image's label, for an experiment that reveals more.
 
 
+def read_all(path: Path, validation: bool = False) -> tuple[np.ndarray, ...]:
+    """Training images and labels, then the test set's or, with `validation`, held-out ones."""
+    with np.load(path) as data:
+        x, y = data["x_train"], data["y_train"].ravel().astype("int32")
+        if validation:
+            order = np.random.default_rng(0).permutation(len(x))
+            held, kept = order[-VALIDATION_IMAGES:], order[:-VALIDATION_IMAGES]
+            x, y, x_scored, y_scored = x[kept], y[kept], x[held], y[held]
+        else:
+            x_scored, y_scored = data["x_test"], data["y_test"].ravel()
+    shape = (*x.shape[1:], 1)[:3]
+    return x.reshape(-1, *shape), y, x_scored.reshape(-1, *shape), y_scored
+
+
 def make_problem(
     path: Path, labels: int, seed: int, imbalance: float = 1.0, validation: bool = False
 ) -> Problem:
@@ -30,14 +44,7 @@ def make_problem(
         imbalance: Thin the unlabeled classes geometrically, the largest this many times the least.
         validation: Score on images held out of the training set, and leave the test set unread.
     """
-    with np.load(path) as data:
-        x, y = data["x_train"], data["y_train"].ravel().astype("int32")
-        if validation:
-            order = np.random.default_rng(0).permutation(len(x))
-            held, kept = order[-VALIDATION_IMAGES:], order[:-VALIDATION_IMAGES]
-            x, y, x_scored, y_scored = x[kept], y[kept], x[held], y[held]
-        else:
-            x_scored, y_scored = data["x_test"], data["y_test"].ravel()
+    x, y, x_scored, y_scored = read_all(path, validation)
     random, classes = np.random.default_rng(seed), int(y.max()) + 1
     ranks = random.permutation(classes)
     rows = [random.permutation(np.flatnonzero(y == c)) for c in range(classes)]
@@ -49,5 +56,4 @@ def make_problem(
     chosen = np.concatenate([labeled, *pools])
     x, y, truth = x[chosen], y[chosen], y[chosen]
     y[len(labeled) :] = -1
-    shape = (*x.shape[1:], 1)[:3]
-    return Problem(x.reshape(-1, *shape), y, x_scored.reshape(-1, *shape), y_scored, truth)
+    return Problem(x, y, x_scored, y_scored, truth)

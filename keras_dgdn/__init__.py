@@ -10,8 +10,10 @@ __all__ = [
     "LabeledVAE",
     "Recipe",
     "layers",
+    "lecture",
     "load",
     "mix_datasets",
+    "pictures",
     "read_images",
 ]
 
@@ -21,11 +23,12 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # Importing the models registers them with Keras, which takes seconds to load. The `dgdn` command
 # imports them only when it needs them.
 if "_dgdn_command" not in sys.modules:
-    from keras_dgdn import layers
+    from keras_dgdn import layers, lecture
     from keras_dgdn.data.reading import read_images
     from keras_dgdn.models.captioning_vae import CaptioningVAE
     from keras_dgdn.models.image_vae import ImageVAE
     from keras_dgdn.models.labeled_vae import LabeledVAE
     from keras_dgdn.models.loading import load
+    from keras_dgdn.report.pictures import pictures
     from keras_dgdn.training.datasets import mix_datasets
     from keras_dgdn.training.recipes import Recipe

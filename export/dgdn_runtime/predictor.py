@@ -31,6 +31,8 @@ class Prediction:
         probabilities: Every class's, in the order of `class_names`.
         code: The mean of the image's code.
         caption: The image's caption.
+        novelty: Higher for images less like the training set, in an export that has it.
+        novel: Whether that is above the threshold that was set on the training images.
     """
 
     file: str | None
@@ -39,6 +41,8 @@ class Prediction:
     probabilities: np.ndarray | None = dataclasses.field(repr=False, compare=False)
     code: np.ndarray = dataclasses.field(repr=False, compare=False)
     caption: str | None = None
+    novelty: float | None = None
+    novel: bool | None = None
 
 
 def ahead(
@@ -72,6 +76,8 @@ def _expand(images: Any) -> Iterator[Any]:
 
 class Predictor(abc.ABC):
     """Everything about predicting but the network itself. It keeps no state between calls."""
+
+    _has_novelty = False
 
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
@@ -112,16 +118,16 @@ class Predictor(abc.ABC):
     def _results(self, names: Sequence[str | None], batch: np.ndarray) -> Iterator[Prediction]:
         outputs = self._run(batch)
         for i, name in enumerate(names):
-            if "probabilities" not in outputs:
-                text = (
-                    self._metadata.sentence(outputs["tokens"][i]) if "tokens" in outputs else None
-                )
-                yield Prediction(name, None, None, None, outputs["code"][i], text)
-                continue
-            row = outputs["probabilities"][i]
-            best = int(row.argmax())
-            label = self._metadata.class_names[best]
-            yield Prediction(name, label, float(row[best]), row, outputs["code"][i])
+            found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
+            if "probabilities" in outputs:
+                row = outputs["probabilities"][i]
+                label = self._metadata.class_names[row.argmax()]
+                found.update(label=label, probability=float(row.max()), probabilities=row)
+            if "tokens" in outputs:
+                found.update(caption=self._metadata.sentence(outputs["tokens"][i]))
+            if "novelty" in outputs:
+                found.update(novelty=float(outputs["novelty"][i]), novel=bool(outputs["novel"][i]))
+            yield Prediction(name, code=outputs["code"][i], **found)
 
     def stream(
         self, images: Any, *, on_error: Callable[[InputError], object] | None = None

@@ -9,7 +9,18 @@ from typing import Any
 import typer
 
 from dgdn_runtime import DeviceError, InputError
-from keras_dgdn.cli import check, console, demo, embed, evaluate, export, predict, suggest, train
+from keras_dgdn.cli import (
+    check,
+    console,
+    demo,
+    embed,
+    evaluate,
+    export,
+    pictures,
+    predict,
+    suggest,
+    train,
+)
 from keras_dgdn.data import cache
 from keras_dgdn.exporting import ExportError
 
@@ -28,6 +39,7 @@ for command in (
     evaluate.evaluate,
     suggest.suggest,
     embed.embed,
+    pictures.pictures,
     export.export,
 ):
     app.command()(command)

@@ -30,7 +30,8 @@ def require_targets(data: ImageSet) -> None:
         )
     if len(present) < 2:
         raise InputError(
-            f"Expected labeled images of two or more classes. Found only {present[0]!r}."
+            f"Expected labeled images of two or more classes. Found only {present[0]!r}. To model "
+            "its images alone, give their own folder."
         )
 
 
@@ -90,7 +91,9 @@ def check(
         catalogue, size=size, validation=validation, seed=seed, track=console.track
     )
     if not (data.class_names or catalogue.has_captions):
-        catalogue.problems.add("labels", "No image has a label.")
+        catalogue.problems.add(
+            "labels", "No image has a label, so training would model the images alone."
+        )
     elif not (data.validation or data.test):
         catalogue.notes.add("splits", no_estimate(data))
     found = survey.summarize(catalogue)

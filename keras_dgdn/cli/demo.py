@@ -31,7 +31,7 @@ def demo(
     data = reading.prepare(catalogue, validation=0)
     console.start_keras()
     from keras_dgdn.cli import fitting, running
-    from keras_dgdn.report.pictures import save_predictions
+    from keras_dgdn.report.demo_picture import save_predictions
 
     plan = fitting.Plan({"seed": seed}, steps, None if steps else _MINUTES)
     with run_folder.resumable(out):

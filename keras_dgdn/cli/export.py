@@ -1,46 +1,25 @@
 """`dgdn export`."""
 
-import random
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
-from dgdn_runtime import InputError, files
-from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime import InputError
 from keras_dgdn.atomic import replacing
-from keras_dgdn.cli import console, options, run_folder
+from keras_dgdn.cli import options, run_folder
 from keras_dgdn.cli.opening import open_keras
-from keras_dgdn.data import npz
+from keras_dgdn.cli.streaming import sample_images
 
 # At most this many of the user's images: some to calibrate on, and the others to compare on.
 _SAMPLE = 2000
-
-
-def _sample(source: Path, pixels: Preprocessing) -> np.ndarray:
-    """Images in random order, since a folder's come class by class."""
-    chooser = random.Random(0)
-    if npz.is_npz(source):
-        archive = npz.Archive(source)
-        images = archive.images(archive.choose("", "_train", "_test"))
-        rows = chooser.sample(range(len(images)), min(len(images), _SAMPLE))
-        return pixels.cast(pixels.check(images[rows]))
-    paths = sorted(files.images_in(str(source)))
-    arrays = []
-    for path in console.track(chooser.sample(paths, min(len(paths), _SAMPLE)), "Reading"):
-        try:
-            arrays.append(pixels.read(path))
-        except InputError as error:
-            console.say(f"Skipped. {error}")
-    return pixels.check(arrays)
 
 
 def _export_int8(model: Any, out: Path, draws: int | None, source: Path, limit: float) -> None:
     from keras_dgdn.exporting.export import to_onnx
     from keras_dgdn.exporting.quantize import quantize
 
-    images = _sample(source, model.pixel_scale.get())
+    images = sample_images(source, model.pixel_scale.get(), _SAMPLE)
     graph, found = quantize(to_onnx(model, {"draws": model._draws(draws)}), images, limit)
     with replacing(out) as draft:
         draft.write_bytes(graph)
@@ -50,7 +29,7 @@ def _export_int8(model: Any, out: Path, draws: int | None, source: Path, limit: 
 
 
 def export(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras file.")],
+    model: options.KerasModel,
     out: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
     draws: Annotated[
         int | None,
@@ -72,6 +51,7 @@ def export(
         ),
     ] = 0.02,
     beam: options.Beam = None,
+    novelty: options.Novelty = False,
     backbone: options.LocalBackbone = None,
 ) -> None:
     """Write the model as one ONNX file, once it is seen to agree with Keras."""
@@ -79,13 +59,15 @@ def export(
         raise InputError(f"Expected a name that ends in .onnx for the export. Found: {out}.")
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
+    if int8 and novelty:
+        raise InputError("Expected no --novelty with --int8, whose rounding would move the score.")
     loaded = open_keras(model, backbone)
     if beam is not None and not hasattr(loaded, "caption"):
         raise InputError("Expected a model with captions for --beam.")
     if int8 and not hasattr(loaded, "class_names"):
         raise InputError("Expected a model with classes to quantize. Found one without.")
     if not int8:
-        loaded.export(out, draws=draws, **({} if beam is None else {"beam": beam}))
+        loaded.export(out, draws=draws, novelty=novelty, **({} if beam is None else {"beam": beam}))
     elif (source := images or run_folder.training_source(model.parent)) and source.exists():
         _export_int8(loaded, out, draws, source, max_changed)
     else:

@@ -9,6 +9,7 @@ from keras_dgdn.cli.training_progress import TrainingProgress
 from keras_dgdn.data.images import UNLABELED, ImageSet
 from keras_dgdn.models import architectures
 from keras_dgdn.models.captioning_vae import CaptioningVAE
+from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.labeled_vae import LabeledVAE
 from keras_dgdn.text import vocabulary
 from keras_dgdn.training import sizing
@@ -37,7 +38,7 @@ class Plan(NamedTuple):
             if data.train.captions is None and model.backbone:
                 steps = recipe.steps
             elif data.train.captions is None:
-                steps = sizing.steps(images, recipe.batch_size, recipe.steps)
+                steps = sizing.steps(images, model._usual_batch(), recipe.steps)
             else:
                 mixer = Mixer(known, recipe.batch_size, recipe.labeled_share, None)
                 steps = sizing.caption_steps(recipe, int(known.sum()), mixer.labeled_per_step)
@@ -48,6 +49,8 @@ class Plan(NamedTuple):
         if data.train.captions is not None:
             vocabulary.require_tensorflow_text()
             return CaptioningVAE(data.image_shape, **self.keywords)
+        if not data.class_names:
+            return ImageVAE(data.image_shape, **self.keywords)
         if self.earlier is None:
             return LabeledVAE(data.image_shape, data.class_names, **self.keywords)
         return LabeledVAE.from_model(self.earlier, data.class_names, **self.keywords)

@@ -20,9 +20,12 @@ class KerasPredictor(Predictor):
 
     seen: Any = None
 
-    def __init__(self, model: Any, **decoding: Any) -> None:
+    def __init__(self, model: Any, novelty: bool = False, **decoding: Any) -> None:
         super().__init__(model._metadata())
         self.model, draws = model, model.recipe.draws
+        if novelty:
+            model._require_summary("--novelty")
+        self._has_novelty = novelty
         if self._metadata.vocabulary:
             self._outputs = model._decoding(**decoding)
         elif decoding:
@@ -36,7 +39,9 @@ class KerasPredictor(Predictor):
         inputs = self.model._inputs(batch)
         if self.seen is not None:
             self.seen.append(inputs)
-        outputs = self._outputs(ops.convert_to_tensor(inputs))
+        outputs = self._outputs(inputs := ops.convert_to_tensor(inputs))
+        if self._has_novelty:
+            outputs |= self.model._novelty_outputs(inputs)
         return {name: ops.convert_to_numpy(value) for name, value in outputs.items()}
 
 
@@ -48,17 +53,28 @@ def _check_file(path: Path, *suffixes: str) -> None:
         raise InputError(f"Expected a {' or '.join(suffixes)} model at {path}. Found {found}.")
 
 
-def open_keras(path: Path, backbone: str | None = None) -> Any:
-    """The model in a `.keras` file."""
+def open_keras(path: Path, backbone: str | None = None, any_kind: bool = False) -> Any:
+    """The DGDN in a `.keras` file or, with `any_kind`, one of the lecture's models."""
     _check_file(path, ".keras")
     console.start_keras()
     from keras_dgdn.models.loading import load
 
-    return load(path, backbone=backbone)
+    model = load(path, backbone=backbone)
+    if not (any_kind or hasattr(model, "architecture")):
+        raise InputError(
+            f"Expected a DGDN in {path}. Found a {type(model).__name__}, which only Python and "
+            "`dgdn pictures` take."
+        )
+    return model
 
 
-def open_predictor(path: Path, device: str, backbone: str | None, **decoding: Any) -> Predictor:
-    """The model in either kind of file. `decoding` has a search's options, None if not given."""
+def open_predictor(
+    path: Path, device: str, backbone: str | None, novelty: bool | None = False, **decoding: Any
+) -> Predictor:
+    """The model in either kind of file. `decoding` has a search's options, None if not given.
+
+    With a `novelty` of None, a Keras model gives it only if it has nothing else to give.
+    """
     decoding = {name: value for name, value in decoding.items() if value is not None}
     _check_file(path, ".keras", ".onnx")
     if path.suffix.lower() == ".onnx":
@@ -67,10 +83,18 @@ def open_predictor(path: Path, device: str, backbone: str | None, **decoding: An
                 f"Expected a .keras file with --{min(decoding, default='backbone')}. Found {path}, "
                 "which holds its backbone and its search as they were exported."
             )
-        return dgdn_runtime.load(path, device)
+        served = dgdn_runtime.load(path, device)
+        if novelty is None:
+            novelty = not (served.class_names or served._metadata.vocabulary)
+        if novelty and not served._has_novelty:
+            raise InputError(
+                f"Expected an export with novelty in {path}. Make one with `dgdn export --novelty`."
+            )
+        return served
     if device != "cpu":
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
-    return KerasPredictor(open_keras(path, backbone), **decoding)
+    model = open_keras(path, backbone)
+    return KerasPredictor(model, not model.head if novelty is None else novelty, **decoding)
 
 
 def require_head(predictor: Predictor, path: Path, captions: bool = True) -> Predictor:

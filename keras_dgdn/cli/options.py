@@ -8,6 +8,7 @@ import typer
 from keras_dgdn.data.pixels import DEFAULT_SIDE, MAX_SIDE
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras or an .onnx file.")]
+KerasModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras file.")]
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder or an .npz file.")]
 AnyImages = Annotated[
     list[Path], typer.Argument(metavar="IMAGES...", help="Image files, folders or .npz files.")
@@ -16,6 +17,9 @@ Device = Annotated[str, typer.Option(help="Where an ONNX file runs: cpu or cuda.
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 Run = Annotated[Path, typer.Option(metavar="RUN", help="The folder to write.")]
+Novelty = Annotated[
+    bool, typer.Option("--novelty", help="Add how unlike the training set each image is.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
 Labels = Annotated[
     Path | None,

@@ -9,9 +9,15 @@ import typer
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options
-from keras_dgdn.cli.opening import open_predictor, require_head
+from keras_dgdn.cli.opening import open_predictor
 from keras_dgdn.cli.streaming import Skipped, predictions
 from keras_dgdn.data.spreadsheet import write_csv
+
+
+def _as_text(cell: str | float | bool) -> str:
+    if isinstance(cell, bool):
+        return "novel" if cell else "familiar"
+    return f"{cell:.4f}" if isinstance(cell, float) else cell
 
 
 def predict(
@@ -28,26 +34,32 @@ def predict(
         int | None, typer.Option(help="Average a caption's probability over this many codes.")
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Fixes the sampled words.")] = None,
+    novelty: options.Novelty = False,
     backbone: options.LocalBackbone = None,
 ) -> None:
-    """Print a line for each image: its file, then its label and probability, or its caption."""
+    """Print a line for each image: its file, then its label and probability, or its caption.
+
+    A model of images alone, and an export that has it, also give the image's novelty.
+    """
     if as_json and as_csv:
         raise InputError("Expected one of --json and --csv. Found both.")
     skipped = Skipped()
     decoding = {"beam": beam, "temperature": temperature, "draws": draws, "seed": seed}
-    predictor = require_head(open_predictor(model, device, backbone, **decoding), model)
+    predictor = open_predictor(model, device, backbone, novelty or None, **decoding)
     results = predictions(predictor, images, skipped)
-    fields = ("file", "label", "probability") if predictor.class_names else ("file", "caption")
+    fields = ["file"] + ["label", "probability"] * bool(predictor.class_names)
+    fields += ["caption"] * bool(predictor._metadata.vocabulary)
+    fields += ["novelty", "novel"] * predictor._has_novelty
     # On a terminal the lines themselves show the progress.
     shown = results if sys.stdout.isatty() else console.track(results, "Predicting")
     rows = ([getattr(result, field) for field in fields] for result in shown)
     if as_csv:
-        rounded = ([*row[:2], *(round(p, 6) for p in row[2:])] for row in rows)
+        rounded = ([round(c, 6) if isinstance(c, float) else c for c in row] for row in rows)
         write_csv(None, itertools.chain([fields], rounded))
     elif as_json:
         for row in rows:
             print(json.dumps(dict(zip(fields, row, strict=True))))
     else:
         for row in rows:
-            print(*row[:2], *(f"{p:.4f}" for p in row[2:]), sep="\t")
+            print(*map(_as_text, row), sep="\t")
     skipped.finish()

@@ -116,7 +116,7 @@ def write_model(run: Path, model: Any) -> None:
     model.save(run / "model.keras")
     for name in _RESULTS:
         (run / name).unlink(missing_ok=True)
-    model.export(run / "model.onnx")
+    model.export(run / "model.onnx", novelty=not model.head)
 
 
 def _split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:

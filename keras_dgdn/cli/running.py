@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import dgdn_runtime
-from keras_dgdn.cli import captioning, classifying, console, fitting, run_folder
+from keras_dgdn.cli import captioning, classifying, console, describing, fitting, run_folder
 from keras_dgdn.cli.opening import KerasPredictor
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet
@@ -27,7 +27,7 @@ def _settings(plan: fitting.Plan, data: ImageSet) -> dict[str, Any]:
         "recipe": dataclasses.asdict(model.recipe),
         "architecture": model.architecture,
         "augment": model.augment if isinstance(model.augment, str) else "a layer",
-        "head": model.head.kind,
+        "head": model.head and model.head.kind,
         "backbone": model.backbone and model.backbone.checksum,
         "two steps": model.two_step or None,
         "earlier model": hashlib.sha256(b"".join(w.tobytes() for w in weights)).hexdigest(),
@@ -42,7 +42,8 @@ def _describe(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
     skipped = catalogue.problems.counts["unreadable files"]
     known = "captioned" if catalogue.has_captions else f"labeled, in {len(names)} classes"
     console.say(
-        f"Training on {len(y):,} images of {shape}: {labeled:,} {known}."
+        f"Training on {len(y):,} images of {shape}"
+        + (f": {labeled:,} {known}." if labeled else ".")
         + (f" Validating on {len(data.validation.labeled()):,}." if data.validation else "")
         + (f" Unreadable files skipped: {skipped:,}." if skipped else "")
     )
@@ -92,8 +93,8 @@ def run(
         "seconds": round(done.seconds, 1),
         "history": done.history,
     }
-    conclude = captioning.conclude if catalogue.has_captions else classifying.conclude
-    lines = conclude(out, data, model, served, alone, metrics)
+    ending = captioning if catalogue.has_captions else classifying if model.head else describing
+    lines = ending.conclude(out, data, model, served, alone, metrics)
     run_folder.finish(out, catalogue, metrics)
     for warning in metrics["warnings"]:
         console.say(f"Warning: {warning}")

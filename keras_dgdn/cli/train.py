@@ -71,7 +71,8 @@ def train(
 ) -> None:
     """Train a classifier or a captioner, and write its model files and a report in RUN.
 
-    If the run is stopped, the same command resumes it.
+    Without labels or captions it trains a model of the images alone. If the run is stopped, the
+    same command resumes it.
     """
     check_request(steps=steps, minutes=minutes)
     if start_from and (recipe or architecture):
@@ -97,7 +98,12 @@ def train(
         track=console.track,
     )
     console.tell(catalogue)
-    require_targets(data)
+    if data.class_names or catalogue.has_captions or labels or head or compare or earlier:
+        require_targets(data)
+    elif len(data.train.y) < 2:
+        raise InputError(f"Expected at least two images to train on. Found {len(data.train.y)}.")
+    else:
+        console.say("No image has a label or a caption, so the model is one of the images alone.")
     if not (backbone or earlier) and photographs.look_like_photographs(data):
         console.say(photographs.ADVICE)
     if compare and not (data.validation or data.test):

@@ -25,11 +25,11 @@ def _in_float32(model: Any) -> Any:
         return model
     changes = {"dtype": "float32", "augment": "none", "backbone": model.backbone}
     copy = type(model).from_config(model.get_config() | changes)
-    copy._copy_from(model, "encoder", "head")
+    copy._copy_from(model, "encoder", "decoder", "head", "mixture", "novelty_scale")
     return copy
 
 
-def _convert_in_tensorflow(model: Any, settings: dict[str, int]) -> onnx.ModelProto:
+def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
     """tf2onnx reads only TensorFlow graphs, and a process has one backend, so start another."""
     if importlib.util.find_spec("tensorflow") is None:
         raise ExportError(
@@ -59,12 +59,20 @@ def _convert_in_tensorflow(model: Any, settings: dict[str, int]) -> onnx.ModelPr
         return onnx.load(exported)
 
 
-def to_onnx(model: Any, settings: dict[str, int]) -> onnx.ModelProto:
+def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
     """The model's `_outputs` with these settings, as a graph that is checked against Keras."""
     model = _in_float32(model)
     pixels = model.pixel_scale.get()
+    others = {name: value for name, value in settings.items() if name != "novelty"}
+
+    def function(image: Any) -> dict[str, Any]:
+        if model.backbone and settings.get("novelty"):  # Once for both.
+            image = model._features(image)
+        extra = model._novelty_outputs(image) if settings.get("novelty") else {}
+        return model._outputs(image, **others) | extra
+
     if keras.backend.backend() == "tensorflow":
-        graph = convert(lambda image: model._outputs(image, **settings), pixels)
+        graph = convert(function, pixels)
         onnx.helper.set_model_props(graph, model._metadata().to_properties())
     else:
         graph = _convert_in_tensorflow(model, settings)
@@ -72,14 +80,14 @@ def to_onnx(model: Any, settings: dict[str, int]) -> onnx.ModelProto:
     def reference(images: np.ndarray) -> dict[str, np.ndarray]:
         # A GPU may multiply with fewer bits than the tolerance allows.
         with keras.device("cpu:0"):
-            outputs = model._outputs(keras.ops.convert_to_tensor(images), **settings)
+            outputs = function(keras.ops.convert_to_tensor(images))
             return keras.tree.map_structure(keras.ops.convert_to_numpy, outputs)
 
     verify(graph, reference, pixels)
     return graph
 
 
-def export_onnx(model: Any, path: str | os.PathLike[str], settings: dict[str, int]) -> None:
+def export_onnx(model: Any, path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
     """Write `to_onnx` to `path`."""
     graph = to_onnx(model, settings)
     with replacing(path) as draft:

@@ -16,6 +16,8 @@ from keras import ops
 from keras_dgdn.layers.replicas import Tensor
 
 Pair = tuple[int, int]
+# The logit of a place in the padding: far below any real one, yet finite when multiplied by zero.
+NEVER = -1e9
 
 
 def as_pair(value: int | Sequence[int], name: str) -> Pair:
@@ -107,6 +109,20 @@ def inside(size: Sequence[Any], pool: Pair, padding: str) -> list[Tensor] | None
     if padding == "valid" or whole:
         return None
     return cut(ops.ones((1, *size, 1), "float32"), pool, padding)
+
+
+def shift(logits: Sequence[Tensor], inside: Sequence[Tensor] | None) -> list[Tensor]:
+    """Logits whose largest in each block is 0, and which rule out the padding."""
+    if inside is not None:
+        logits = [a + NEVER * (1 - real) for a, real in zip(logits, inside, strict=True)]
+    top = ops.stop_gradient(largest(logits))
+    return [logit - top for logit in logits]
+
+
+def normalize(shifted: Sequence[Tensor]) -> list[Tensor]:
+    """Log-probabilities from the result of `shift`."""
+    normalizer = ops.log(total([ops.exp(logit) for logit in shifted]))
+    return [logit - normalizer for logit in shifted]
 
 
 def draw(weights: Sequence[Tensor], uniform: Tensor) -> list[Tensor]:

@@ -16,6 +16,12 @@ def code_kl(mean: Tensor, log_deviation: Tensor) -> Tensor:
     return ops.sum(0.5 * (mean**2 + ops.exp(2 * log_deviation) - 1) - log_deviation, axis=-1)
 
 
+def log_normal(code: Tensor, mean: Tensor = 0.0, log_deviation: Tensor = 0.0) -> Tensor:
+    """The log-density of each code under N(mean, deviation²)."""
+    even = (code - mean) * ops.exp(-log_deviation)
+    return -ops.sum((even * even + math.log(2 * math.pi)) / 2 + log_deviation, axis=-1)
+
+
 @keras.saving.register_keras_serializable(package="keras_dgdn")
 class GaussianCode(keras.layers.Layer):
     """Turns features into a Gaussian code (equation 8): a draw in training, the mean otherwise.

@@ -11,9 +11,6 @@ from keras import ops
 from keras_dgdn.layers import blocks, noise
 from keras_dgdn.layers.replicas import Tensor
 
-# The logit of a place in the padding: far below any real one, yet finite when multiplied by zero.
-_NEVER = -1e9
-
 
 class Pooled(NamedTuple):
     """One draw of a pooling layer, with what the variational bound needs to know about it."""
@@ -21,12 +18,13 @@ class Pooled(NamedTuple):
     values: Tensor
     switches: Tensor
     log_probability: Tensor  # log q(z | x) of each image's switches
-    kl: Tensor  # KL(q(z | x) || uniform) for each image
+    log_q: list[Tensor]  # Of each place, in the form of `blocks.cut`
 
 
-def switch_kl(log_q: Sequence[Tensor], choices: Tensor) -> Tensor:
-    """Each block's KL term of equation 10: from q to the uniform prior on `choices` places."""
-    return blocks.total([ops.exp(log) * log for log in log_q]) + ops.log(choices)
+def switch_kl(log_q: Sequence[Tensor], log_p: Sequence[Tensor]) -> Tensor:
+    """The switches' KL term of equation 10 for each image, from each place's log-probabilities."""
+    each = blocks.total([ops.exp(q) * (q - p) for q, p in zip(log_q, log_p, strict=True)])
+    return ops.sum(each, axis=(1, 2, 3))
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
@@ -131,10 +129,7 @@ class StochasticPooling2D(keras.layers.Layer):
         else:
             flat = self._mlp(ops.reshape(ops.stack(places), (len(places), -1)))
             logits = ops.unstack(ops.reshape(flat, (len(places), *ops.shape(places[0]))))
-        if inside is not None:
-            logits = [a + _NEVER * (1 - real) for a, real in zip(logits, inside, strict=True)]
-        top = ops.stop_gradient(blocks.largest(logits))
-        return [logit - top for logit in logits]
+        return blocks.shift(logits, inside)
 
     def _draw(self, logits: list[Tensor], uniform: Tensor, like: Tensor) -> list[Tensor]:
         weights = [ops.exp(ops.stop_gradient(logit)) for logit in logits]
@@ -160,22 +155,27 @@ class StochasticPooling2D(keras.layers.Layer):
         """Draw switches. Without `straight_through`, only their log-probability has a gradient."""
         places, inside = self._cut(maps)
         logits = self._logits(places, inside)
-        normalizer = ops.log(blocks.total([ops.exp(logit) for logit in logits]))
-        log_q = [logit - normalizer for logit in logits]
-        uniform = noise.uniform(ops.shape(normalizer), self.generator)
-        switches = self._draw(logits, uniform, normalizer)
+        log_q = blocks.normalize(logits)
+        uniform = noise.uniform(ops.shape(log_q[0]), self.generator)
+        switches = self._draw(logits, uniform, log_q[0])
         log_probability = blocks.weighted_total(switches, log_q)
         if straight_through:
             soft = [ops.exp(log) for log in log_q]
             switches = [z + (q - ops.stop_gradient(q)) for z, q in zip(switches, soft, strict=True)]
         switches = [ops.cast(z, maps.dtype) for z in switches]
-        choices = float(len(places)) if inside is None else blocks.total(inside)
         return Pooled(
             blocks.weighted_total(switches, places),
             self._join(switches, maps),
             ops.sum(log_probability, axis=(1, 2, 3)),
-            ops.sum(switch_kl(log_q, choices), axis=(1, 2, 3)),
+            log_q,
         )
+
+    def expect(self, maps: Tensor) -> Pooled:
+        """The mean of `draw`. It has no noise, and no jump where two places are equally likely."""
+        places, inside = self._cut(maps)
+        log_q = blocks.normalize(self._logits(places, inside))
+        shares = [ops.cast(ops.exp(log), maps.dtype) for log in log_q]
+        return Pooled(blocks.weighted_total(shares, places), self._join(shares, maps), None, log_q)
 
     def stack(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The value and the logit at each place of each block, both (batch, places, blocks)."""
@@ -187,7 +187,7 @@ class StochasticPooling2D(keras.layers.Layer):
             logits = values * ops.tile(ops.exp(self.log_scale), values.shape[2] // maps.shape[3])
         if blocks.inside(maps.shape[1:3], self.pool_size, self.padding):
             real = blocks.stack(ops.ones((1, *maps.shape[1:])), self.pool_size, self.padding)
-            logits += _NEVER * (1 - real)
+            logits += blocks.NEVER * (1 - real)
         return values, logits
 
     def _most_likely(self, logits: list[Tensor]) -> list[Tensor]:

@@ -84,6 +84,9 @@ class CaptionHead(keras.layers.Layer):
         if not recipe.tie_words:
             below = width if recipe.attention else units
             self.output_kernel = self._matrix("output_kernel", below, self.size)
+        if recipe.bag_weight:
+            self.bag_kernel = self._matrix("bag_kernel", self.code_size, width, 4 * self.code_size)
+            self.bag_bias = self.add_weight((self.size,), "zeros", name="bag_bias")
         self.output_bias = self.add_weight((self.size,), "zeros", name="output_bias")
 
     def _dropout(self, values: Tensor, training: bool) -> Tensor:
@@ -159,6 +162,16 @@ class CaptionHead(keras.layers.Layer):
         logits = ops.reshape(self.logits(states, context, training), (-1, self.size))
         costs = ops.sparse_categorical_crossentropy(ops.reshape(words, (-1,)), logits, True)
         return ops.reshape(costs, ops.shape(rows)) * ops.cast(rows >= END, "float32")
+
+    def bag_costs(self, rows: Tensor, code: Tensor, training: bool = False) -> Tensor:
+        """Like `costs`, but each word is given only the code.
+
+        The words before it explain so much of a word that `costs` teaches the encoder slowly.
+        """
+        topic = ops.matmul(self._dropout(code, training), self.bag_kernel)
+        log_p = ops.log_softmax(ops.matmul(topic, ops.transpose(self.embedding)) + self.bag_bias)
+        chosen = ops.take_along_axis(log_p, ops.maximum(rows, END), axis=1)
+        return -chosen * ops.cast(rows >= END, "float32")
 
 
 def _product(values: Tensor, kernel: Tensor) -> Tensor:

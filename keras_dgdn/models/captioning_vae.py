@@ -16,6 +16,7 @@ from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import averaging
 from keras_dgdn.models.caption_head import GATES, CaptionHead, Context
 from keras_dgdn.models.fitting import split_off
+from keras_dgdn.models.image_model import check_whole
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.search import search
 from keras_dgdn.text import vocabulary as vocabularies
@@ -200,13 +201,7 @@ class CaptioningVAE(ImageVAE):
         return Metadata(self.pixel_scale.get(), vocabulary=("", "", *self._words))
 
     def _beam(self, beam: Any) -> int:
-        if beam is not None and not (
-            isinstance(beam, numbers.Integral) and 1 <= int(beam) <= MAX_BEAM
-        ):
-            raise InputError(
-                f"Expected `beam` to be a whole number from 1 to {MAX_BEAM}. Found: {beam!r}."
-            )
-        return int(beam or self.recipe.beam)
+        return self.recipe.beam if beam is None else check_whole(beam, "beam", 1, MAX_BEAM)
 
     def _decoding(
         self,
@@ -286,10 +281,13 @@ class CaptioningVAE(ImageVAE):
         *,
         draws: int | None = None,
         beam: int | None = None,
+        novelty: bool = False,
     ) -> None:
         """As `ImageVAE.export`. The file holds the whole search, with this `beam`."""
         self._require_words()
-        self._export(filepath, format, draws=self._draws(draws), beam=self._beam(beam))
+        self._export(
+            filepath, format, **self._export_settings(draws, novelty), beam=self._beam(beam)
+        )
 
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras, for weights that were trained with this model's vocabulary."""
@@ -326,3 +324,6 @@ class FirstStep(ImageVAE):
     """Images alone, on the network and the feature map that a captioner has."""
 
     _task = "captions"
+
+    def _summarize(self, inputs: Any, y: np.ndarray | None) -> None:
+        """The second step does this."""

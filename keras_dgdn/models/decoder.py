@@ -2,16 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_dgdn.layers import StochasticUnpooling2D, blocks, noise
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.layers.stochastic_pooling import switch_kl
 from keras_dgdn.models.architectures import Stage
 from keras_dgdn.models.encoder import kernel_initializer
+from keras_dgdn.models.switch_prior import SwitchPrior
+from keras_dgdn.training import terms
 from keras_dgdn.training.recipes import Recipe
+
+# An entry for each stage; or a generator, to draw them from the prior; or None, for its mean.
+Switches = Sequence[Tensor | None] | np.random.Generator | None
+
+
+class Decoded(NamedTuple):
+    """One pass down the decoder. `log_p` has an entry per stage, None where it has no switches."""
+
+    output: Tensor  # The pixels' mean or, for Bernoulli pixels, their logits
+    log_p: list[Any]
 
 
 class DecoderStage(keras.layers.Layer):
@@ -20,17 +34,23 @@ class DecoderStage(keras.layers.Layer):
     def __init__(self, stage: Stage, recipe: Recipe, seed: int | None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.padding, self.pool_size, self.map_size = stage.padding, stage.pool, stage.map_shape[:2]
-        self.unpool = None
+        self.unpool = self.prior = None
         if stage.pool > 1 and recipe.pooling != "max":
             self.unpool = StochasticUnpooling2D(
                 stage.pool,
                 padding="same",
                 output_size=self.map_size,
-                seed=noise.derive(seed, 1),
                 dtype=self.dtype_policy,
                 name="unpool",
             )
             self.unpool.build((None, *stage.output_shape))
+            self.prior = SwitchPrior(
+                stage,
+                recipe.learned_prior,
+                noise.derive(seed, 1),
+                dtype=self.dtype_policy,
+                name="prior",
+            )
         channels, filters = stage.input_shape[2], stage.map_shape[2]
         # How many values add up to one output, on average.
         overlap = math.prod((*stage.kernel, *stage.output_shape)) / math.prod(stage.input_shape[:2])
@@ -50,11 +70,19 @@ class DecoderStage(keras.layers.Layer):
         places[(size - 1) // 2 * (size + 1)] = maps
         return blocks.join(places, (size, size), self.map_size, "same")
 
-    def call(self, maps: Tensor, switches: Tensor | None = None) -> Tensor:
-        if self.unpool:
+    def descend(self, maps: Tensor, switches: Any) -> tuple[Tensor, list[Tensor] | None]:
+        """The maps below, and the switches' prior. `switches` is as in `Switches`."""
+        log_p = None
+        if self.unpool and self.prior:
+            log_p = self.prior.log_probabilities(maps)
+            if isinstance(switches, np.random.Generator | None):
+                switches = self.prior.choose(log_p, switches)
             maps = self.unpool(maps, switches)
         elif self.pool_size > 1:
             maps = self._unpool_to_centre(maps)
+        return self(maps), log_p
+
+    def call(self, maps: Tensor) -> Tensor:
         maps = ops.conv_transpose(
             maps, self.dictionary, padding=self.padding, data_format="channels_last"
         )
@@ -71,7 +99,7 @@ class Decoder(keras.layers.Layer):
         self.top_shape = stages[-1].output_shape
         self.code_size = recipe.code_size or math.prod(self.top_shape)
         self.activation = keras.activations.get(recipe.activation)
-        self.expand = None
+        self.bernoulli, self.expand = recipe.pixels == "bernoulli", None
         if recipe.code_size:
             start = kernel_initializer(recipe, self.code_size, noise.derive(seed, 0))
             self.expand = keras.layers.Dense(
@@ -89,14 +117,37 @@ class Decoder(keras.layers.Layer):
             for i, stage in enumerate(stages, start=1)
         ]
         start = keras.initializers.Constant(math.log(recipe.precision))
-        self.log_precision = self.add_weight((), start, name="log_precision", autocast=False)
+        self.log_precision = self.add_weight(
+            (), start, trainable=not self.bernoulli, name="log_precision", autocast=False
+        )
         self.built = True
 
-    def decode(self, code: Tensor, switches: Sequence[Tensor | None] | None = None) -> Tensor:
-        """The pixels' mean. Without `switches`, one entry per stage, they come from the prior."""
-        switches = switches or [None] * len(self.stages)
+    def trace(self, code: Tensor, switches: Switches = None) -> Decoded:
+        """From the code down to the pixels."""
         maps = ops.reshape(self.expand(code) if self.expand else code, (-1, *self.top_shape))
-        for level in reversed(range(len(self.stages))):
-            maps = self.stages[level](maps, switches[level])
+        priors: list[Any] = []
+        for level, stage in reversed(list(enumerate(self.stages))):
+            own = switches[level] if isinstance(switches, Sequence) else switches
+            maps, log_p = stage.descend(maps, own)
+            priors.insert(0, log_p)
             maps = self.activation(maps) if level else maps
-        return ops.cast(maps, "float32")
+        return Decoded(ops.cast(maps, "float32"), priors)
+
+    def mean(self, output: Tensor) -> Tensor:
+        """The pixels' mean for a `Decoded.output`."""
+        return ops.sigmoid(output) if self.bernoulli else output
+
+    def decode(self, code: Tensor, switches: Switches = None) -> Tensor:
+        """The pixels' mean."""
+        return self.mean(self.trace(code, switches).output)
+
+    def switch_kl(self, posterior: Any, decoded: Decoded) -> Tensor:
+        """The KL term of all the stages' switches, for each image."""
+        pairs = zip(posterior.pooled, decoded.log_p, strict=True)
+        return sum(switch_kl(pooled.log_q, log_p) for pooled, log_p in pairs if pooled)
+
+    def cost(self, pixels: Tensor, output: Tensor) -> Tensor:
+        """Minus log p(X | s, z) for each image."""
+        if self.bernoulli:
+            return terms.bernoulli_cost(pixels, output)
+        return terms.reconstruction_cost(pixels, output, self.log_precision)

@@ -24,6 +24,10 @@ class Posterior(NamedTuple):
     pooled: list[Pooled | None]
     top: Tensor
 
+    def switches(self) -> list[Tensor | None]:
+        """Each stage's."""
+        return [drawn and drawn.switches for drawn in self.pooled]
+
 
 def kernel_initializer(recipe: Recipe, fan_in: float, seed: int | None) -> Any:
     """Weights that keep the activations' variance from stage to stage."""
@@ -96,6 +100,9 @@ class EncoderStage(keras.layers.Layer):
         kernel = self._filters()
         if self.pool is None:
             return self.finish(self._max_pool(self._convolve(inputs, kernel)), training), None
+        if isinstance(traced, int) and not traced:
+            values = self.pool.draw_values(self._convolve(inputs, kernel))
+            return self.finish(values, training), None
         first, rest = (inputs, None) if traced is None else _split(inputs, traced)
         pooled = self.pool.draw(self._convolve(first, kernel), self.straight_through)
         values = pooled.values
@@ -179,6 +186,15 @@ class Encoder(keras.layers.Layer):
             pooled.append(drawn)
         mean, log_deviation = self.code.distribution(maps)
         return Posterior(self.code.draw(mean, log_deviation), mean, log_deviation, pooled, maps)
+
+    def expect(self, pixels: Tensor) -> Posterior:
+        """Like `draw`, with each switch and the code replaced by its mean."""
+        maps, pooled = pixels - self.centre, []
+        for stage in self.stages:
+            pooled.append(own := stage.pool.expect(stage.maps(maps)) if stage.pool else None)
+            maps = stage.finish(own.values) if own else stage.infer(maps)
+        mean, log_deviation = self.code.distribution(maps)
+        return Posterior(mean, mean, log_deviation, pooled, maps)
 
     def infer_top(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
         """The top map without noise, for images whose pixels are `images * factor + offset`."""

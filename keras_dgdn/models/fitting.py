@@ -59,6 +59,9 @@ class Fitting(keras.Model):
     def _targets(self, y: np.ndarray) -> Targets:
         return lambda rows, step: y[rows]
 
+    def _usual_batch(self) -> int:
+        return self.recipe.batch_size if self.head else self.recipe.image_batch_size
+
     def _usual_steps(self, known: int, per_step: int) -> int:
         """The length of a run that is given none, for so many labeled images."""
         return self.recipe.steps
@@ -70,6 +73,9 @@ class Fitting(keras.Model):
 
     def _after_training(self, held_out: Any) -> None:
         """Called with the validation data, or None, when a run has ended well."""
+
+    def _summarize(self, inputs: Any, y: np.ndarray | None) -> None:
+        """Called before that with the training images, or some of a dataset's, and their labels."""
 
     def _unpack(self, data: ImageSet) -> tuple[Images, np.ndarray | None, Any]:
         """An image set's training images, their labels, and its validation data."""
@@ -109,7 +115,8 @@ class Fitting(keras.Model):
             self.pixel_scale.set(Preprocessing.fit(array))
         return self.pixel_scale.get().check(array)
 
-    def _check_dataset(self, data: Any) -> None:
+    def _check_dataset(self, data: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """The inputs and labels of the batches that were checked."""
         batches = datasets.peek(data, _PEEKED_BATCHES)
         images = [as_images(x, self.image_shape) for x, _ in batches]
         labels = [self._dataset_labels(y, len(x)) for x, y in batches]
@@ -123,9 +130,10 @@ class Fitting(keras.Model):
                     "unlabeled dataset with keras_dgdn.mix_datasets.",
                     stacklevel=3,
                 )
-        pixels = self._check_training_images(np.concatenate(images))
+        inputs = self._inputs(self._check_training_images(np.concatenate(images)))
         if self.backbone and not self.feature_scale.fitted.numpy():
-            self._fit_feature_scale(self._inputs(pixels))
+            self._fit_feature_scale(inputs)
+        return inputs, np.concatenate(known) if known else None
 
     def _check_held_out(self, data: Any, keep: bool = False) -> Any:
         if data is None or datasets.is_dataset(data):
@@ -222,7 +230,7 @@ class Fitting(keras.Model):
             )
         if not self.compiled:
             self.compile()
-        batch_size = batch_size or self.recipe.batch_size
+        batch_size = batch_size or self._usual_batch()
         if isinstance(x, ImageSet):
             if y is not None or validation_split:
                 raise InputError("Expected neither `y` nor `validation_split` with an image set.")
@@ -232,7 +240,7 @@ class Fitting(keras.Model):
             if y is not None or validation_split:
                 raise InputError("Expected neither `y` nor `validation_split` with a dataset.")
             x, steps = self._as_numbers(x, learn=True), steps or self.recipe.steps
-            self._check_dataset(x)
+            trained_on = self._check_dataset(x)
             if epochs is None and datasets.is_tf_dataset(x):
                 x = x.repeat()
             run = length.plan(epochs, steps, minutes, steps_per_epoch or datasets.count_batches(x))
@@ -245,7 +253,7 @@ class Fitting(keras.Model):
             if validation_split and validation_data is None:
                 x, y, validation_data = split_off(x, y, validation_split)
             x, y, labeled = self._training_arrays(x, y, show=verbose in (1, "auto"))
-            seed = self.seed if shuffle else None
+            trained_on, seed = (x, y), self.seed if shuffle else None
             mixer = Mixer(labeled, batch_size, self.recipe.labeled_share, seed)
             steps = steps or self._usual_steps(int(labeled.sum()), mixer.labeled_per_step)
             epoch = steps_per_epoch or (epochs and mixer.steps_per_pass)
@@ -275,6 +283,7 @@ class Fitting(keras.Model):
             )
         finally:
             schedule.restore()
+        self._summarize(*trained_on)
         self._after_training(held_out)
         return history
 

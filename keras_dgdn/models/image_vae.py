@@ -1,10 +1,7 @@
 """The model of images alone: section 2."""
 
 import dataclasses
-import numbers
-import os
-import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,39 +9,26 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
-from dgdn_runtime.metadata import Metadata
-from keras_dgdn.atomic import replacing
 from keras_dgdn.backbones.backbone import Backbone
 from keras_dgdn.backbones.cache import FeatureCache, open_cache
-from keras_dgdn.layers import noise, replicas
+from keras_dgdn.inference import chains
+from keras_dgdn.inference.linear_decoder import LinearDecoder
+from keras_dgdn.layers import replicas
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, averaging, precision
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.feature_scale import FeatureScale
-from keras_dgdn.models.fitting import Fitting
-from keras_dgdn.models.pixel_scale import PixelScale
+from keras_dgdn.models.generating import Generating
 from keras_dgdn.training.augmentation import Distortion, check_augment
 from keras_dgdn.training.feature_dropout import FeatureDropout
 from keras_dgdn.training.objective import Objective
 from keras_dgdn.training.recipes import Recipe, get_recipe
 from keras_dgdn.training.teacher import Teacher
 
-FORMAT_VERSION = 1
-
-
-def _check_shape(image_shape: Any) -> tuple[int, int, int]:
-    shape = tuple(image_shape) if isinstance(image_shape, Sequence) else ()
-    if len(shape) != 3 or not all(isinstance(n, numbers.Integral) and int(n) > 0 for n in shape):
-        raise InputError(
-            "Expected `image_shape` to be (height, width, channels), such as (28, 28, 1). "
-            f"Found: {image_shape!r}."
-        )
-    return int(shape[0]), int(shape[1]), int(shape[2])
-
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
-class ImageVAE(Fitting):
+class ImageVAE(Generating):
     """A variational autoencoder whose decoder is a DGDN. It trains on images alone: `fit(x)`.
 
     Images go in and come out on the scale of the training pixels. `predict` gives the codes.
@@ -81,27 +65,24 @@ class ImageVAE(Fitting):
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(autocast=False, **kwargs)
-        if seed is not None and not (isinstance(seed, numbers.Integral) and seed >= 0):
-            raise InputError(f"Expected `seed` to be a whole number, 0 or more. Found: {seed!r}.")
-        self.image_shape = _check_shape(image_shape)
+        super().__init__(image_shape, seed, **kwargs)
         self.recipe = get_recipe(recipe, self._task == "captions", backbone is not None)
         if backbone is not None and not isinstance(backbone, Backbone):
             backbone = Backbone(backbone, self.image_shape)
+        if backbone and self.recipe.pixels == "bernoulli":
+            raise InputError("Expected Gaussian `pixels` with a backbone. Found: 'bernoulli'.")
         self.backbone = backbone
         modelled = backbone.map_shape(self.recipe.feature_side) if backbone else self.image_shape
         self.architecture = architecture or self._usual_network(modelled)
-        # From Python's generator, so that `keras.utils.set_random_seed` fixes it too.
-        self.seed = random.randrange(2**30) if seed is None else int(seed)
         stages = architectures.parse(self.architecture, modelled)
         if kwargs.get("dtype") is None and (mixed := precision.default_policy(stages)):
             self.dtype_policy = keras.dtype_policies.get(mixed)
         policy = self.dtype_policy
-        self.pixel_scale = PixelScale(self.image_shape, name="pixel_scale")
         self.feature_scale = backbone and FeatureScale(modelled[2], name="feature_scale")
         self.encoder = Encoder(stages, self.recipe, self._seed(0), dtype=policy, name="encoder")
         self.decoder = Decoder(stages, self.recipe, self._seed(1), dtype=policy, name="decoder")
         self.head = self._make_head()
+        self._make_summaries(getattr(self.head, "classes", 1))
         self.augment = check_augment(augment or (self.recipe.augment if self.head else "none"))
         self.distortion = self._make_distortion()
         switched = any(stage.pool for stage in self.encoder.stages)
@@ -114,15 +95,14 @@ class ImageVAE(Fitting):
             not self.two_step,
             name="objective",
         )
+        if "reconstruction" not in self.objective.means:
+            self.decoder.trainable = False
         self.teacher = None
         if self.objective.consistency and self.recipe.teacher_decay:
             parts = (self.pixel_scale, self.feature_scale, self.encoder, self.head)
             weights = [weight for part in parts if part for weight in part.weights]
             self.teacher = Teacher(weights, self.recipe.teacher_decay, name="teacher")
         self.built = True
-
-    def _seed(self, part: int) -> Any:
-        return noise.derive(self.seed, part)
 
     def _usual_network(self, modelled: tuple[int, int, int]) -> str:
         if self.backbone:
@@ -144,7 +124,9 @@ class ImageVAE(Fitting):
         elif self.augment != "none" and self.backbone:
             return FeatureDropout(self.recipe.feature_dropout, self._seed(3), name="distortion")
         elif self.augment != "none":
-            return Distortion(self.augment, self._seed(3), name="distortion")
+            return Distortion(
+                self.augment, self._seed(3), self._task == "captions", name="distortion"
+            )
         return None
 
     def _copy_from(self, other: "ImageVAE", *parts: str) -> None:
@@ -160,27 +142,18 @@ class ImageVAE(Fitting):
         rows = ops.convert_to_tensor(features)
         self.feature_scale.fit(self.backbone.as_map(rows, self.recipe.feature_side))
 
-    def build(self, input_shape: Any) -> None:
-        """No weight waits for an input."""
-
-    def _as_batch(self, images: Tensor) -> Tensor:
-        """A float32 batch with the model's shape. A grey one may come without its channel axis."""
-        shape = tuple(images.shape[1:])
-        padded = (*shape, 1) if len(shape) == 2 else shape
-        sides = zip(padded, self.image_shape, strict=False)
-        if len(padded) != 3 or any(found not in (wanted, None) for found, wanted in sides):
-            raise InputError(f"Expected images of shape {self.image_shape}. Found: {shape}.")
-        images = ops.cast(images, "float32")
-        return images if shape == self.image_shape else ops.reshape(images, (-1, *self.image_shape))
-
     def _to_unit(self, inputs: Tensor) -> Tensor:
         """What the DGDN models, on the scale of 0 to 1, for raw pixels or a backbone's features."""
         if not self.backbone:
             return self.pixel_scale.to_unit(self._as_batch(inputs))
-        if tuple(inputs.shape[1:]) != (self.backbone.size,):
-            scale = self.pixel_scale
-            inputs = self.backbone.features(self._as_batch(inputs), scale.low, scale.high)
-        return self.feature_scale.to_unit(self.backbone.as_map(inputs, self.recipe.feature_side))
+        maps = self.backbone.as_map(self._features(inputs), self.recipe.feature_side)
+        return self.feature_scale.to_unit(maps)
+
+    def _features(self, inputs: Tensor) -> Tensor:
+        if tuple(inputs.shape[1:]) == (self.backbone.size,):
+            return inputs
+        scale = self.pixel_scale
+        return self.backbone.features(self._as_batch(inputs), scale.low, scale.high)
 
     def _encoder_input(self, inputs: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Maps, and the factor and offset that take them to that scale."""
@@ -199,9 +172,6 @@ class ImageVAE(Fitting):
     def _outputs(self, images: Tensor, draws: int) -> dict[str, Tensor]:
         """What an export computes, by the names of its outputs."""
         return {"code": self._codes(images, draws)[0]}
-
-    def _metadata(self) -> Metadata:
-        return Metadata(self.pixel_scale.get())
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         return self._codes(inputs, 0 if training else self.recipe.draws)[0]
@@ -228,101 +198,71 @@ class ImageVAE(Fitting):
     ) -> Tensor:
         return self._loss(x, None, y_pred, training)
 
-    def _in_batches(
-        self, function: Callable[[Tensor], Tensor], rows: np.ndarray, most: int = 2**18
-    ) -> np.ndarray:
-        size = min(most, 128 if self.backbone else max(1, 2**18 // int(np.prod(self.image_shape))))
-        batches = (ops.convert_to_tensor(rows[i : i + size]) for i in range(0, len(rows), size))
-        return np.concatenate([ops.convert_to_numpy(function(batch)) for batch in batches])
-
-    def _draws(self, draws: int | None) -> int:
-        if draws is not None and not (isinstance(draws, numbers.Integral) and 0 <= draws <= 1000):
+    def _infer(self, inputs: np.ndarray, method: str, draws: int | None) -> np.ndarray:
+        """Codes by one of section 5.1's methods, which do without the encoder."""
+        if method not in tuple(chains.METHODS) or draws is not None:
             raise InputError(
-                f"Expected `draws` to be a whole number from 0 to 1000. Found: {draws!r}."
+                "Expected `method` to be 'encoder', or else 'gibbs' or 'mcem' without `draws`. "
+                f"Found: {method!r}."
             )
-        return self.recipe.draws if draws is None else int(draws)
+        decoder = LinearDecoder(self.decoder, self.recipe)
 
-    def encode(self, x: Any, *, draws: int | None = None) -> np.ndarray:
-        """The mean of each image's code, (n, code size). `draws` defaults to the recipe's."""
+        def run(batch: Tensor) -> Tensor:
+            pixels = ops.convert_to_numpy(self._to_unit(batch)).reshape(len(batch), -1)
+            chain = chains.Chain(decoder, pixels, self.seed)
+            return ops.convert_to_tensor(chains.METHODS[method](chain), "float32")
+
+        return self._in_batches(run, inputs, 100)
+
+    def encode(self, x: Any, *, draws: int | None = None, method: str = "encoder") -> np.ndarray:
+        """The mean of each image's code, (n, code size).
+
+        Args:
+            x: Raw pixels.
+            draws: How many fixed draws from the encoder to average. By default, the recipe's.
+            method: For a `paper` decoder, `"gibbs"` or `"mcem"` infers the code without the
+                encoder, and far more slowly.
+        """
+        if method != "encoder":
+            return self._infer(self._inputs(x), method, draws)
         count = self._draws(draws)
         return self._in_batches(lambda batch: self._codes(batch, count)[0], self._inputs(x))
 
-    def _require_pixels(self, method: str) -> None:
-        if self.backbone:
-            raise InputError(
-                f"`{method}` gives pixels, and this model has none: it models the features of its "
-                f"backbone, {self.backbone.name}. Train one without a backbone."
-            )
+    def _export_settings(self, draws: int | None, novelty: bool) -> dict[str, Any]:
+        if novelty:
+            self._require_summary("novelty")
+        return {"draws": self._draws(draws), "novelty": bool(novelty)}
 
-    def _to_images(self, code: Tensor, switches: Any = None) -> Tensor:
-        return self.pixel_scale.to_raw(ops.clip(self.decoder.decode(code, switches), 0, 1))
-
-    def reconstruct(self, x: Any) -> np.ndarray:
-        """Each image decoded from its code's mean and its most likely switches."""
-        self._require_pixels("reconstruct")
-
-        def decode(images: Tensor) -> Tensor:
-            return self._to_images(*self.encoder.infer_switches(self.pixel_scale.to_unit(images)))
-
-        return self._in_batches(decode, self._check_images(x)).reshape(np.shape(x))
-
-    def sample(self, n: int) -> np.ndarray:
-        """`n` images decoded from codes and switches that are drawn from the prior."""
-        self._require_pixels("sample")
-        if not (isinstance(n, numbers.Integral) and n > 0):
-            raise InputError(f"Expected a positive number of samples. Found: {n!r}.")
-        codes = noise.normal((int(n), self.decoder.code_size), self.encoder.code.generator)
-        return self._in_batches(self._to_images, ops.convert_to_numpy(codes))
-
-    def save(self, filepath: Any, overwrite: bool = True, **kwargs: Any) -> None:
-        """Write a `.keras` file, with class names and preprocessing. The write is atomic."""
-        if not os.fspath(filepath).endswith(".keras"):
-            raise InputError(f"Expected a file name that ends in .keras. Found: {filepath}.")
-        if not overwrite and os.path.exists(filepath):
-            raise FileExistsError(f"{filepath} exists, and overwrite=False.")
-        with replacing(filepath) as draft:
-            super().save(draft, **kwargs)
-
-    def export(self, filepath: Any, format: str = "onnx", *, draws: int | None = None) -> None:
+    def export(
+        self,
+        filepath: Any,
+        format: str = "onnx",
+        *,
+        draws: int | None = None,
+        novelty: bool = False,
+    ) -> None:
         """Write backbone, encoder and head as one ONNX file, once it is seen to agree with Keras.
 
         Args:
             filepath: Where to write.
             format: Only `"onnx"`.
             draws: How many fixed draws to average, or 0 for one pass. By default, the recipe's.
+            novelty: Add the outputs `novelty` and `novel`. The file then holds the decoder too.
         """
-        self._export(filepath, format, draws=self._draws(draws))
-
-    def _export(self, filepath: Any, format: str, **settings: int) -> None:
-        if format != "onnx":
-            raise InputError(f"Expected format='onnx'. Found: {format!r}.")
-        from keras_dgdn.exporting.export import export_onnx
-
-        export_onnx(self, filepath, settings)
+        self._export(filepath, format, **self._export_settings(draws, novelty))
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": self.name,
-            "trainable": self.trainable,
+        return super().get_config() | {
             "dtype": self.dtype_policy.name,
-            "image_shape": self.image_shape,
             # Spelled out, so that a change of defaults leaves stored models as they are.
             "recipe": dataclasses.asdict(self.recipe),
             "architecture": self.architecture,
             "augment": keras.saving.serialize_keras_object(self.augment),
             "backbone": self.backbone and self.backbone.get_config(),
-            "seed": self.seed,
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
-        config = dict(config)
-        if (version := config.pop("format_version")) > FORMAT_VERSION:
-            raise InputError(
-                f"Expected model format version {FORMAT_VERSION} or older. Found version "
-                f"{version}: upgrade keras-dgdn."
-            )
+    def _keywords(cls, config: dict[str, Any], custom_objects: Any) -> dict[str, Any]:
         config["recipe"] = Recipe(**config["recipe"])
         if isinstance(config["augment"], dict):
             config["augment"] = keras.saving.deserialize_keras_object(
@@ -330,4 +270,4 @@ class ImageVAE(Fitting):
             )
         if isinstance(config.get("backbone"), dict):
             config["backbone"] = Backbone.from_config(config["backbone"], config["image_shape"])
-        return cls(**config)
+        return config

@@ -21,6 +21,7 @@ from keras_dgdn.training import datasets
 from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.labels import check_labels, require_some
 from keras_dgdn.training.spreading import spread_labels
+from keras_dgdn.training.transductive import fit_transductive
 
 _CALIBRATION_BATCHES = 200
 
@@ -165,6 +166,51 @@ class LabeledVAE(ImageVAE):
         known = y != UNLABELED
         self.head.temperature.assign(fit_temperature(self._in_batches(logits, x[known]), y[known]))
 
+    def fit_transductive(self, x: Any, y: Any) -> None:
+        """Fit the head alone, as a transductive SVM on the codes: section 5.2's route with ξ = 0.
+
+        The model is usually `from_model` of a trained `ImageVAE`. The unlabeled images, whose `y`
+        is -1, push the boundaries into the gaps between codes. Their classes are taken to be about
+        as common as among the labels.
+        """
+        if not self.head.is_svm:
+            raise InputError("Expected a model with head='svm'. Found: 'softmax'.")
+        x = self._inputs(x, keep=True)
+        y = self._check_labels(y, len(x))
+        require_some(y)
+        if UNLABELED not in y:
+            raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
+        self.head.linear.set_weights(fit_transductive(self.encode(x), y, self.head.classes))
+        self.head.temperature.assign(1)
+        self._summarize(x, y)
+
+    def _summarized_rows(self, count: int, y: Any) -> np.ndarray:
+        """Every class that has a label is among them."""
+        return np.union1d(super()._summarized_rows(count, y), np.unique(y, return_index=True)[1])
+
+    def _classes_of(self, codes: np.ndarray, y: Any) -> np.ndarray:
+        return np.where(y == UNLABELED, self._in_batches(self.head, codes).argmax(axis=1), y)
+
+    def _class_numbers(self, label: Any, count: int) -> np.ndarray:
+        if label is None:
+            return super()._class_numbers(label, count)
+        self._require_summary("sample(label=…)")
+        places: dict[Any, int] = {name: n for n, name in enumerate(self._class_names)}
+        places |= {n: n for n in places.values()}
+        wanted = np.array(label, object).tolist() if np.ndim(label) == 1 else [label] * count
+        if len(wanted) != count or np.ndim(label) > 1:
+            raise InputError(f"Expected one `label`, or one for each of the {count} samples.")
+        seen = self.mixture.seen()
+        for each in wanted:
+            if not (
+                isinstance(each, str | numbers.Integral) and each in places and seen[places[each]]
+            ):
+                raise InputError(
+                    "Expected `label` to be the name or number of a class that has training "
+                    f"images, among {self.class_names[:20]}. Found: {each!r}."
+                )
+        return np.array([places[each] for each in wanted])
+
     def _after_training(self, held_out: Any) -> None:
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
         if datasets.is_dataset(held_out):
@@ -193,14 +239,20 @@ class LabeledVAE(ImageVAE):
         labeled = ops.cast(labels != UNLABELED, "float32")
         return super().compute_metrics(x, ops.maximum(labels, 0), y_pred, labeled)
 
-    def predict(self, x: Any, *args: Any, draws: int | None = None, **kwargs: Any) -> np.ndarray:
+    def predict(
+        self, x: Any, *args: Any, draws: int | None = None, method: str = "encoder", **kwargs: Any
+    ) -> np.ndarray:
         """Each class's probability for each image. Other arguments are as in Keras.
 
         Args:
             x: Raw pixels, or a dataset of them.
             draws: For an array: average the decision values over this many fixed draws from the
                 encoder, or make one pass without noise with 0. By default, as the recipe says.
+            method: For an array: how the code is inferred, as in `encode`.
         """
+        if method != "encoder":
+            codes = self.encode(x, draws=draws, method=method)
+            return self._in_batches(lambda batch: self.head.probabilities(batch, True), codes)
         if self._draws(draws) == self.recipe.draws:
             return super().predict(x, *args, **kwargs)
         count = self._draws(draws)

@@ -9,11 +9,13 @@ import keras
 
 from dgdn_runtime import InputError
 from keras_dgdn.backbones.backbone import stand_in
+from keras_dgdn.lecture import Autoencoder, DenseVAE, StyleVAE
 from keras_dgdn.models.captioning_vae import MISMATCH, CaptioningVAE
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.labeled_vae import LabeledVAE
 
-_OURS = [keras.saving.get_registered_name(model) for model in (ImageVAE, LabeledVAE, CaptioningVAE)]
+_KINDS = (ImageVAE, LabeledVAE, CaptioningVAE, Autoencoder, DenseVAE, StyleVAE)
+_OURS = [keras.saving.get_registered_name(model) for model in _KINDS]
 
 
 def _root_cause(error: BaseException) -> BaseException:

@@ -25,6 +25,7 @@ class Beams(NamedTuple):
     done: Tensor  # (images, beam): 1.0 after END
     states: Tensor  # (images × draws, beam, width)
     shares: Tensor  # (images, draws, beam): each draw's share of a hypothesis's probability
+    penalties: Tensor  # (images, beam, vocabulary): what using each word again would cost
 
 
 def _take(values: Tensor, chosen: Tensor) -> Tensor:
@@ -57,17 +58,19 @@ def search(
         draws: How many draws each image has.
         sampling: With a beam of one: a temperature, and (images, length) uniform numbers.
     """
-    size, numbers = head.size, np.arange(head.size)
+    size, numbers = head.size, np.arange(head.size, dtype="int32")
     only_end, no_end, no_unknown = (
         np.where(banned, _NEVER, 0).astype("float32")
         for banned in (numbers != END, numbers == END, numbers == UNKNOWN)
     )
 
+    repeat_penalty = 0.0 if sampling else head.recipe.repeat_penalty
+
     def for_each_draw(chosen: Tensor) -> Tensor:
         return chosen if draws == 1 else ops.reshape(ops.tile(chosen, (1, draws)), (-1, beam))
 
     def extend(*parts: Any) -> tuple[Any, ...]:
-        step, words, scores, done, states, shares = parts
+        step, words, scores, done, states, shares, penalties = parts
         logits = head.logits(states, context)
         if draws == 1:
             log_p = ops.log_softmax(logits)
@@ -75,7 +78,7 @@ def search(
             joint = ops.reshape(ops.softmax(logits), (-1, draws, beam, size)) * shares[..., None]
             joint += 1e-30
             log_p = ops.log(ops.sum(joint, axis=1))
-        log_p += no_unknown + no_end * ops.cast(ops.equal(step, 0), "float32")
+        log_p += no_unknown + no_end * ops.cast(ops.equal(step, 0), "float32") - penalties
         log_p = log_p * (1 - done[..., None]) + (only_end * done[..., None] + scores[..., None])
         log_p = ops.reshape(log_p, (-1, beam * size))
         if sampling:
@@ -90,11 +93,14 @@ def search(
             shares /= ops.sum(shares, axis=1, keepdims=True)
         if beam > 1:
             words, states = _take(words, parent), _take(states, for_each_draw(parent))
+            penalties = _take(penalties, parent)
+        penalties += repeat_penalty * ops.cast(ops.equal(word[..., None], numbers), "float32")
         words += word[..., None] * ops.cast(
             ops.equal(np.arange(length, dtype="int32"), step), "int32"
         )
         states = head.advance(states, head.read(for_each_draw(word), context))
-        return step + 1, words, scores, ops.cast(ops.equal(word, END), "float32"), states, shares
+        done = ops.cast(ops.equal(word, END), "float32")
+        return step + 1, words, scores, done, states, shares, penalties
 
     def unfinished(*parts: Any) -> Tensor:
         beams = Beams(*parts)
@@ -108,6 +114,7 @@ def search(
         done=zeros,
         states=ops.tile(context.first_state, (1, beam, 1)),
         shares=ops.tile(zeros[:, None], (1, draws, 1)) + 1 / draws,
+        penalties=ops.tile(zeros[..., None], (1, 1, size)),
     )
     found = Beams(*ops.while_loop(unfinished, extend, tuple(start)))
     counts = ops.sum(ops.cast(found.words != END, "float32"), axis=2) + found.done

@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
 from dgdn_runtime.preprocessing import Preprocessing
@@ -18,18 +17,29 @@ def _address(kind: str, data: io.BytesIO) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
 
 
-def thumbnail(pixels: np.ndarray, scale: Preprocessing) -> str:
-    """An image as the model sees it. Of 2 channels the first is shown, and of more the first 3."""
-    unit = (pixels.astype("float32") - scale.low) / (scale.high - scale.low)
+def as_picture(unit: np.ndarray) -> Image.Image:
+    """Pixels from 0 to 1. Of 2 channels the first is shown, and of more the first 3."""
     shown = unit[..., :3] if unit.shape[2] >= 3 else unit[..., 0]
-    image, data = Image.fromarray(np.rint(255 * shown.clip(0, 1)).astype("uint8")), io.BytesIO()
-    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    image.save(data, "PNG")
+    return Image.fromarray(np.rint(255 * shown.clip(0, 1)).astype("uint8"))
+
+
+def embedded(picture: Image.Image) -> str:
+    """A picture as the address that holds it."""
+    picture.save(data := io.BytesIO(), "PNG")
     return _address("png", data)
+
+
+def thumbnail(pixels: np.ndarray, scale: Preprocessing) -> str:
+    """An image as the model sees it."""
+    picture = as_picture((pixels.astype("float32") - scale.low) / (scale.high - scale.low))
+    picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    return embedded(picture)
 
 
 def curves(history: Mapping[str, Sequence[float]], kept_step: int) -> str:
     """A panel for each term against the step, with a line at the checkpoint that was kept."""
+    from matplotlib.figure import Figure
+
     terms = [name for name in history if name != "step" and not name.startswith("val_")]
     rows = math.ceil(len(terms) / 4)
     figure = Figure(figsize=(10, 2.2 * rows + 0.4), layout="constrained")

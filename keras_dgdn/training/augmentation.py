@@ -39,6 +39,14 @@ KINDS = {
     "photo": Limits(mirror=True, turn=10.0, elastic=0.03, colour=0.08),
     "overhead": Limits(mirror=True, turn=180.0),
 }
+# Captions name colours and small things, so a captioner's images keep more of both.
+_GENTLE: dict[str, Any] = {
+    "contrast": 0.15,
+    "brightness": 0.05,
+    "saturation": 0.2,
+    "colour": 0.0,
+    "cutout": 0.25,
+}
 
 
 def check_augment(augment: Any) -> Any:
@@ -91,9 +99,11 @@ def _resample(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
 class Distortion(keras.layers.Layer):
     """Warps, relights and blots images whose pixels run from 0 to 1."""
 
-    def __init__(self, kind: str, seed: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self, kind: str, seed: int | None = None, gentle: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.limits = KINDS[kind]
+        self.limits = dataclasses.replace(KINDS[kind], **(_GENTLE if gentle else {}))
         self.generator = noise.Generator(seed)
 
     def _signed(self, *shape: Any) -> Tensor:

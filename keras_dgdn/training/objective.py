@@ -3,23 +3,24 @@
 import math
 from typing import Any
 
-import keras
 from keras import ops
 
 from keras_dgdn.layers import noise, replicas
 from keras_dgdn.layers.gaussian_code import code_kl
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.training.class_prior import ClassPrior, class_shares
 from keras_dgdn.training.consistency import Consistency
+from keras_dgdn.training.masking import Masking
 from keras_dgdn.training.nvil import NVIL
 from keras_dgdn.training.recipes import Recipe
-from keras_dgdn.training.terms import Term, cross_entropy, reconstruction_cost
+from keras_dgdn.training.terms import Ledger, Term, cross_entropy
 
 # The share of a run over which the consistency term's weight rises from zero.
 _RAMP = 0.2
 
 
-class Objective(keras.layers.Layer):
-    """Computes a model's loss, and keeps each term's running mean for `fit` to show.
+class Objective(Ledger):
+    """Computes a model's loss.
 
     It holds what only training needs. `head` is the model's label or caption head, or None.
     Without `bound`, the encoder and decoder are frozen, and the head's terms are the only ones.
@@ -35,9 +36,14 @@ class Objective(keras.layers.Layer):
         bound: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(dtype="float32", **kwargs)
+        super().__init__(**kwargs)
         self.recipe = recipe
-        self.nvil = self.consistency = None
+        self.nvil = self.consistency = self.masking = self.class_prior = None
+        bound = bound and (recipe.bound_weight > 0 or not head)
+        if bound and recipe.mask:
+            self.masking = Masking(recipe.mask, noise.derive(seed, 1), name="masking")
+        if bound and recipe.class_prior and hasattr(head, "classes"):
+            self.class_prior = ClassPrior(*head.linear.kernel.shape, name="class_prior")
         names = (["reconstruction", "code_kl"] + ["switch_kl"] * switched) * bound
         if bound and switched and recipe.estimator == "nvil":
             self.nvil = NVIL(image_shape, noise.derive(seed, 0), name="nvil")
@@ -45,7 +51,7 @@ class Objective(keras.layers.Layer):
         if hasattr(head, "context"):
             per_pixel = 1 if recipe.label_weight is None else recipe.label_weight
             self.label_weight = per_pixel * math.prod(image_shape)
-            names.append("caption")
+            names += ["caption"] + ["bag_of_words"] * bool(recipe.bag_weight)
         elif head:
             per_pixel = 1 / head.classes if recipe.label_weight is None else recipe.label_weight
             self.label_weight = per_pixel * math.prod(image_shape)
@@ -54,23 +60,26 @@ class Objective(keras.layers.Layer):
                 self.consistency = Consistency(head.classes, recipe.threshold, name="consistency")
                 names.append("consistency")
             names.append("accuracy")
-        self.means = {name: keras.metrics.Mean(name, dtype="float32") for name in names}
-        self.progress = self.add_weight((), "ones", trainable=False, name="progress")
-        self.built = True
+        self.open(names)
 
     def _bound_terms(
-        self, decoder: Any, pixels: Tensor, posterior: Any, count: Any
+        self, decoder: Any, pixels: Tensor, posterior: Any, count: Any, shares: Tensor = None
     ) -> dict[str, Term]:
         """Minus equation 10, for the first `count` images of the draw `posterior`."""
-        switches = [drawn and drawn.switches for drawn in posterior.pooled]
-        mean = decoder.decode(posterior.code[:count], switches)
-        costs = {
-            "reconstruction": reconstruction_cost(pixels, mean, decoder.log_precision),
-            "code_kl": code_kl(posterior.mean[:count], posterior.log_deviation[:count]),
-        }
+        weight, decoded = (
+            self.recipe.bound_weight,
+            decoder.trace(posterior.code[:count], posterior.switches()),
+        )
+        normal = posterior.mean[:count], posterior.log_deviation[:count]
+        terms = {"reconstruction": Term(decoder.cost(pixels, decoded.output), weight)}
+        if self.class_prior:
+            cost = self.class_prior.kl(*normal, shares[:count])
+            terms["code_kl"] = Term(cost, weight * self.recipe.class_prior)
+        else:
+            terms["code_kl"] = Term(code_kl(*normal), weight)
         if "switch_kl" in self.means:
-            costs["switch_kl"] = sum(drawn.kl for drawn in posterior.pooled if drawn)
-        return {name: Term(cost, self.recipe.bound_weight) for name, cost in costs.items()}
+            terms["switch_kl"] = Term(decoder.switch_kl(posterior, decoded), weight)
+        return terms
 
     def _label_terms(
         self, head: Any, code: Tensor, labels: Tensor, predicted: Tensor, training: bool
@@ -96,12 +105,21 @@ class Objective(keras.layers.Layer):
             terms["consistency"] = Term(cost, recipe.consistency_weight * ramp * self.label_weight)
         return terms
 
-    def _caption_term(self, head: Any, posterior: Any, rows: Tensor, training: bool) -> Term:
+    def _caption_terms(
+        self, head: Any, posterior: Any, rows: Tensor, training: bool
+    ) -> dict[str, Term]:
         """The ξ term of equation 11. As ξ divides by the words, the cost is a word's on average."""
-        costs = head.costs(rows, head.context(posterior.code, posterior.top, training), training)
         words = ops.sum(ops.cast(rows >= 0, "float32"), axis=1)
-        cost = ops.sum(costs, axis=1) / ops.maximum(words, 1)
-        return Term(cost, self.label_weight, ops.minimum(words, 1))
+
+        def term(costs: Tensor, weight: float) -> Term:
+            cost = ops.sum(costs, axis=1) / ops.maximum(words, 1)
+            return Term(cost, weight * self.label_weight, ops.minimum(words, 1))
+
+        context = head.context(posterior.code, posterior.top, training)
+        terms = {"caption": term(head.costs(rows, context, training), 1)}
+        if weight := self.recipe.bag_weight:
+            terms["bag_of_words"] = term(head.bag_costs(rows, posterior.code, training), weight)
+        return terms
 
     def loss(
         self,
@@ -129,17 +147,23 @@ class Objective(keras.layers.Layer):
             )
         modelled, batch, count = distorted, distorted, None
         bound = "reconstruction" in self.means
+        hide = self.masking if self.masking and training else lambda images: images
         if bound and labels is not None and (every := self.recipe.bound_every) > 1:
             # The decoder models images as they really are, so a few clean ones join the batch.
             # They count in the label terms too. Otherwise the encoder learns to tell them from
             # distorted ones, gives their code over to the bound, and misclassifies clean images.
             modelled = clean[::every]
-            batch, count = ops.concatenate([modelled, distorted]), ops.shape(modelled)[0]
+            batch, count = ops.concatenate([hide(modelled), distorted]), ops.shape(modelled)[0]
             labels, predicted = (ops.concatenate([t[::every], t]) for t in (labels, predicted))
-        posterior = model.encoder.draw(batch, count, training)
-        terms = self._bound_terms(model.decoder, modelled, posterior, count) if bound else {}
+        else:
+            batch = hide(batch)
+        posterior = model.encoder.draw(batch, count if bound else 0, training)
+        shares = self.class_prior and class_shares(labels, predicted)
+        terms = (
+            self._bound_terms(model.decoder, modelled, posterior, count, shares) if bound else {}
+        )
         if "caption" in self.means:
-            terms["caption"] = self._caption_term(model.head, posterior, labels, training)
+            terms |= self._caption_terms(model.head, posterior, labels, training)
         elif labels is not None:
             terms |= self._label_terms(model.head, posterior.code, labels, predicted, training)
         costs = [term.weight * term.shares() for term in terms.values()]
@@ -150,6 +174,5 @@ class Objective(keras.layers.Layer):
             terms["nvil_baseline"] = Term(error)
             # Both add a gradient and no value, so the loss that is shown stays the objective.
             loss += ops.mean(score + (error - ops.stop_gradient(error)))
-        for name, term in terms.items():
-            self.means[name].update_state(term.cost, term.applies)
+        self.record(terms)
         return loss / replicas.count()

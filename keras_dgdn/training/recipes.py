@@ -6,6 +6,7 @@ from typing import Any
 _CHOICES = {
     "networks": ("default", "paper"),
     "pooling": ("activation", "mlp", "max"),
+    "pixels": ("gaussian", "bernoulli"),
     "inference": ("mode", "mean"),
     "estimator": ("straight_through", "nvil"),
     "schedule": ("cosine", "constant"),
@@ -16,6 +17,7 @@ _POSITIVE = (
     "precision",
     "bound_every",
     "batch_size",
+    "image_batch_size",
     "steps",
     "learning_rate",
     "caption_units",
@@ -28,13 +30,16 @@ _NOT_NEGATIVE = (
     "bound_weight",
     "softmax_weight",
     "consistency_weight",
+    "class_prior",
+    "bag_weight",
     "muon",
     "weight_decay",
     "length_power",
+    "repeat_penalty",
     "neighbours",
     "caption_passes",
 )
-# How the default changes for captions, on a backbone, and for both.
+# How the default changes for any captioner, for one from scratch, and on a backbone.
 _CAPTIONS: dict[str, Any] = {
     "code_size": 256,
     "batch_size": 32,
@@ -44,8 +49,17 @@ _CAPTIONS: dict[str, Any] = {
     "weight_decay": 0.1,
     "feature_side": 6,
 }
-_BACKBONE: dict[str, Any] = {"muon": 0.0, "steps": 500, "learning_rate": 1e-3}
-_BOTH: dict[str, Any] = {"muon": 0.0, "feature_dropout": 0.2}
+_SCRATCH: dict[str, Any] = {
+    "bound_weight": 0.01,
+    "bag_weight": 1.0,
+    "caption_units": 256,
+    "word_size": 128,
+    "dropout": 0.2,
+    "caption_passes": 16,
+}
+_FEATURES: dict[str, Any] = {"muon": 0.0, "learned_prior": False, "mask": 0.0, "class_prior": 0.0}
+_BACKBONE: dict[str, Any] = _FEATURES | {"steps": 500, "learning_rate": 1e-3}
+_BOTH: dict[str, Any] = _FEATURES | {"feature_dropout": 0.2}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,12 +81,19 @@ class Recipe:
             max pooling, unpooling to a fixed place, and no switches.
         pool_scale: `"activation"` logits are the activations times this. It is not learned: the
             bound alone would shrink it until the switches were uniform.
+        learned_prior: Whether the switches' prior is learned from the layer above, and samples and
+            likelihoods use a mixture fitted to the codes. Otherwise they are uniform and N(0, I).
+        pixels: `"gaussian"`, or `"bernoulli"` for images in black and white.
+        mask: For the bound, parts of an image with up to this share of its side are hidden from
+            the encoder, and the decoder must still give them.
+        class_prior: With labels, the code's prior has a mean for each class, and its KL term has
+            this weight within the bound. With 0 the prior is N(0, I), at weight 1.
         inference: What a pass without draws takes: the most likely switches or their mean.
         draws: How many fixed draws a prediction averages. With 0 it is one pass without noise.
         gamma: The SVM's γ.
         precision: Where the precision of pixels, on a scale of 0 to 1, starts.
         estimator: The switches' gradient.
-        bound_weight: The weight of the bound.
+        bound_weight: The weight of the bound. With 0, a model with a head leaves its decoder idle.
         bound_every: In a model with labels, the bound is taken on one image in so many.
         label_weight: Nats per pixel value. None is the paper's ξ = pixels / (classes × ρ), or
             pixels / (words × ρ) for each caption.
@@ -84,6 +105,7 @@ class Recipe:
             share of itself at each step. With 0 it comes from the model as it is.
         augment: The augmentation of a model with labels that is given none.
         batch_size: Images in a step, labeled and unlabeled together.
+        image_batch_size: The same for a model of images alone, which decodes every one.
         labeled_share: The labeled share of a batch, the paper's ρ.
         steps: The length of a run that is given no `epochs`.
         learning_rate: Adam's learning rate, at its peak.
@@ -102,11 +124,14 @@ class Recipe:
         code_every_step: Whether the code reaches every word's gates, and not only the first state.
         attention: Whether each word also reads the encoder's top map.
         tie_words: Whether the word vectors also give the next word's logits.
+        bag_weight: The weight of a term that predicts a caption's words from the code alone, in
+            any order, beside 1 for the caption term.
         pack: Whether a step takes as many of an image's captions as fit a row, rather than one.
         caption_passes: A run that is given no length ends after this many passes over the captioned
             images, if that is sooner than `steps`. With 0 it does not.
         beam: How many hypotheses the search for a caption keeps.
         length_power: The search ends by dividing each log-probability by the length to this power.
+        repeat_penalty: The search takes this from a word's log-probability for each earlier use.
     """
 
     networks: str = "default"
@@ -115,6 +140,10 @@ class Recipe:
     code_size: int | None = 64
     pooling: str = "activation"
     pool_scale: float = 100.0
+    learned_prior: bool = True
+    pixels: str = "gaussian"
+    mask: float = 0.6
+    class_prior: float = 30.0
     inference: str = "mode"
     draws: int = 0
     gamma: float = 1.0
@@ -129,6 +158,7 @@ class Recipe:
     teacher_decay: float = 0.98
     augment: str = "upright"
     batch_size: int = 96
+    image_batch_size: int = 32
     labeled_share: float = 0.25
     steps: int = 4000
     learning_rate: float = 3e-3
@@ -144,10 +174,12 @@ class Recipe:
     code_every_step: bool = True
     attention: bool = True
     tie_words: bool = True
+    bag_weight: float = 0.0
     pack: bool = True
     caption_passes: int = 12
-    beam: int = 3
-    length_power: float = 0.0
+    beam: int = 5
+    length_power: float = 0.7
+    repeat_penalty: float = 0.5
 
     def __post_init__(self) -> None:
         def expect(holds: bool, name: str, wanted: str) -> None:
@@ -163,7 +195,7 @@ class Recipe:
             expect(getattr(self, name) >= 0, name, "0 or more")
         for name in ("labeled_share", "threshold"):
             expect(0 < getattr(self, name) < 1, name, "between 0 and 1")
-        for name in ("teacher_decay", "dropout", "feature_dropout"):
+        for name in ("teacher_decay", "mask", "dropout", "feature_dropout"):
             expect(0 <= getattr(self, name) < 1, name, "from 0 to below 1")
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
         expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
@@ -171,8 +203,9 @@ class Recipe:
     @classmethod
     def default(cls, *, captions: bool = False, backbone: bool = False, **changes: Any) -> "Recipe":
         """The default of a model with or without captions and a backbone, but for `changes`."""
-        on_backbone = (_BOTH if captions else _BACKBONE) if backbone else {}
-        return cls(**(_CAPTIONS if captions else {}) | on_backbone | changes)
+        if captions:
+            return cls(**_CAPTIONS | (_BOTH if backbone else _SCRATCH) | changes)
+        return cls(**(_BACKBONE if backbone else {}) | changes)
 
     @classmethod
     def paper(cls, **changes: Any) -> "Recipe":
@@ -183,6 +216,9 @@ class Recipe:
             normalization=False,
             code_size=None,
             pooling="mlp",
+            learned_prior=False,
+            mask=0.0,
+            class_prior=0.0,
             draws=50,
             estimator="nvil",
             bound_weight=1.0,
@@ -192,6 +228,7 @@ class Recipe:
             consistency_weight=0.0,
             augment="none",
             batch_size=64,
+            image_batch_size=64,
             labeled_share=0.5,
             steps=20_000,
             learning_rate=2e-4,
@@ -209,6 +246,7 @@ class Recipe:
             caption_passes=0,
             beam=1,
             length_power=0.0,
+            repeat_penalty=0.0,
         )
         return dataclasses.replace(printed, **changes)
 

@@ -1,8 +1,10 @@
 """Terms of the objective, and how a batch's terms are averaged."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import keras
 from keras import ops
 
 from keras_dgdn.layers import replicas
@@ -28,11 +30,35 @@ class Term(NamedTuple):
         return self.cost * self.applies / ops.maximum(share, 1e-12)
 
 
+class Ledger(keras.layers.Layer):
+    """Keeps each term's running mean for `fit` to show, and how far the run is, from 0 to 1."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(dtype="float32", **kwargs)
+
+    def open(self, names: Sequence[str]) -> None:
+        """Make the variables, for terms with these names."""
+        self.means = {name: keras.metrics.Mean(name, dtype="float32") for name in names}
+        self.progress = self.add_weight((), "ones", trainable=False, name="progress")
+        self.built = True
+
+    def record(self, terms: dict[str, Term]) -> None:
+        """Add a batch's costs to the means."""
+        for name, term in terms.items():
+            self.means[name].update_state(term.cost, term.applies)
+
+
 def reconstruction_cost(pixels: Tensor, mean: Tensor, log_precision: Tensor) -> Tensor:
     """Minus the log-density of equation 4 for each image."""
     size = math.prod(pixels.shape[1:])
     squares = ops.sum(ops.square(pixels - mean), axis=(1, 2, 3))
     return 0.5 * (ops.exp(log_precision) * squares + size * (math.log(2 * math.pi) - log_precision))
+
+
+def bernoulli_cost(pixels: Tensor, logits: Tensor) -> Tensor:
+    """Minus the log-probability of each binary image. For grey pixels it is the cross-entropy."""
+    each = ops.softplus(logits) - ops.clip(pixels, 0, 1) * logits
+    return ops.sum(each, axis=tuple(range(1, len(each.shape))))
 
 
 def cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:

@@ -87,7 +87,7 @@ def test_the_demo_as_a_user_runs_it(tmp_path):
 def test_bad_input_is_named_and_leaves_no_run(dgdn, tmp_path):
     x, y = shapes(6)
     (tmp_path / "empty").mkdir()
-    write_images(tmp_path / "loose", x)
+    write_images(tmp_path / "loose", x[:1])
     write_images(tmp_path / "one" / "cat", x)
     (tmp_path / "text.npz").write_text("hello")
     for name, arrays in {
@@ -102,19 +102,20 @@ def test_bad_input_is_named_and_leaves_no_run(dgdn, tmp_path):
         np.savez(tmp_path / f"{name}.npz", **arrays)
     for name, message in {
         "empty": "Found none",
-        "loose": "Found 6 images to train on, and none has a label",
+        "loose": "at least two images to train on. Found 1",
         "one": "two or more classes. Found only 'cat'",
         "text.npz": "Found a damaged file",
         "missing.npz": "No such file",
         "keys.npz": "x or x_train",
         "flat.npz": "Found: (6, 144)",
-        "blank.npz": "none has a label",
         "short.npz": "Found shape (5,)",
         "range.npz": "from 0 to 1, or -1 for no label. Found 2 for image 2",
         "nan.npz": "Found NaN",
         "objects.npz": "Python objects",
     }.items():
         assert message in dgdn("train", tmp_path / name, "--out", tmp_path / "run", fails=True)
+    blank = ["train", tmp_path / "blank.npz", "--out", tmp_path / "run", "--head", "svm"]
+    assert "Found 6 images to train on, and none has a label" in dgdn(*blank, fails=True)
     assert "Found a file" in dgdn("demo", "--out", tmp_path / "text.npz", fails=True)
     assert "Cannot write" in dgdn("demo", "--out", tmp_path / "text.npz" / "run", fails=True)
     assert not (tmp_path / "run").exists()

@@ -76,7 +76,7 @@ def test_a_partial_block_is_uniform_over_its_real_places():
     layer = StochasticPooling2D(2, padding="same")
     layer.build((None, 3, 3, 1))
     drawn = layer.draw(keras.ops.zeros((1, 3, 3, 1)))
-    assert array(drawn.kl).item() == pytest.approx(0, abs=1e-6)
+    assert np.exp(drawn.log_q)[:, 0, 0, 1, 0].tolist() == pytest.approx([0.5, 0, 0.5, 0])
     assert array(drawn.log_probability).item() == pytest.approx(-np.log(4 * 2 * 2 * 1))
 
 

@@ -137,7 +137,7 @@ def test_mixed_precision_and_xla(recipe, options, tmp_path):
         drawn = model.encoder.draw(keras.ops.cast(x / 255, "float32"))
         assert drawn.pooled[0].values.dtype == "bfloat16"
         exact = (
-            drawn.pooled[0].kl,
+            drawn.pooled[0].log_q[0],
             drawn.mean,
             drawn.log_deviation,
             model.decoder.decode(drawn.code),

@@ -65,12 +65,26 @@ def test_the_paper_s_head_is_section_3_2(cell):
     np.testing.assert_allclose(found, [*expected, *expected, [0] * IMAGES], atol=1e-5)
 
 
-@pytest.mark.parametrize(("cell", "draws"), [("gru", 1), ("lstm", 3)])
-def test_a_wide_beam_finds_the_likeliest_caption(cell, draws):
-    head, context, _ = random_head(cell, small_captioner(length_power=0.0), draws)
-    best = np.maximum(CAPTIONS, 0)[probabilities(head, context, draws).argmax(axis=1)]
+@pytest.mark.parametrize(
+    ("cell", "draws", "power", "penalty"), [("gru", 1, 0, 0), ("lstm", 3, 0, 0), ("gru", 1, 2, 1)]
+)
+def test_a_wide_beam_finds_the_best_caption(cell, draws, power, penalty):
+    recipe = small_captioner(length_power=power, repeat_penalty=penalty)
+    head, context, _ = random_head(cell, recipe, draws)
+    repeats = np.array([sum(a == b for a, b in itertools.combinations(c, 2)) for c in CAPTIONS])
+    scores = np.log(probabilities(head, context, draws)) - penalty * repeats
+    scores /= (np.array(CAPTIONS) >= 0).sum(axis=1) ** power
+    best = np.maximum(CAPTIONS, 0)[scores.argmax(axis=1)]
     assert len(np.unique(best, axis=0)) > 1
     np.testing.assert_array_equal(array(search(head, context, LENGTH, 14, draws)), best)
+
+
+def test_the_bag_of_words_knows_no_order():
+    head, _, code = random_head("gru", small_captioner())
+    costs = array(head.bag_costs(np.tile([3, 2, 1, 0, 3, -1], (IMAGES, 1)), code))
+    np.testing.assert_allclose(np.exp(-costs[:, :4]).sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_array_equal(costs[:, 4:], costs[:, :1] * [1, 0])
+    assert np.ptp(costs[:, 0]) > 0.1
 
 
 def test_no_search_gives_the_unknown_word_or_an_empty_caption(rng):

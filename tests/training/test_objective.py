@@ -1,7 +1,6 @@
 """The objective against exact values, on a model small enough to enumerate every switch.
 
-The reference is equations 1 to 9 written again, in NumPy and float64. The image is one row of five
-pixels, which gives two blocks of two places in each of two layers: 2 ** 3 settings of the switches.
+The reference is equations 1 to 9 written again, in NumPy and float64.
 """
 
 import itertools
@@ -11,25 +10,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import TINY, array, shapes
+from tiny import PIXELS, tiny_model
 
 import keras_dgdn as dgdn
 
-PIXELS = np.array([0.9, 0.1, 0.6, 0.3, 1.0])
 COPIES = 200_000
-
-
-def tiny_model():
-    """Five pixels → 4 values → pool to 2 → 2 values → pool to 1 → a code of 1."""
-    recipe = dgdn.Recipe.paper(precision=3.0)
-    model = dgdn.LabeledVAE((1, 5, 1), 2, recipe=recipe, architecture="1@2/2, 1@1/2, 1@1", seed=0)
-    rng = np.random.default_rng(3)
-    for part in (model.encoder, model.decoder, model.head):
-        for variable in part.trainable_weights:
-            if variable is not model.decoder.log_precision:
-                wide = variable.name.startswith(("mean", "deviation"))
-                variable.assign(rng.normal(0, 0.2 if wide else 1, variable.shape))
-    model.encoder.stages[1].kernel.assign([[[[1.5]]]])
-    return model
 
 
 def parameters(model):

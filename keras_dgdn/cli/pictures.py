@@ -1,0 +1,34 @@
+"""`dgdn pictures`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dgdn_runtime import InputError
+from keras_dgdn.atomic import replacing
+from keras_dgdn.cli import options
+from keras_dgdn.cli.opening import check_output, open_keras
+from keras_dgdn.cli.streaming import sample_images
+
+
+def pictures(
+    model: options.KerasModel,
+    images: options.Images,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the PNG files.")],
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw reconstructions, samples, the latent space, the dictionaries and the switches."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"Expected a folder for the pictures at {out}. Found a file.")
+    loaded = open_keras(model, any_kind=True)
+    from keras_dgdn.report import pictures as drawing
+
+    x = sample_images(images, loaded.pixel_scale.get(), drawing.LOOKED_AT)
+    found = {out / f"{name}.png": each for name, each in drawing.pictures(loaded, x).items()}
+    for path in found:
+        check_output(path, overwrite, ".png")
+    for path, picture in found.items():
+        with replacing(path) as draft:
+            picture.save(draft, "PNG", optimize=True)
+        print(path)

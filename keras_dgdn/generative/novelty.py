@@ -1,0 +1,58 @@
+"""How unlike the training set an image is.
+
+A likelihood alone rates a simple image as familiar, since it is cheap to describe. So the score
+takes the parts of the bound one by one, and asks how far they are from their usual values, on
+either side.
+"""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_dgdn.layers.replicas import Tensor
+
+# The share of images like the training set that are flagged.
+FLAGGED = 0.01
+_SIGNS = 4
+
+
+def signs(decoder: Any, mixture: Any, pixels: Tensor, posterior: Any) -> Tensor:
+    """(n, 4): the errors with and without the image's switches, their cost, and the code's."""
+
+    def log_error(output: Tensor) -> Tensor:
+        return ops.log(ops.mean(ops.square(decoder.mean(output) - pixels), axis=(1, 2, 3)) + 1e-5)
+
+    own = decoder.trace(posterior.code, posterior.switches())
+    code_cost = -mixture.log_density(posterior.code)
+    switch_cost = ops.log(1 + ops.zeros_like(code_cost) + decoder.switch_kl(posterior, own))
+    errors = [log_error(own.output), log_error(decoder.trace(posterior.code).output)]
+    return ops.stack([*errors, switch_cost, code_cost], axis=1)
+
+
+class NoveltyScale(keras.layers.Layer):
+    """The usual values of the `signs`, and the score above which an image is flagged."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(dtype="float32", **kwargs)
+        shapes = {"centre": (_SIGNS,), "whitening": (_SIGNS, _SIGNS), "threshold": ()}
+        self.centre, self.whitening, self.threshold = (
+            self.add_weight(shape, "zeros", trainable=False, name=name)
+            for name, shape in shapes.items()
+        )
+        self.built = True
+
+    def fit(self, found: np.ndarray) -> None:
+        """Fit to the `signs` of training images."""
+        centre, spread = found.mean(axis=0), found.std(axis=0) + 1e-2
+        even = (found - centre) / spread
+        variances, axes = np.linalg.eigh(even.T @ even / len(even))
+        self.set_weights([centre, axes / np.sqrt(variances + 0.01) / spread[:, None], np.zeros(())])
+        scores = ops.convert_to_numpy(self.score(ops.convert_to_tensor(found)))
+        self.threshold.assign(max(np.quantile(scores, 1 - FLAGGED), 1e-3))
+
+    def score(self, found: Tensor) -> Tensor:
+        """In standard deviations."""
+        even = ops.matmul(found - self.centre, self.whitening)
+        return ops.sqrt(ops.mean(even * even, axis=1))

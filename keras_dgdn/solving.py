@@ -1,0 +1,36 @@
+"""Many linear systems at once, by conjugate gradients."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def solve(
+    multiply: Callable[[np.ndarray], np.ndarray],
+    targets: np.ndarray,
+    start: np.ndarray,
+    tolerance: float,
+    steps: int,
+) -> np.ndarray:
+    """For each row, the x for which `multiply(x)`, a positive definite map, gives that target.
+
+    A row is left as it is once its residual is no longer than `tolerance`, so its result does not
+    depend on the other rows.
+    """
+
+    def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.sum(a * b, axis=tuple(range(1, a.ndim)), keepdims=True)
+
+    found = start.copy()
+    direction = residual = targets - multiply(found)
+    size = dot(residual, residual)
+    for _ in range(steps):
+        if not (active := size > tolerance**2).any():
+            break
+        moved = multiply(direction)
+        length = np.divide(size, dot(direction, moved), np.zeros_like(size), where=active)
+        found += length * direction
+        residual = residual - length * moved
+        before, size = size, dot(residual, residual)
+        direction = residual + np.divide(size, before, 0 * size, where=active) * direction
+    return found
