@@ -9,6 +9,11 @@ import keras_dgdn as dgdn
 
 def test_the_estimate_matches_enumeration():
     model, x = with_dictionary(tiny_model()), 255 * PIXELS.reshape(1, 1, 5, 1)
+    # A proposal that is narrower than the posterior would need far more draws.
+    model.encoder.code.deviation_kernel.assign(0 * model.encoder.code.deviation_kernel)
+    model.encoder.code.deviation_bias.assign([0.2])
+    for stage in model.encoder.stages[:2]:
+        stage.pool.logit_kernel.assign(0.2 * stage.pool.logit_kernel)
     exact = np.log(enumerated(model)[0].sum())
     assert model.log_likelihood(x, draws=100_000)[0] == pytest.approx(exact, abs=0.02)
     # One draw gives the bound, which lies well below.

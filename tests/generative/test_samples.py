@@ -8,7 +8,7 @@ from keras_dgdn.report import pictures
 
 def kinds(images):
     """Bar, pole or box, by how far the bright pixels spread each way."""
-    ink = np.maximum(images[..., 0] - images.max(axis=(1, 2)) / 2, 0)
+    ink = np.maximum(images[..., 0] - images.max(axis=(1, 2))[..., None] / 2, 0)
     places, spreads = np.arange(12), []
     for profile in (ink.sum(axis=2), ink.sum(axis=1)):
         shares = profile / profile.sum(axis=1, keepdims=True)

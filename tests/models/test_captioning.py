@@ -158,3 +158,4 @@ def test_a_captioner_of_format_version_1_still_opens():
     served = dgdn_runtime.load(folder / "model.onnx").predict(x)
     assert model.caption(x) == [result.caption for result in served] == SENTENCES
     np.testing.assert_allclose(model.encode(x), [result.code for result in served], atol=1e-4)
+    np.testing.assert_allclose(model.novelty(x), [result.novelty for result in served], atol=1e-3)
