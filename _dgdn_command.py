@@ -4,9 +4,13 @@
 predicting from an ONNX file do not wait for it.
 """
 
+import gc
+
 
 def main() -> None:
     """Run the command line."""
+    # Importing Keras and tracing make millions of objects that live on.
+    gc.set_threshold(100_000, 50, 50)
     from keras_dgdn.cli.app import run
 
     run()

@@ -1,13 +1,17 @@
+import gc
 import os
 from pathlib import Path
 
+# Before Keras, so that it sets TensorFlow up as it does in the processes that tests start.
+import keras_dgdn as dgdn
+
+# isort: split
 import numpy as np
 import pytest
 from helpers import SENTENCES, TINY, shapes, small_captioner
 from hypothesis import settings
 
-import keras_dgdn as dgdn
-
+gc.set_threshold(100_000, 50, 50)  # Tracing makes millions of objects that live on.
 collect_ignore = ["devices.py"]  # A program that tests start.
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

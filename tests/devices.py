@@ -1,9 +1,11 @@
 """Run by test_backends.py as `python devices.py CASE ...`. Prints what it found as JSON."""
 
+import gc
 import json
 import sys
 from unittest import mock
 
+gc.set_threshold(100_000, 50, 50)
 CASE = sys.argv[1]
 if CASE == "jax-alone":
     sys.modules["tensorflow"] = None  # Importing it now fails.

@@ -1,8 +1,8 @@
 """How unlike the training set an image is.
 
 A likelihood alone rates a simple image as familiar, since it is cheap to describe. So the score
-takes the parts of the bound one by one, and asks how far they are from their usual values, on
-either side.
+takes the parts of the bound one by one. It asks how rare the code is, and how far the other parts
+are from their usual values, on either side.
 """
 
 from typing import Any
@@ -10,12 +10,13 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from scipy.linalg import block_diag
 
 from keras_dgdn.layers.replicas import Tensor
 
 # The share of images like the training set that are flagged.
 FLAGGED = 0.01
-_SIGNS = 4
+_SIGNS, _DISTANCE_WEIGHT = 4, 0.6
 
 
 def signs(decoder: Any, mixture: Any, pixels: Tensor, posterior: Any) -> Tensor:
@@ -36,8 +37,8 @@ class NoveltyScale(keras.layers.Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        shapes = {"centre": (_SIGNS,), "whitening": (_SIGNS, _SIGNS), "threshold": ()}
-        self.centre, self.whitening, self.threshold = (
+        shapes = {"centre": (_SIGNS,), "whitening": (_SIGNS, _SIGNS), "threshold": (), "fitted": ()}
+        self.centre, self.whitening, self.threshold, self.fitted = (
             self.add_weight(shape, "zeros", trainable=False, name=name)
             for name, shape in shapes.items()
         )
@@ -46,13 +47,15 @@ class NoveltyScale(keras.layers.Layer):
     def fit(self, found: np.ndarray) -> None:
         """Fit to the `signs` of training images."""
         centre, spread = found.mean(axis=0), found.std(axis=0) + 1e-2
-        even = (found - centre) / spread
+        even = ((found - centre) / spread)[:, :-1]
         variances, axes = np.linalg.eigh(even.T @ even / len(even))
-        self.set_weights([centre, axes / np.sqrt(variances + 0.01) / spread[:, None], np.zeros(())])
+        self.centre.assign(centre)
+        self.whitening.assign(block_diag(axes / np.sqrt(variances + 0.01), 1) / spread[:, None])
         scores = ops.convert_to_numpy(self.score(ops.convert_to_tensor(found)))
-        self.threshold.assign(max(np.quantile(scores, 1 - FLAGGED), 1e-3))
+        self.threshold.assign(np.quantile(scores, 1 - FLAGGED))
+        self.fitted.assign(1)
 
     def score(self, found: Tensor) -> Tensor:
-        """In standard deviations."""
+        """The code's cost in standard deviations, plus a share of the others' distance."""
         even = ops.matmul(found - self.centre, self.whitening)
-        return ops.sqrt(ops.mean(even * even, axis=1))
+        return even[:, -1] + _DISTANCE_WEIGHT * ops.sqrt(ops.sum(ops.square(even[:, :-1]), axis=1))

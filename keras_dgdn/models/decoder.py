@@ -17,8 +17,9 @@ from keras_dgdn.models.switch_prior import SwitchPrior
 from keras_dgdn.training import terms
 from keras_dgdn.training.recipes import Recipe
 
-# An entry for each stage; or a generator, to draw them from the prior; or None, for its mean.
-Switches = Sequence[Tensor | None] | np.random.Generator | None
+# For each stage: its switches, a NumPy generator to draw them from the prior, or None for the
+# prior's mean. None also stands for that in every stage.
+Switches = Sequence[Any] | None
 
 
 class Decoded(NamedTuple):
@@ -127,8 +128,7 @@ class Decoder(keras.layers.Layer):
         maps = ops.reshape(self.expand(code) if self.expand else code, (-1, *self.top_shape))
         priors: list[Any] = []
         for level, stage in reversed(list(enumerate(self.stages))):
-            own = switches[level] if isinstance(switches, Sequence) else switches
-            maps, log_p = stage.descend(maps, own)
+            maps, log_p = stage.descend(maps, switches[level] if switches else None)
             priors.insert(0, log_p)
             maps = self.activation(maps) if level else maps
         return Decoded(ops.cast(maps, "float32"), priors)

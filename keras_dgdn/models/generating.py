@@ -75,7 +75,7 @@ class Generating(ImageModel):
         return max(1, 2**23 // math.prod(self.mixture.means.shape))
 
     def _is_summarized(self) -> bool:
-        return bool(self.novelty_scale.threshold.numpy())
+        return bool(self.novelty_scale.fitted.numpy())
 
     def _require_summary(self, method: str) -> None:
         if not self._is_summarized():
@@ -123,7 +123,11 @@ class Generating(ImageModel):
             codes = self.mixture.draw(classes, random)
         else:
             codes = random.standard_normal((len(classes), self.decoder.code_size), "float32")
-        return self._in_batches(lambda batch: self._to_images(batch, random), codes)
+        switches: list[Any] = [random] * len(self.decoder.stages)
+        if self.recipe.learned_prior and not self.decoder.bernoulli:
+            # Pixels are linear in the lowest switches, whose draw would only add grain.
+            switches[0] = None
+        return self._in_batches(lambda batch: self._to_images(batch, switches), codes)
 
     def _guess(self, smoothed: np.ndarray, missing: np.ndarray) -> np.ndarray:
         def decode(pixels: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ _SCRATCH: dict[str, Any] = {
     "dropout": 0.2,
     "caption_passes": 16,
 }
-_FEATURES: dict[str, Any] = {"muon": 0.0, "learned_prior": False, "mask": 0.0, "class_prior": 0.0}
+_FEATURES: dict[str, Any] = {"muon": 0.0, "learned_prior": False, "mask": 0.0}
 _BACKBONE: dict[str, Any] = _FEATURES | {"steps": 500, "learning_rate": 1e-3}
 _BOTH: dict[str, Any] = _FEATURES | {"feature_dropout": 0.2}
 
@@ -143,7 +143,7 @@ class Recipe:
     learned_prior: bool = True
     pixels: str = "gaussian"
     mask: float = 0.6
-    class_prior: float = 30.0
+    class_prior: float = 0.0
     inference: str = "mode"
     draws: int = 0
     gamma: float = 1.0
@@ -218,7 +218,6 @@ class Recipe:
             pooling="mlp",
             learned_prior=False,
             mask=0.0,
-            class_prior=0.0,
             draws=50,
             estimator="nvil",
             bound_weight=1.0,

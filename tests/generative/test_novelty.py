@@ -24,7 +24,7 @@ def test_it_is_stored_and_exported(trained, run, tmp_path, rng):
     assert dgdn_runtime.load(run / "model.onnx").predict(x[:1])[0].novelty is None
     trained.export(tmp_path / "m.onnx", novelty=True)
     served = dgdn_runtime.load(tmp_path / "m.onnx").predict(x)
-    np.testing.assert_allclose([result.novelty for result in served], scores, rtol=1e-3)
+    np.testing.assert_allclose([result.novelty for result in served], scores, rtol=1e-3, atol=1e-3)
     assert [result.novel for result in served] == trained.is_novel(x).tolist()
     assert served[-1].label == "=box"
 

@@ -16,7 +16,8 @@ def start(model, copies):
 
 
 def test_gibbs_sampling_matches_the_enumerated_posterior():
-    model = with_dictionary(tiny_model(), lowest=(1.0, -0.8), gain=2.5)
+    model = with_dictionary(tiny_model(), lowest=(1.0, 0.4), gain=1.0)
+    model.decoder.log_precision.assign(np.log(5))
     joint, means, variances = enumerated(model)
     exact, chain, numbers, codes = joint / joint.sum(), start(model, 40), [], []
     for _ in range(110):

@@ -97,8 +97,7 @@ def test_the_bound_matches_the_exact_value():
     assert loss == pytest.approx(exact_loss(model, values_of(model)), rel=0.005)
 
 
-@pytest.mark.parametrize("deviation", [1.0, 4.0])
-def test_nvil_s_mean_gradient_matches_the_exact_gradient(deviation):
+def test_nvil_s_mean_gradient_matches_the_exact_gradient():
     model = tiny_model()
     values, nvil = values_of(model), model.objective.nvil
     nvil.mean.assign(exact_loss(model, values))
@@ -122,11 +121,12 @@ def test_nvil_s_mean_gradient_matches_the_exact_gradient(deviation):
             exact.append((ends[0] - ends[1]) / 2e-4)
     # Dividing by the deviation scales the score-function part; an infinite one removes it.
     without_score = mean_gradient(1e20)
-    found = without_score + deviation * (mean_gradient(deviation**2) - without_score)
     pools = np.concatenate([np.full(array(v).size, "pool" in v.path) for v in parameters(model)])
-    for chosen in (pools, ~pools):
-        wanted = np.array(exact)[chosen]
-        assert np.linalg.norm(found[chosen] - wanted) < 0.05 * np.linalg.norm(wanted)
+    for deviation in (1.0, 4.0):
+        found = without_score + deviation * (mean_gradient(deviation**2) - without_score)
+        for chosen in (pools, ~pools):
+            wanted = np.array(exact)[chosen]
+            assert np.linalg.norm(found[chosen] - wanted) < 0.05 * np.linalg.norm(wanted)
     # The comparison can tell: without the score function the pooling MLPs' gradient is far off.
     assert np.linalg.norm((without_score - exact)[pools]) > 0.3 * np.linalg.norm(
         np.array(exact)[pools]
@@ -172,6 +172,8 @@ def test_the_default_recipe_is_a_dgdn():
         model.encoder.draw(keras.ops.cast(x / 255, "float32")).pooled[0] for _ in range(2)
     )
     assert 0 < (array(first.switches) != array(second.switches)).mean() < 0.5
+    prior = model.decoder.stages[0].prior.logit_kernel  # It starts at zero, hiding what is below.
+    prior.assign(prior + 0.01 * np.arange(prior.shape[3]))
     with tf.GradientTape() as tape:
         loss = loss_of(model, x, np.full(16, -1), training=True)
     wanted = [*model.decoder.trainable_weights, *(stage.kernel for stage in model.encoder.stages)]
