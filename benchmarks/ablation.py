@@ -24,17 +24,22 @@ OBJECTIVES: dict[str, dict[str, Any]] = {
     "consistency": {"bound_weight": 0},
     "both": {},
 }
+# The bound's masking and latent label, with next to no weight on the decoder's terms.
+CONTROL: dict[str, dict[str, Any]] = {"no-decoder": {"bound_weight": 1e-9, "consistency_weight": 0}}
 POOLINGS = {"stochastic": "activation", "max": "max"}
 
 
 def error(args: argparse.Namespace, objective: str, pooling: str, augment: str, seed: int) -> float:
     x, y, x_scored, y_scored, _ = make_problem(args.data, args.labels, seed, 1, args.validation)
-    recipe = dgdn.Recipe(**args.changes | OBJECTIVES[objective], pooling=POOLINGS[pooling])
+    recipe = dgdn.Recipe(
+        **args.changes | (OBJECTIVES | CONTROL)[objective], pooling=POOLINGS[pooling]
+    )
     size = recipe.batch_size
     if objective == "labels":  # As many labeled images in a step as the others have.
         x, y, size = x[y >= 0], y[y >= 0], round(size * recipe.labeled_share)
     keras.utils.clear_session()
     model = dgdn.LabeledVAE(x.shape[1:], y.max() + 1, recipe=recipe, augment=augment, seed=seed)
+    model._summarize = lambda *_: None  # type: ignore[method-assign]  # Predictions need none.
     model.fit(x, y, size, verbose=0)
     return float((model.predict(x_scored, 250, verbose=0).argmax(axis=1) != y_scored).mean())
 
@@ -45,7 +50,9 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("--labels", type=int, default=100)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="a split for each")
-    parser.add_argument("--objectives", nargs="+", choices=OBJECTIVES, default=list(OBJECTIVES))
+    parser.add_argument(
+        "--objectives", nargs="+", choices=OBJECTIVES | CONTROL, default=list(OBJECTIVES)
+    )
     parser.add_argument("--poolings", nargs="+", choices=POOLINGS, default=list(POOLINGS))
     parser.add_argument("--augments", nargs="+", default=["none", "upright"])
     args = options.parse(parser)

@@ -30,9 +30,14 @@ def compare(
     args: argparse.Namespace, name: str, x: np.ndarray, familiar: np.ndarray, novel: np.ndarray
 ) -> tuple[float, float]:
     """Train on `x`, and print both AUROCs and the shares that are flagged."""
-    shape = (*x.shape[1:], 1)[:3]
-    model = dgdn.ImageVAE(shape, recipe=dgdn.Recipe(**args.changes), seed=args.seed)
-    model.fit(x, verbose=0)
+    if args.keep and (path := args.keep / f"{name}.keras").exists():
+        model = dgdn.load(path)
+    else:
+        shape = (*x.shape[1:], 1)[:3]
+        model = dgdn.ImageVAE(shape, recipe=dgdn.Recipe(**args.changes), seed=args.seed)
+        model.fit(x, verbose=0)
+        if args.keep:
+            model.save(path)
     scored = np.concatenate([familiar, novel])
     is_novel, scores = np.arange(len(scored)) >= len(familiar), model.novelty(scored)
     pca = PCA(32, random_state=0).fit(x.reshape(len(x), -1).astype("float32"))
@@ -54,11 +59,16 @@ def main() -> None:
     parser.add_argument("--against", type=Path, help="another such file")
     parser.add_argument("--hold-out", type=int, nargs="+", default=[], metavar="CLASS")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep", type=Path, help="a folder of models, made where they are missing")
     args = options.parse(parser)
 
-    x, y, x_scored, y_scored = read_all(args.data, args.validation)
+    def read(path: Path) -> tuple[np.ndarray, ...]:
+        """The validation images never train, so that a kept model can be scored on either set."""
+        return *read_all(path, True)[:2], *read_all(path, args.validation)[2:]
+
+    x, y, x_scored, y_scored = read(args.data)
     if args.against:
-        other = read_all(args.against, args.validation)
+        other = read(args.against)
         a, a_scored, b, b_scored = map(grey, (x, x_scored, other[0], other[2]))
         compare(args, f"Trained on {args.data.stem}", a, a_scored, b_scored)
         compare(args, f"Trained on {args.against.stem}", b, b_scored, a_scored)

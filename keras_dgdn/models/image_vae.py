@@ -98,7 +98,9 @@ class ImageVAE(Generating):
         if "reconstruction" not in self.objective.means:
             self.decoder.trainable = False
         self.teacher = None
-        if self.objective.consistency and self.recipe.teacher_decay:
+        if (
+            self.objective.consistency or self.objective.latent_label
+        ) and self.recipe.teacher_decay:
             parts = (self.pixel_scale, self.feature_scale, self.encoder, self.head)
             weights = [weight for part in parts if part for weight in part.weights]
             self.teacher = Teacher(weights, self.recipe.teacher_decay, name="teacher")

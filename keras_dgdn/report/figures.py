@@ -46,8 +46,8 @@ def curves(history: Mapping[str, Sequence[float]], kept_step: int) -> str:
     for i, term in enumerate(terms):
         axes = figure.add_subplot(rows, 4, i + 1, title=term, xlabel="step")
         axes.plot(history["step"], history[term], ".-", label="training")
-        # The total and the consistency term mean something else without unlabeled images.
-        if f"val_{term}" in history and term not in ("loss", "consistency"):
+        # These mean something else without unlabeled images.
+        if f"val_{term}" in history and term not in ("loss", "consistency", "latent_label"):
             axes.plot(history["step"], history[f"val_{term}"], ".-", label="validation")
         axes.axvline(kept_step, color="grey", linestyle=":", label="kept")
         axes.spines[["top", "right"]].set_visible(False)

@@ -8,14 +8,13 @@ from keras import ops
 from keras_dgdn.layers import noise, replicas
 from keras_dgdn.layers.gaussian_code import code_kl
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.training.class_prior import ClassPrior, class_shares
 from keras_dgdn.training.consistency import Consistency
 from keras_dgdn.training.masking import Masking
 from keras_dgdn.training.nvil import NVIL
 from keras_dgdn.training.recipes import Recipe
 from keras_dgdn.training.terms import Ledger, Term, cross_entropy
 
-# The share of a run over which the consistency term's weight rises from zero.
+# The share of a run over which the weights of the terms on predicted labels rise from zero.
 _RAMP = 0.2
 
 
@@ -38,12 +37,10 @@ class Objective(Ledger):
     ) -> None:
         super().__init__(**kwargs)
         self.recipe = recipe
-        self.nvil = self.consistency = self.masking = self.class_prior = None
+        self.nvil = self.consistency = self.masking = self.latent_label = None
         bound = bound and (recipe.bound_weight > 0 or not head)
         if bound and recipe.mask:
             self.masking = Masking(recipe.mask, noise.derive(seed, 1), name="masking")
-        if bound and recipe.class_prior and hasattr(head, "classes"):
-            self.class_prior = ClassPrior(*head.linear.kernel.shape, name="class_prior")
         names = (["reconstruction", "code_kl"] + ["switch_kl"] * switched) * bound
         if bound and switched and recipe.estimator == "nvil":
             self.nvil = NVIL(image_shape, noise.derive(seed, 0), name="nvil")
@@ -59,11 +56,14 @@ class Objective(Ledger):
             if recipe.consistency_weight:
                 self.consistency = Consistency(head.classes, recipe.threshold, name="consistency")
                 names.append("consistency")
+            if bound and recipe.latent_label_weight:
+                self.latent_label = Consistency(head.classes, recipe.threshold, name="latent_label")
+                names.append("latent_label")
             names.append("accuracy")
         self.open(names)
 
     def _bound_terms(
-        self, decoder: Any, pixels: Tensor, posterior: Any, count: Any, shares: Tensor = None
+        self, decoder: Any, pixels: Tensor, posterior: Any, count: Any
     ) -> dict[str, Term]:
         """Minus equation 10, for the first `count` images of the draw `posterior`."""
         weight, decoded = (
@@ -71,20 +71,23 @@ class Objective(Ledger):
             decoder.trace(posterior.code[:count], posterior.switches()),
         )
         normal = posterior.mean[:count], posterior.log_deviation[:count]
-        terms = {"reconstruction": Term(decoder.cost(pixels, decoded.output), weight)}
-        if self.class_prior:
-            cost = self.class_prior.kl(*normal, shares[:count])
-            terms["code_kl"] = Term(cost, weight * self.recipe.class_prior)
-        else:
-            terms["code_kl"] = Term(code_kl(*normal), weight)
+        terms = {
+            "reconstruction": Term(decoder.cost(pixels, decoded.output), weight),
+            "code_kl": Term(code_kl(*normal), weight),
+        }
         if "switch_kl" in self.means:
             terms["switch_kl"] = Term(decoder.switch_kl(posterior, decoded), weight)
         return terms
 
     def _label_terms(
-        self, head: Any, code: Tensor, labels: Tensor, predicted: Tensor, training: bool
+        self, head: Any, code: Tensor, labels: Tensor, predicted: Tensor, count: Any, training: bool
     ) -> dict[str, Term]:
-        """The ξ term of equation 11, and what the default recipe sets beside it."""
+        """The ξ term of equation 11, and what the default recipe sets beside it.
+
+        The first `count` images are the bound's. With the class y latent, the bound gains minus
+        KL(q(y | X) ‖ p(y | s)). Its q is the sharpened prediction for the whole image or, where
+        that is unsure, p itself. The code s is that of the masked image.
+        """
         recipe, labeled = self.recipe, ops.cast(labels >= 0, "float32")
         decisions = head(code)
         logits = head.logits(decisions)
@@ -99,10 +102,14 @@ class Objective(Ledger):
             terms = {
                 "label": softmax._replace(weight=(1 + recipe.softmax_weight) * self.label_weight)
             }
+        rising = ops.minimum(1.0, self.progress / _RAMP) * self.label_weight
         if self.consistency:
-            ramp = ops.minimum(1.0, self.progress / _RAMP)
             cost = self.consistency(predicted, logits, labels, training=training)
-            terms["consistency"] = Term(cost, recipe.consistency_weight * ramp * self.label_weight)
+            terms["consistency"] = Term(cost, recipe.consistency_weight * rising)
+        if self.latent_label:
+            own = predicted[:count], logits[:count], labels[:count]
+            cost = self.latent_label(*own, training=training)
+            terms["latent_label"] = Term(cost, recipe.latent_label_weight * rising)
         return terms
 
     def _caption_terms(
@@ -158,14 +165,13 @@ class Objective(Ledger):
         else:
             batch = hide(batch)
         posterior = model.encoder.draw(batch, count if bound else 0, training)
-        shares = self.class_prior and class_shares(labels, predicted)
-        terms = (
-            self._bound_terms(model.decoder, modelled, posterior, count, shares) if bound else {}
-        )
+        terms = self._bound_terms(model.decoder, modelled, posterior, count) if bound else {}
         if "caption" in self.means:
             terms |= self._caption_terms(model.head, posterior, labels, training)
         elif labels is not None:
-            terms |= self._label_terms(model.head, posterior.code, labels, predicted, training)
+            terms |= self._label_terms(
+                model.head, posterior.code, labels, predicted, count, training
+            )
         costs = [term.weight * term.shares() for term in terms.values()]
         loss = sum(ops.mean(cost) for cost in costs)
         if self.nvil:

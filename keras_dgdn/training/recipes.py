@@ -30,7 +30,7 @@ _NOT_NEGATIVE = (
     "bound_weight",
     "softmax_weight",
     "consistency_weight",
-    "class_prior",
+    "latent_label_weight",
     "bag_weight",
     "muon",
     "weight_decay",
@@ -57,7 +57,12 @@ _SCRATCH: dict[str, Any] = {
     "dropout": 0.2,
     "caption_passes": 16,
 }
-_FEATURES: dict[str, Any] = {"muon": 0.0, "learned_prior": False, "mask": 0.0}
+_FEATURES: dict[str, Any] = {
+    "muon": 0.0,
+    "learned_prior": False,
+    "mask": 0.0,
+    "latent_label_weight": 0.0,
+}
 _BACKBONE: dict[str, Any] = _FEATURES | {"steps": 500, "learning_rate": 1e-3}
 _BOTH: dict[str, Any] = _FEATURES | {"feature_dropout": 0.2}
 
@@ -69,7 +74,7 @@ class Recipe:
     The default differs for captions and on a backbone: see `Recipe.default`.
 
     The loss is `bound_weight` times minus the bound of equation 10, plus `label_weight` times the
-    number of pixel values times the label, caption and consistency terms.
+    number of pixel values times the terms of labels, latent labels, captions and consistency.
 
     Attributes:
         networks: Whose table of networks picks one for the image's shape, and whose initial
@@ -86,8 +91,6 @@ class Recipe:
         pixels: `"gaussian"`, or `"bernoulli"` for images in black and white.
         mask: For the bound, parts of an image with up to this share of its side are hidden from
             the encoder, and the decoder must still give them.
-        class_prior: With labels, the code's prior has a mean for each class, and its KL term has
-            this weight within the bound. With 0 the prior is N(0, I), at weight 1.
         inference: What a pass without draws takes: the most likely switches or their mean.
         draws: How many fixed draws a prediction averages. With 0 it is one pass without noise.
         gamma: The SVM's γ.
@@ -95,6 +98,9 @@ class Recipe:
         estimator: The switches' gradient.
         bound_weight: The weight of the bound. With 0, a model with a head leaves its decoder idle.
         bound_every: In a model with labels, the bound is taken on one image in so many.
+        latent_label_weight: The bound takes an unlabeled image's class as latent, with the
+            prediction for the whole image as its posterior. This is that KL term's weight, beside
+            1 for the label term.
         label_weight: Nats per pixel value. None is the paper's ξ = pixels / (classes × ρ), or
             pixels / (words × ρ) for each caption.
         softmax_weight: The weight of the softmax's cross-entropy, beside 1 for the label term. The
@@ -143,7 +149,6 @@ class Recipe:
     learned_prior: bool = True
     pixels: str = "gaussian"
     mask: float = 0.6
-    class_prior: float = 0.0
     inference: str = "mode"
     draws: int = 0
     gamma: float = 1.0
@@ -151,6 +156,7 @@ class Recipe:
     estimator: str = "straight_through"
     bound_weight: float = 0.1
     bound_every: int = 8
+    latent_label_weight: float = 1.0
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
     consistency_weight: float = 10.0
@@ -222,6 +228,7 @@ class Recipe:
             estimator="nvil",
             bound_weight=1.0,
             bound_every=1,
+            latent_label_weight=0.0,
             label_weight=None,
             softmax_weight=0.0,
             consistency_weight=0.0,

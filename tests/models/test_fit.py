@@ -19,7 +19,7 @@ def accuracy(model):
 
 def test_twelve_labels_are_enough_and_every_term_is_shown(trained):
     assert accuracy(trained) > 0.95
-    terms = BOUND | {"label", "label_softmax", "consistency", "accuracy"}
+    terms = BOUND | {"label", "label_softmax", "consistency", "latent_label", "accuracy"}
     history = trained.history.history
     assert set(history) == terms | {f"val_{name}" for name in terms}
     assert history["val_accuracy"][-1] > 0.95
@@ -29,8 +29,12 @@ def test_twelve_labels_are_enough_and_every_term_is_shown(trained):
 @pytest.mark.parametrize(
     ("options", "labels", "terms"),
     [
-        ({"head": "softmax"}, 96, BOUND | {"label", "consistency"}),
-        ({"augment": "none"}, 96, BOUND | {"label", "label_softmax", "consistency"}),
+        ({"head": "softmax"}, 96, BOUND | {"label", "consistency", "latent_label"}),
+        (
+            {"augment": "none"},
+            96,
+            BOUND | {"label", "label_softmax", "consistency", "latent_label"},
+        ),
         ({"recipe": "paper"}, 48, BOUND | {"label", "nvil_baseline"}),
         ({"recipe": "paper", "head": "softmax"}, 96, BOUND | {"label", "nvil_baseline"}),
         ({"recipe": "vae-d"}, 48, BOUND - {"switch_kl"} | {"label"}),

@@ -178,3 +178,15 @@ def test_the_default_recipe_is_a_dgdn():
         loss = loss_of(model, x, np.full(16, -1), training=True)
     wanted = [*model.decoder.trainable_weights, *(stage.kernel for stage in model.encoder.stages)]
     assert all(array(gradient).any() for gradient in tape.gradient(loss, wanted))
+
+
+def test_the_bound_s_latent_label_is_taken_on_its_own_unlabeled_images():
+    model = dgdn.LabeledVAE((12, 12, 1), 3, architecture=TINY, seed=0)
+    code = np.random.default_rng(0).normal(0, 3, (4, 64)).astype("f")
+    labels = np.array([-1, -1, 0, -1])
+    predicted = np.float32([[0.8, 0.2, 0], [0.4, 0.3, 0.3], [1, 0, 0], [1, 0, 0]])
+    term = model.objective._label_terms(model.head, code, labels, predicted, 3, False)
+    log_p = array(keras.ops.log_softmax(model.head.logits(model.head(code))))
+    # The second image is unsure, the third has a label, and the fourth is not the bound's.
+    expected = [-np.dot([16 / 17, 1 / 17, 0], log_p[0]), 0, 0]
+    np.testing.assert_allclose(array(term["latent_label"].cost), expected, rtol=1e-5)
