@@ -60,7 +60,9 @@ def main() -> None:
     ours = np.square((filled - scored)[missing] / 255).mean()
     theirs = gaussian_error(x, scored, missing)
     print(f"Error per missing value: {ours:.5f}; Gaussian {theirs:.5f}; {ours / theirs:.3f} times")
-    print("Blend of field, decoder and its field:", model.filler.blend.numpy().round(2))
+    strengths = model.filler.strengths(unit := holed / np.float32(255), missing)
+    alone = np.square(model.filler.smooth(unit, missing, strengths).clip(0, 1) - scored / 255)
+    print(f"The field alone, without the decoder: {alone[missing].mean():.5f}")
     if args.picture:
         tiles = np.vstack([each[:SHOWN] for each in (holed, filled, scored)]) / 255
         sheet(tiles, SHOWN).save(args.picture, optimize=True)

@@ -1,23 +1,29 @@
 """Filling in unknown pixels.
 
-The decoder knows what belongs in a hole, but its image does not quite meet the known pixels around
-it. A Gaussian field over the pixels carries that gap smoothly into the hole.
+The decoder knows what belongs in a hole. It is asked in two ways: through the encoder, and through
+those of its samples that best match the known pixels. Neither image quite meets the known pixels
+around the hole, and a Gaussian field over the pixels carries that gap smoothly into it.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from dgdn_runtime import InputError
 from keras_dgdn.solving import solve
 
-# The decoder's pixels for images, given which of theirs are unknown.
-Guess = Callable[[np.ndarray, np.ndarray], np.ndarray]
-# The blend is fitted on about this many pixel values, with holes of this share of each side.
-_TRIED, _HOLE = 2**19, 0.35
+# The decoder's two versions of images, given which of their pixels are unknown.
+Guess = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
+# The blend is fitted on at most this many pixel values, with holes of this share of each side.
+_TRIED, _HOLE = 2**20, 0.35
+# How many samples make up a match, and the ridge, beside their mean squared distance from its mean.
+_MATCHED, _RIDGE = 200, 0.5
+# An image's own spectrum is averaged over about this many waves each way.
+_POOLED_WAVES = 2.5
 
 
 def check_missing(missing: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -46,35 +52,69 @@ def random_holes(shape: tuple[int, ...], random: np.random.Generator) -> np.ndar
     return np.broadcast_to(bands[0][:, :, None, None] & bands[1][:, None, :, None], shape)
 
 
+def match(pixels: np.ndarray, missing: np.ndarray, samples: np.ndarray) -> np.ndarray:
+    """For each image, the posterior mean under a Gaussian of the samples most like it."""
+    flat, known = pixels.reshape(len(pixels), -1), ~missing.reshape(len(pixels), -1)
+    samples, known = samples.reshape(len(samples), -1), known.astype("float32")
+    distances = known @ np.square(samples).T - 2 * (flat * known) @ samples.T
+    found = []
+    for own, seen, near in zip(flat, known, distances.argsort(kind="stable"), strict=True):
+        centre = (spread := samples[near[:_MATCHED]]).mean(axis=0)
+        spread -= centre
+        products = (shown := spread * seen) @ shown.T
+        products[np.diag_indices(len(spread))] += _RIDGE * products.diagonal().mean() + 1e-6
+        found.append(centre + np.linalg.solve(products, shown @ (own - centre)) @ spread)
+    return np.clip(found, 0, 1).reshape(pixels.shape)
+
+
+def _mix(images: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return np.dot(images.reshape(-1, len(colours)), colours).reshape(images.shape)
+
+
+def _waves(images: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return fft.dctn(_mix(images, colours), axes=(1, 2), norm="ortho")
+
+
 class Filler(keras.layers.Layer):
     """The field, whose axes are cosine waves in each principal colour, and how far to trust it."""
 
     def __init__(self, image_shape: tuple[int, int, int], **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         shapes = {"mean": image_shape, "colours": image_shape[2:] * 2}
-        shapes |= {"precisions": image_shape, "blend": (3,)}
+        shapes |= {"precisions": image_shape, "blend": (5,)}
         self.mean, self.colours, self.precisions, self.blend = (
             self.add_weight(shape, "zeros", trainable=False, name=name)
             for name, shape in shapes.items()
         )
         self.built = True
 
-    def smooth(self, pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """The field's conditional mean."""
+    def smooth(self, pixels: np.ndarray, missing: np.ndarray, strengths: Any = 1) -> np.ndarray:
+        """The field's conditional mean. Each image may scale each wave's variance."""
         mean, colours, precisions, _ = self.get_weights()
 
-        def multiply(images: np.ndarray) -> np.ndarray:
-            waves = fft.dctn(np.dot(images, colours), axes=(1, 2), norm="ortho") * precisions
-            return np.dot(fft.idctn(waves, axes=(1, 2), norm="ortho"), colours.T) * missing
+        def scaled(factors: np.ndarray, images: np.ndarray) -> np.ndarray:
+            mixed = fft.idctn(_waves(images, colours) * factors, axes=(1, 2), norm="ortho")
+            return _mix(mixed, colours.T) * missing
 
+        # A photograph's precisions span six powers of ten, which alone would take 500 steps.
+        multiply = partial(scaled, precisions / strengths)
+        inverse = partial(scaled, strengths / precisions)
         known = np.where(missing, 0, pixels - mean)
-        return mean + known + solve(multiply, -multiply(known), 0 * known, 1e-5, 150)
+        return mean + known + solve(multiply, -multiply(known), 0 * known, 0.5, 100, inverse)
+
+    def strengths(self, pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:
+        """How strong each image's waves are, beside the usual. Its edges then keep their course."""
+        mean, colours, precisions, _ = self.get_weights()
+        found = np.square(_waves(self.smooth(pixels, missing) - mean, colours)) * precisions
+        found = ndimage.gaussian_filter(found, _POOLED_WAVES, axes=(1, 2))
+        return found + 0.05 * found.mean(axis=(1, 2, 3), keepdims=True) + 1e-3
 
     def _parts(self, pixels: np.ndarray, missing: np.ndarray, guess: Guess) -> np.ndarray:
-        """The field's fill, the decoder's image, and the field's fill of that, less the mean."""
-        smoothed = self.smooth(pixels, missing)
-        decoded = guess(smoothed, missing)
-        parts = [smoothed, decoded, self.smooth(decoded, missing)]
+        """The field's fill, then each guess and the field's fill of that; all less the mean."""
+        strengths = self.strengths(pixels, missing)
+        parts = [smoothed := self.smooth(pixels, missing, strengths)]
+        for decoded in guess(smoothed, missing):
+            parts += [decoded, self.smooth(decoded, missing, strengths)]
         return np.stack(parts, axis=-1) - self.mean.numpy()[..., None]
 
     def fit(self, pixels: np.ndarray, guess: Guess) -> None:
@@ -82,15 +122,14 @@ class Filler(keras.layers.Layer):
         mean = pixels.mean(axis=0)
         flat = (pixels - mean).reshape(-1, pixels.shape[3])
         colours = np.linalg.eigh(flat.T @ flat)[1]
-        waves = fft.dctn((flat @ colours).reshape(pixels.shape), axes=(1, 2), norm="ortho")
-        precisions = 1 / (np.square(waves).mean(axis=0) + 1e-5)
-        self.set_weights([mean, colours, precisions / precisions.max(), np.zeros(3)])
-        pixels = pixels[: max(4, _TRIED // mean.size)]
+        precisions = 1 / (np.square(_waves(pixels - mean, colours)).mean(axis=0) + 1e-5)
+        self.set_weights([mean, colours, precisions, np.zeros(5)])
+        pixels = pixels[: min(500, max(4, _TRIED // mean.size))]
         missing = random_holes(pixels.shape, np.random.default_rng(0))
         parts, truth = self._parts(pixels, missing, guess)[missing], (pixels - mean)[missing]
         # Where the holes do not tell the parts apart, the field alone is trusted.
         change = np.linalg.lstsq(parts, truth - parts[:, 0], rcond=1e-3)[0]
-        self.blend.assign(change + np.array([1, 0, 0]))
+        self.blend.assign(change + np.eye(5)[0])
 
     def fill(self, pixels: np.ndarray, missing: np.ndarray, guess: Guess) -> np.ndarray:
         """Images whose values count only where `missing` is true."""

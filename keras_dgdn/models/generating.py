@@ -22,6 +22,8 @@ from keras_dgdn.training.masking import HIDDEN
 _SUMMARIZED, _SET_ASIDE = 5000, 5
 # The field that `inpaint` uses is fitted to about this many pixel values.
 _FIELD_VALUES = 2**22
+# It matches images against this many samples, or as many as have about this many values.
+_SAMPLES, _SAMPLE_VALUES = 4000, 2**24
 
 
 class Generating(ImageModel):
@@ -68,7 +70,7 @@ class Generating(ImageModel):
         self.novelty_scale.fit(over(rows[aside] if aside.sum() > 1 else rows, self._signs))
         if not self.backbone:
             count = max(64, _FIELD_VALUES // math.prod(self.image_shape))
-            self.filler.fit(over(rows[:count], self._to_unit), self._guess)
+            self.filler.fit(over(rows[:count], self._to_unit), self._guesser())
 
     def _most(self) -> int:
         """How many codes may be compared with all of the mixture at once."""
@@ -118,8 +120,11 @@ class Generating(ImageModel):
             seed: Fixes the draws.
         """
         self._require_pixels("sample")
-        classes, random = self._class_numbers(label, check_whole(n, "n", 1)), self._random(seed)
-        if self.recipe.learned_prior or label is not None:
+        classes = self._class_numbers(label, check_whole(n, "n", 1))
+        return self._sample(classes, self._random(seed))
+
+    def _sample(self, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        if self.recipe.learned_prior or UNLABELED not in classes:
             codes = self.mixture.draw(classes, random)
         else:
             codes = random.standard_normal((len(classes), self.decoder.code_size), "float32")
@@ -129,14 +134,23 @@ class Generating(ImageModel):
             switches[0] = None
         return self._in_batches(lambda batch: self._to_images(batch, switches), codes)
 
-    def _guess(self, smoothed: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    def _guesser(self) -> inpainting.Guess:
+        count = min(_SAMPLES, max(64, _SAMPLE_VALUES // math.prod(self.image_shape)))
+        scale, random = self.pixel_scale.get(), np.random.default_rng(0)
+        samples = self._sample(np.full(count, UNLABELED), random)
+        samples = (samples - scale.low) / (scale.high - scale.low)
+
         def decode(pixels: Tensor) -> Tensor:
             posterior = self.encoder.expect(pixels)
             return ops.clip(self.decoder.decode(posterior.code, posterior.switches()), 0, 1)
 
-        # An encoder that never saw a hidden pixel does better on a rough fill.
-        shown = np.where(missing, HIDDEN, smoothed) if self.recipe.mask else smoothed
-        return self._in_batches(decode, shown.astype("float32"))
+        def guess(smoothed: np.ndarray, missing: np.ndarray) -> list[np.ndarray]:
+            # An encoder that never saw a hidden pixel does better on a rough fill.
+            shown = np.where(missing, HIDDEN, smoothed) if self.recipe.mask else smoothed
+            encoded = self._in_batches(decode, shown.astype("float32"))
+            return [encoded, inpainting.match(smoothed, missing, samples)]
+
+        return guess
 
     def inpaint(self, x: Any, missing: Any) -> np.ndarray:
         """The images with their unknown pixels inferred. Those are never read, and may be NaN.
@@ -151,10 +165,10 @@ class Generating(ImageModel):
         mask = inpainting.check_missing(missing, np.shape(x)).reshape(images.shape)
         filled = scale.check(np.where(mask, scale.low, images))
         filled = filled.astype(np.result_type(images, "float32"))
-        size = max(1, 2**19 // math.prod(self.image_shape))
+        size, guess = max(1, 2**19 // math.prod(self.image_shape)), self._guesser()
         for rows in (slice(i, i + size) for i in range(0, len(filled), size)):
             pixels = ((filled[rows] - scale.low) / (scale.high - scale.low)).astype("float32")
-            found = self.filler.fill(pixels, mask[rows], self._guess)
+            found = self.filler.fill(pixels, mask[rows], guess)
             np.copyto(filled[rows], scale.low + found * (scale.high - scale.low), where=mask[rows])
         return filled.reshape(np.shape(x))
 

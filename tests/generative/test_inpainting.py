@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from helpers import shapes
-from scipy import ndimage
+from scipy import fft, ndimage
 
-from keras_dgdn.generative.inpainting import Filler, random_holes
+from keras_dgdn.generative.inpainting import Filler, match, random_holes
 
 
 def test_unknown_pixels_are_inferred_and_never_read(trained, rng):
@@ -38,11 +38,34 @@ def test_on_gaussian_images_the_field_is_as_good_as_the_full_covariance(rng):
     missing[2:5, 1:4] = True
 
     def useless(pixels, _):
-        return rng.random(pixels.shape, "float32")
+        return list(rng.random((2, *pixels.shape), "float32"))
 
     filler.fit(x[200:], useless)
-    assert filler.blend.numpy() == pytest.approx([1, 0, 0], abs=0.05)
+    assert filler.blend.numpy() == pytest.approx([1, 0, 0, 0, 0], abs=0.05)
     known, hole = x[:, ~missing] - 0.5, x[:, missing] - 0.5
     best = known[:200] @ np.linalg.lstsq(known[200:], hole[200:])[0]
     found = filler.fill(x[:200], np.broadcast_to(missing, x[:200].shape), useless)[:, missing]
     assert np.square(found - 0.5 - hole[:200]).mean() < 1.05 * np.square(best - hole[:200]).mean()
+
+
+def test_the_field_is_solved_on_images_as_smooth_as_photographs(rng):
+    noise = ndimage.gaussian_filter(rng.normal(size=(200, 24, 24, 3)), (0, 2, 2, 1))
+    x, filler = (0.5 + 3 * noise).astype("float32"), Filler((24, 24, 3))
+    filler.fit(x, lambda pixels, _: [pixels, pixels])
+    mean, colours, precisions, _ = filler.get_weights()
+    units = np.eye(mean.size).reshape(-1, *mean.shape) @ colours
+    waves = fft.dctn(units, axes=(1, 2), norm="ortho").reshape(mean.size, -1)
+    missing = random_holes(x[:1].shape, rng)
+    hole, gap = missing.ravel(), (x[0] - mean).ravel()
+    rows = waves[hole] * precisions.ravel() @ waves.T
+    exact = -np.linalg.solve(rows[:, hole], rows[:, ~hole] @ gap[~hole])
+    np.testing.assert_allclose((filler.smooth(x[:1], missing) - mean)[missing], exact, atol=0.01)
+
+
+def test_a_match_follows_the_samples_that_agree_with_the_known_pixels(rng):
+    """The halves of an image are equal if it is dark, and mirror each other if it is bright."""
+    left = rng.uniform(0.1, 0.9, (2000, 1, 1, 1))
+    samples = np.concatenate([left, np.minimum(left, 1 - left)], axis=2).astype("f")
+    pixels = np.float32([[0.3, 0.9], [0.8, 0.9]]).reshape(2, 1, 2, 1)
+    missing = np.broadcast_to(np.array([[False], [True]]), pixels.shape)
+    assert match(pixels, missing, samples)[missing] == pytest.approx([0.3, 0.2], abs=0.01)
