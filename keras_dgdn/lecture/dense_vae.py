@@ -1,5 +1,6 @@
 """The variational autoencoder with a Gaussian code and Bernoulli pixels."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,10 @@ from keras_dgdn.lecture.dense_model import DenseModel
 from keras_dgdn.models.image_model import check_whole
 from keras_dgdn.training.terms import Term, bernoulli_cost
 
+# The KL term's weight rises over this share of a run. At full weight from the start, it switches
+# most of the code off before the decoder has found a use for it.
+_WARM_UP = 0.3
+
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
 class DenseVAE(DenseModel):
@@ -24,6 +29,8 @@ class DenseVAE(DenseModel):
         hidden_units: The widths of the encoder's layers. The decoder mirrors them.
         seed: Fixes the initial weights, the order of the images and every draw.
     """
+
+    recipe = dataclasses.replace(DenseModel.recipe, image_batch_size=250)
 
     def __init__(
         self,
@@ -47,7 +54,8 @@ class DenseVAE(DenseModel):
     def _terms(self, pixels: Tensor, labels: Any) -> dict[str, Term]:
         posterior = self._posterior(pixels := self._binarized(pixels))
         cost = bernoulli_cost(pixels, self.decoder(self.code.draw(*posterior)))
-        return {"reconstruction": Term(cost), "code_kl": Term(code_kl(*posterior))}
+        weight = keras.ops.minimum(1.0, 0.1 + self.objective.progress / _WARM_UP)
+        return {"reconstruction": Term(cost), "code_kl": Term(code_kl(*posterior), weight)}
 
     def sample(self, n: int, *, seed: int | None = None) -> np.ndarray:
         """`n` images, decoded from codes that are drawn from N(0, I)."""
