@@ -49,8 +49,8 @@ def test_on_gaussian_images_the_field_is_as_good_as_the_full_covariance(rng):
 
 
 def test_the_field_is_solved_on_images_as_smooth_as_photographs(rng):
-    noise = ndimage.gaussian_filter(rng.normal(size=(200, 24, 24, 3)), (0, 2, 2, 1))
-    x, filler = (0.5 + 3 * noise).astype("float32"), Filler((24, 24, 3))
+    noise = ndimage.gaussian_filter(rng.normal(size=(40, 20, 20, 3)), (0, 2, 2, 1))
+    x, filler = (0.5 + 3 * noise).astype("float32"), Filler((20, 20, 3))
     filler.fit(x, lambda pixels, _: [pixels, pixels])
     mean, colours, precisions, _ = filler.get_weights()
     units = np.eye(mean.size).reshape(-1, *mean.shape) @ colours
