@@ -3,6 +3,7 @@
 import contextvars
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
@@ -143,7 +144,9 @@ class Backbone:
                 "does not hold. Pass that model, or its .keras file, as `backbone` to `load`, or "
                 "the file as --backbone."
             )
-        backbone = cls(source, image_shape)
+        # While one model loads, Keras 3.16 puts off building any other in the same thread.
+        with ThreadPoolExecutor(1) as pool:
+            backbone = pool.submit(cls, source, image_shape).result()
         if backbone.checksum != config["checksum"]:
             raise InputError(
                 f"Expected the backbone {config['name']} with checksum {config['checksum'][:12]}. "
