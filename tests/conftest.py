@@ -41,7 +41,7 @@ def trained():
     y[12:] = -1
     model = dgdn.LabeledVAE((12, 12, 1), ["bar", "pôle", "=box"], architecture=TINY, seed=0)
     model.compile()
-    model.fit(x, y, steps=400, batch_size=32, validation_data=shapes(60, seed=1), verbose=0)
+    model.fit(x, y, steps=800, batch_size=32, validation_data=shapes(60, seed=1), verbose=0)
     return model
 
 

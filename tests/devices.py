@@ -52,7 +52,8 @@ def updates():
         k: lambda shape, _, v=v: v * keras.ops.ones(shape, "float32") for k, v in fixed.items()
     }
     found = {}
-    with mock.patch.multiple(noise, **patches):
+    # The summary that follows the steps holds principal axes, whose signs rounding can flip.
+    with mock.patch.multiple(noise, **patches), mock.patch.object(dgdn.LabeledVAE, "_summarize"):
         for recipe in ("default", "paper"):
             model = small_model(recipe)
             # Unlike Adam or a clipped gradient, plain SGD shows a gradient that is doubled.
