@@ -41,6 +41,7 @@ class DecoderStage(keras.layers.Layer):
                 stage.pool,
                 padding="same",
                 output_size=self.map_size,
+                seed=noise.derive(seed, 2),  # Several processes must start from one state.
                 dtype=self.dtype_policy,
                 name="unpool",
             )
