@@ -15,10 +15,9 @@ from pathlib import Path
 import numpy as np
 import options
 from sklearn.linear_model import LogisticRegression
+from splits import small_problem
 
 import keras_dgdn as dgdn
-
-VALIDATION_IMAGES = 1500
 
 
 def regression_error(
@@ -47,19 +46,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args = options.parse(parser)
 
-    with np.load(args.data) as data:
-        x, truth = data["x_train"], data["y_train"].ravel()
-        order = np.random.default_rng(0).permutation(len(x))
-        rows, held = order[: args.labels + args.unlabeled], order[-VALIDATION_IMAGES:]
-        scored = (x[held], truth[held]) if args.validation else (data["x_test"], data["y_test"])
-        x, truth, x_scored, y_scored = x[rows], truth[rows], scored[0], scored[1].ravel()
-    recipe, classes = dgdn.Recipe.default(backbone=True, **args.changes), int(truth.max()) + 1
-    errors = []
+    recipe, errors = dgdn.Recipe.default(backbone=True, **args.changes), []
     for seed in args.seeds:
-        started, random, y = time.monotonic(), np.random.default_rng(seed), np.full(len(x), -1)
-        for number in range(classes):
-            own = np.flatnonzero(truth == number)
-            y[random.choice(own, args.labels // classes, replace=False)] = number
+        problem = small_problem(args.data, args.labels, args.unlabeled, seed, args.validation)
+        x, y, x_scored, y_scored, _ = problem
+        started, classes = time.monotonic(), int(y.max()) + 1
         model = dgdn.LabeledVAE(
             x.shape[1:], classes, recipe=recipe, backbone=args.backbone, seed=seed
         )

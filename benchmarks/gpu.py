@@ -19,7 +19,7 @@ from ratios import hardware, in_turn
 from steps import StepTimer, random_problem
 
 import keras_dgdn as dgdn
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 
 
 def gpus() -> list[str]:

@@ -32,6 +32,25 @@ def read_all(path: Path, validation: bool = False) -> tuple[np.ndarray, ...]:
     return x.reshape(-1, *shape), y, x_scored.reshape(-1, *shape), y_scored
 
 
+def small_problem(
+    path: Path, labels: int, unlabeled: int, seed: int, validation: bool = False
+) -> Problem:
+    """A fixed sample of the training images, of which `seed` picks those that keep their labels.
+
+    With `validation`, the sample's unlabeled images are the ones to score on.
+    """
+    x, truth, x_scored, y_scored = read_all(path)
+    rows = np.random.default_rng(0).permutation(len(x))[: labels + unlabeled]
+    x, truth, y = x[rows], truth[rows], np.full(len(rows), -1)
+    random, classes = np.random.default_rng(seed), int(truth.max()) + 1
+    for number in range(classes):
+        own = np.flatnonzero(truth == number)
+        y[random.choice(own, labels // classes, replace=False)] = number
+    if validation:
+        x_scored, y_scored = x[y < 0], truth[y < 0]
+    return Problem(x, y, x_scored, y_scored, truth)
+
+
 def make_problem(
     path: Path, labels: int, seed: int, imbalance: float = 1.0, validation: bool = False
 ) -> Problem:

@@ -9,8 +9,10 @@ __all__ = [
     "ImageVAE",
     "LabeledVAE",
     "Recipe",
+    "from_preset",
     "layers",
     "lecture",
+    "list_presets",
     "load",
     "mix_datasets",
     "pictures",
@@ -32,3 +34,4 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.report.pictures import pictures
     from keras_dgdn.training.datasets import mix_datasets
     from keras_dgdn.training.recipes import Recipe
+    from keras_dgdn.zoo.opening import from_preset, list_presets

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dgdn_runtime.errors import InputError
+from dgdn_runtime.manifest import MANIFEST
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.session import device_of, open_session
@@ -33,13 +34,20 @@ class ServedModel(Predictor):
 def load(
     path: str | os.PathLike[str], device: str = "cpu", *, threads: int | None = None
 ) -> ServedModel:
-    """Open an ONNX file that keras-dgdn exported.
+    """Open an ONNX file that keras-dgdn exported, or a preset's.
 
     Args:
-        path: The file.
+        path: The file; or a preset's name, folder or address.
         device: `"cpu"` or `"cuda"`. If CUDA cannot be used, `DeviceError` says why.
         threads: How many CPU threads one inference may use. By default, one per core.
     """
+    if not os.path.isfile(path) or Path(path).name == MANIFEST:
+        from dgdn_runtime import (
+            presets,  # Only a preset needs its network code, which loads slowly.
+        )
+
+        if not presets.is_model_file(path):
+            path = presets.find(path, "an ONNX model, or ").require_onnx()
     try:
         graph = Path(path).read_bytes()
     except OSError as error:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.storage import cache_folder
 from keras_dgdn.backbones.backbone import Backbone
-from keras_dgdn.data.cache import location
 from keras_dgdn.data.images import Images
 from keras_dgdn.data.pixels import Track
 
@@ -114,4 +114,4 @@ _kept_open = functools.lru_cache(maxsize=2)(FeatureCache)
 
 def open_cache(backbone: Backbone, scale: Preprocessing) -> FeatureCache:
     """The cache for these, which stays open between calls."""
-    return _kept_open(backbone, scale, location())
+    return _kept_open(backbone, scale, cache_folder())

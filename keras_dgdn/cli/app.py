@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from dgdn_runtime import DeviceError, InputError
+from dgdn_runtime.storage import cache_folder
 from keras_dgdn.cli import (
     check,
     console,
@@ -20,8 +21,8 @@ from keras_dgdn.cli import (
     predict,
     suggest,
     train,
+    zoo,
 )
-from keras_dgdn.data import cache
 from keras_dgdn.exporting import ExportError
 
 app = typer.Typer(
@@ -43,6 +44,7 @@ for command in (
     export.export,
 ):
     app.command()(command)
+app.add_typer(zoo.zoo, name="zoo")
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
@@ -63,7 +65,7 @@ def run() -> None:
         sys.exit(f"Error: {error.strerror or error}{where}")
     except sqlite3.DatabaseError as error:
         sys.exit(
-            f"Error: Cannot use the image cache in {cache.location()}: {error}. Free some space, "
+            f"Error: Cannot use the image cache in {cache_folder()}: {error}. Free some space, "
             "delete that folder, or set DGDN_CACHE to another."
         )
     except MemoryError:

@@ -8,7 +8,7 @@ import numpy as np
 import typer
 
 from dgdn_runtime import InputError
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import console, options
 from keras_dgdn.cli.opening import check_output, open_predictor
 from keras_dgdn.cli.streaming import Skipped, predictions

@@ -106,7 +106,8 @@ def evaluate(
     backbone: options.LocalBackbone = None,
 ) -> None:
     """Score a model on labeled or captioned images; on the test split, if there are splits."""
-    predictor = require_head(open_predictor(model, device, backbone, beam=beam), model)
+    predictor = open_predictor(model, device, backbone, perplexity=True, beam=beam)
+    require_head(predictor, model)
     writes, skipped = not predictor.class_names, Skipped()
     columns = Columns(file_column, label_column, caption=caption_column)
     if writes and not (labels or captions) and images.is_dir():

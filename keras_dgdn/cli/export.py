@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dgdn_runtime import InputError
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import options, run_folder
 from keras_dgdn.cli.opening import open_keras
 from keras_dgdn.cli.streaming import sample_images
@@ -68,7 +68,7 @@ def export(
         raise InputError("Expected a model with classes to quantize. Found one without.")
     if not int8:
         loaded.export(out, draws=draws, novelty=novelty, **({} if beam is None else {"beam": beam}))
-    elif (source := images or run_folder.training_source(model.parent)) and source.exists():
+    elif (source := images or run_folder.training_source(model)) and source.exists():
         _export_int8(loaded, out, draws, source, max_changed)
     else:
         found = f"nothing at {source}" if source else f"no run beside {model} that names any"

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 import dgdn_runtime
-from dgdn_runtime import InputError
+from dgdn_runtime import InputError, presets
+from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.cli import console
 
@@ -45,17 +46,22 @@ class KerasPredictor(Predictor):
         return {name: ops.convert_to_numpy(value) for name, value in outputs.items()}
 
 
-def _check_file(path: Path, *suffixes: str) -> None:
-    if not path.is_file() or path.suffix.lower() not in suffixes:
+def _locate(model: str | Path, *suffixes: str) -> Path | presets.Preset:
+    expected = f"a {' or '.join(suffixes)} model"
+    if not presets.is_model_file(model):
+        return presets.find(model, f"{expected}, or ")
+    if not (path := Path(model)).is_file() or path.suffix.lower() not in suffixes:
         found = (
             "a folder" if path.is_dir() else "another kind of file" if path.exists() else "nothing"
         )
-        raise InputError(f"Expected a {' or '.join(suffixes)} model at {path}. Found {found}.")
+        raise InputError(f"Expected {expected} at {path}. Found {found}.")
+    return path
 
 
-def open_keras(path: Path, backbone: str | None = None, any_kind: bool = False) -> Any:
-    """The DGDN in a `.keras` file or, with `any_kind`, one of the lecture's models."""
-    _check_file(path, ".keras")
+def open_keras(model: str | Path, backbone: str | None = None, any_kind: bool = False) -> Any:
+    """The DGDN in a `.keras` file or a preset or, with `any_kind`, one of the lecture's models."""
+    path = _locate(model, ".keras")
+    path = path if isinstance(path, Path) else path.file(KERAS)
     console.start_keras()
     from keras_dgdn.models.loading import load
 
@@ -68,15 +74,31 @@ def open_keras(path: Path, backbone: str | None = None, any_kind: bool = False) 
     return model
 
 
-def open_predictor(
-    path: Path, device: str, backbone: str | None, novelty: bool | None = False, **decoding: Any
-) -> Predictor:
-    """The model in either kind of file. `decoding` has a search's options, None if not given.
+def _file_of(preset: presets.Preset, device: str, needs_keras: bool) -> Path:
+    """Its ONNX file, which starts far sooner, wherever that will do."""
+    if device != "cpu":
+        return preset.require_onnx()
+    return (None if needs_keras else preset.onnx()) or preset.file(KERAS)
 
-    With a `novelty` of None, a Keras model gives it only if it has nothing else to give.
+
+def open_predictor(
+    model: str,
+    device: str,
+    backbone: str | None,
+    novelty: bool | None = False,
+    perplexity: bool = False,
+    **decoding: Any,
+) -> Predictor:
+    """The model in a file or a preset. `decoding` has a search's options, None if not given.
+
+    With a `novelty` of None, a Keras model gives it only if it has nothing else to give. With
+    `perplexity`, a preset that captions opens in Keras, which alone can give it.
     """
     decoding = {name: value for name, value in decoding.items() if value is not None}
-    _check_file(path, ".keras", ".onnx")
+    if not isinstance(path := _locate(model, ".keras", ".onnx"), Path):
+        kind = path.manifest.model
+        lacking = (novelty and kind != "ImageVAE") or (perplexity and kind == "CaptioningVAE")
+        path = _file_of(path, device, bool(backbone or decoding or lacking))
     if path.suffix.lower() == ".onnx":
         if backbone or decoding:
             raise InputError(
@@ -93,11 +115,11 @@ def open_predictor(
         return served
     if device != "cpu":
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
-    model = open_keras(path, backbone)
-    return KerasPredictor(model, not model.head if novelty is None else novelty, **decoding)
+    loaded = open_keras(path, backbone)
+    return KerasPredictor(loaded, not loaded.head if novelty is None else novelty, **decoding)
 
 
-def require_head(predictor: Predictor, path: Path, captions: bool = True) -> Predictor:
+def require_head(predictor: Predictor, path: str, captions: bool = True) -> Predictor:
     """The model, if it has classes, or has captions where those will do."""
     writes = bool(predictor._metadata.vocabulary)
     if not (predictor.class_names or (captions and writes)):

@@ -7,8 +7,10 @@ import typer
 
 from keras_dgdn.data.pixels import DEFAULT_SIDE, MAX_SIDE
 
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras or an .onnx file.")]
-KerasModel = Annotated[Path, typer.Argument(metavar="MODEL", help="A .keras file.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A .keras file, an .onnx file or a preset.")
+]
+KerasModel = Annotated[str, typer.Argument(metavar="MODEL", help="A .keras file or a preset.")]
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder or an .npz file.")]
 AnyImages = Annotated[
     list[Path], typer.Argument(metavar="IMAGES...", help="Image files, folders or .npz files.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dgdn_runtime import InputError
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import options
 from keras_dgdn.cli.opening import check_output, open_keras
 from keras_dgdn.cli.streaming import sample_images

@@ -12,7 +12,8 @@ from typing import Any
 
 import keras_dgdn
 from dgdn_runtime import InputError
-from keras_dgdn.atomic import DRAFT_PREFIX, replacing
+from dgdn_runtime.presets import is_model_file
+from dgdn_runtime.storage import DRAFT_PREFIX, replacing
 from keras_dgdn.cli import console
 from keras_dgdn.data import spreadsheet
 from keras_dgdn.data.catalogue import Catalogue
@@ -136,15 +137,19 @@ def finish(run: Path, catalogue: Catalogue, metrics: dict[str, Any]) -> None:
         shutil.rmtree(leftover)
 
 
-def training_source(run: Path) -> Path | None:
-    """Where the run's images were, if `run` is a run's folder."""
+def training_source(model: str | Path) -> Path | None:
+    """Where the run's images were, if `model` is a file in a run's folder."""
+    if not is_model_file(model):
+        return None
+    run = Path(model).parent
     source = _read_json(run / "metrics.json").get("source")
     return run / source if isinstance(source, str) else None
 
 
-def trained_labels(run: Path) -> set[str]:
-    """The images whose labels a run trained on, if `run` is a run's folder."""
-    if not (run / "split.csv").is_file():
+def trained_labels(model: str | Path) -> set[str]:
+    """The images whose labels a run trained on, if `model` is a file in a run's folder."""
+    run = Path(model).parent
+    if not (is_model_file(model) and (run / "split.csv").is_file()):
         return set()
     with (run / "split.csv").open(encoding="utf-8-sig", errors="replace", newline="") as file:
         rows = (row for row in csv.DictReader(file) if row.get("split") == "train")

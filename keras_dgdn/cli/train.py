@@ -1,6 +1,5 @@
 """`dgdn train`."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -43,7 +42,7 @@ def train(
         typer.Option("--compare", help="Also train without the unlabeled images, and compare."),
     ] = False,
     start_from: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Start from this .keras file's weights.")
+        str | None, typer.Option(metavar="MODEL", help="Start from this .keras file or preset.")
     ] = None,
     validation: options.Validation = None,
     size: options.Size = None,
@@ -94,7 +93,7 @@ def train(
         like=earlier and earlier.pixel_scale.get(),
         validation=validation,
         seed=seed,
-        trained_on=run_folder.trained_labels(start_from.parent) if start_from else (),
+        trained_on=run_folder.trained_labels(start_from) if start_from else (),
         track=console.track,
     )
     console.tell(catalogue)

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import platformdirs
 
 from dgdn_runtime import InputError, decoding
 from dgdn_runtime.predictor import ahead
 from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.storage import cache_folder
 
 # Part of the cache's name. Raise it when decoding gives other pixels.
 _VERSION = 1
@@ -42,11 +42,6 @@ class Entry(NamedTuple):
     error: InputError | None = None
 
 
-def location() -> Path:
-    """The folder of all caches."""
-    return Path(os.environ.get("DGDN_CACHE") or platformdirs.user_cache_dir("keras-dgdn"))
-
-
 def digest(pixels: np.ndarray) -> int:
     """A number that only equal pixels share."""
     return int.from_bytes(hashlib.sha256(pixels.tobytes()).digest()[:8], signed=True)
@@ -66,8 +61,8 @@ class Cache:
 
     def __init__(self, folder: Path) -> None:
         name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:20]
-        location().mkdir(parents=True, exist_ok=True)
-        path = location() / f"images-{_VERSION}-{name}.sqlite"
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        path = cache_folder() / f"images-{_VERSION}-{name}.sqlite"
         self._db = sqlite3.connect(path, timeout=120, check_same_thread=False)
         weakref.finalize(self, self._db.close)
         self._db.executescript(_SCHEMA)

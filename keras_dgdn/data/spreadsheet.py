@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 
 # Apostrophes that are already there are counted in, so that `unescape` undoes `escape` exactly.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 import onnx
 
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 from keras_dgdn.exporting import ExportError
 from keras_dgdn.exporting.convert import convert
 from keras_dgdn.exporting.verify import verify
@@ -23,10 +23,7 @@ def _in_float32(model: Any) -> Any:
     """The model, or a float32 copy of one that trained in mixed precision or on replicas."""
     if model.compute_dtype == "float32" and getattr(model, "_distribute_strategy", None) is None:
         return model
-    changes = {"dtype": "float32", "augment": "none", "backbone": model.backbone}
-    copy = type(model).from_config(model.get_config() | changes)
-    copy._copy_from(model, "encoder", "decoder", "head", "mixture", "novelty_scale")
-    return copy
+    return model._plain_copy()
 
 
 def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:

@@ -59,8 +59,12 @@ class Fitting(keras.Model):
     def _targets(self, y: np.ndarray) -> Targets:
         return lambda rows, step: y[rows]
 
+    @property
+    def _bound_alone(self) -> bool:
+        return not (self.head or self.recipe.contrast_weight)
+
     def _usual_batch(self) -> int:
-        return self.recipe.batch_size if self.head else self.recipe.image_batch_size
+        return self.recipe.image_batch_size if self._bound_alone else self.recipe.batch_size
 
     def _usual_steps(self, known: int, per_step: int) -> int:
         """The length of a run that is given none, for so many labeled images."""

@@ -11,7 +11,7 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 from keras_dgdn.layers import noise
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.fitting import Fitting

@@ -1,7 +1,10 @@
 """The model of images alone: section 2."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -40,7 +43,7 @@ class ImageVAE(Generating):
         architecture: The encoder's stages as filters@size/pool, such as `"30@8/3, 80@6"`. The
             decoder mirrors them. By default the recipe chooses from the image's shape.
         augment: `"upright"`, `"photo"`, `"overhead"`, `"none"`, or a Keras layer that distorts
-            raw pixels. A model of images alone has none unless it is given one.
+            raw pixels. A model with the bound alone has none unless it is given one.
         backbone: A frozen network to put in front, whose feature map is modelled in place of the
             pixels: a name such as `"hf://facebook/dinov2-small"`, a folder with such a model, or
             a Keras model that takes raw pixels, or its `.keras` file.
@@ -83,7 +86,8 @@ class ImageVAE(Generating):
         self.decoder = Decoder(stages, self.recipe, self._seed(1), dtype=policy, name="decoder")
         self.head = self._make_head()
         self._make_summaries(getattr(self.head, "classes", 1))
-        self.augment = check_augment(augment or (self.recipe.augment if self.head else "none"))
+        usual = "none" if self._bound_alone else self.recipe.augment
+        self.augment = check_augment(augment or usual)
         self.distortion = self._make_distortion()
         switched = any(stage.pool for stage in self.encoder.stages)
         self.objective = Objective(
@@ -98,9 +102,7 @@ class ImageVAE(Generating):
         if "reconstruction" not in self.objective.means:
             self.decoder.trainable = False
         self.teacher = None
-        if (
-            self.objective.consistency or self.objective.latent_label
-        ) and self.recipe.teacher_decay:
+        if self.objective.has_targets and self.recipe.teacher_decay:
             parts = (self.pixel_scale, self.feature_scale, self.encoder, self.head)
             weights = [weight for part in parts if part for weight in part.weights]
             self.teacher = Teacher(weights, self.recipe.teacher_decay, name="teacher")
@@ -126,16 +128,25 @@ class ImageVAE(Generating):
         elif self.augment != "none" and self.backbone:
             return FeatureDropout(self.recipe.feature_dropout, self._seed(3), name="distortion")
         elif self.augment != "none":
-            return Distortion(
-                self.augment, self._seed(3), self._task == "captions", name="distortion"
-            )
+            gentle, strength = self._task == "captions", self.recipe.augment_strength
+            return Distortion(self.augment, self._seed(3), gentle, strength, name="distortion")
         return None
 
     def _copy_from(self, other: "ImageVAE", *parts: str) -> None:
         """Take another model's scales, and its weights for these parts."""
         for part in ("pixel_scale", "feature_scale", *parts):
-            if layer := getattr(other, part):
+            if layer := getattr(other, part, None):
                 getattr(self, part).set_weights(layer.get_weights())
+
+    def _plain_copy(self) -> Any:
+        """The same model in float32, without an `augment` layer, optimizer or teacher."""
+        augment = self.augment if isinstance(self.augment, str) else "none"
+        changes = {"dtype": "float32", "augment": augment, "backbone": self.backbone}
+        copy = type(self).from_config(self.get_config() | changes)
+        copy._copy_from(self, "encoder", "decoder", "head", "mixture", "novelty_scale", "filler")
+        if self.two_step:
+            copy.first_step_done.assign(self.first_step_done.numpy())
+        return copy
 
     def _feature_cache(self) -> FeatureCache:
         return open_cache(self.backbone, self.pixel_scale.get())
@@ -175,8 +186,15 @@ class ImageVAE(Generating):
         """What an export computes, by the names of its outputs."""
         return {"code": self._codes(images, draws)[0]}
 
+    def _as_teacher(self, inputs: Tensor, training: bool | None) -> Any:
+        """The scope of a pass over clean images, whose outputs are the targets in training."""
+        if training and self.teacher:
+            return self.teacher.standing_in(inputs)
+        return contextlib.nullcontext()
+
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        return self._codes(inputs, 0 if training else self.recipe.draws)[0]
+        with self._as_teacher(inputs, training):
+            return self._codes(inputs, 0 if training else self.recipe.draws)[0]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.decoder.code_size)
@@ -252,6 +270,28 @@ class ImageVAE(Generating):
             novelty: Add the outputs `novelty` and `novel`. The file then holds the decoder too.
         """
         self._export(filepath, format, **self._export_settings(draws, novelty))
+
+    def save_to_preset(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        card: Mapping[str, str] | None = None,
+        overwrite: bool = True,
+    ) -> None:
+        """Write a folder that `from_preset` opens, from a disk or from any web server.
+
+        It has the model without its optimizer, checksums, a card and, unless the model is on a
+        backbone, the ONNX file. An `augment` layer is left out.
+
+        Args:
+            folder: Where to write. Other files there stay, and so does a README.md of your own.
+            card: Text by topic, such as `"title"`, `"summary"`, `"data"`, `"terms"`, `"scores"`,
+                `"cost"` and `"limits"`.
+            overwrite: Whether to replace a preset that is there.
+        """
+        from keras_dgdn.zoo.folders import save
+
+        save(self, Path(folder).expanduser(), {} if card is None else card, overwrite)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

@@ -1,7 +1,6 @@
 """The model of images and labels: section 3.1."""
 
 import collections
-import contextlib
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -96,8 +95,7 @@ class LabeledVAE(ImageVAE):
         return Metadata(self.pixel_scale.get(), self._class_names)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        teacher = self.teacher if training else None
-        with teacher.standing_in(inputs) if teacher else contextlib.nullcontext():
+        with self._as_teacher(inputs, training):
             outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
         return outputs["probabilities"]
 

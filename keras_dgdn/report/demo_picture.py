@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dgdn_runtime import Prediction
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 
 _COLUMNS = 12
 

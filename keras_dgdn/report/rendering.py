@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 from keras_dgdn.report import figures
 
 RECONSTRUCTIONS = 12

@@ -33,6 +33,12 @@ class Limits:
     colour: float = 0.0
     cutout: float = 0.5
 
+    def scaled(self, strength: float) -> "Limits":
+        """Each distance times `strength`. Mirroring stays, and so does turning any way."""
+        whole = {"mirror"} | ({"turn"} if self.turn == 180 else set())
+        changes = {name: strength * far for name, far in vars(self).items() if name not in whole}
+        return dataclasses.replace(self, **changes)
+
 
 KINDS = {
     "upright": Limits(),
@@ -100,10 +106,17 @@ class Distortion(keras.layers.Layer):
     """Warps, relights and blots images whose pixels run from 0 to 1."""
 
     def __init__(
-        self, kind: str, seed: int | None = None, gentle: bool = False, **kwargs: Any
+        self,
+        kind: str,
+        seed: int | None = None,
+        gentle: bool = False,
+        strength: float = 1.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.limits = dataclasses.replace(KINDS[kind], **(_GENTLE if gentle else {}))
+        self.limits = dataclasses.replace(KINDS[kind], **(_GENTLE if gentle else {})).scaled(
+            strength
+        )
         self.generator = noise.Generator(seed)
 
     def _signed(self, *shape: Any) -> Tensor:

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.atomic import replacing
+from dgdn_runtime.storage import replacing
 
 
 def _state(model: Any) -> list[keras.Variable]:

@@ -12,7 +12,7 @@ from keras_dgdn.training.consistency import Consistency
 from keras_dgdn.training.masking import Masking
 from keras_dgdn.training.nvil import NVIL
 from keras_dgdn.training.recipes import Recipe
-from keras_dgdn.training.terms import Ledger, Term, cross_entropy
+from keras_dgdn.training.terms import Ledger, Term, contrast_cost, cross_entropy
 
 # The share of a run over which the weights of the terms on predicted labels rise from zero.
 _RAMP = 0.2
@@ -60,7 +60,15 @@ class Objective(Ledger):
                 self.latent_label = Consistency(head.classes, recipe.threshold, name="latent_label")
                 names.append("latent_label")
             names.append("accuracy")
+        elif recipe.contrast_weight:
+            self.label_weight = math.prod(image_shape)
+            names.append("contrast")
         self.open(names)
+
+    @property
+    def has_targets(self) -> bool:
+        """Whether a term needs the model's output for the clean images."""
+        return bool(self.consistency or self.latent_label or "contrast" in self.means)
 
     def _bound_terms(
         self, decoder: Any, pixels: Tensor, posterior: Any, count: Any
@@ -78,6 +86,10 @@ class Objective(Ledger):
         if "switch_kl" in self.means:
             terms["switch_kl"] = Term(decoder.switch_kl(posterior, decoded), weight)
         return terms
+
+    def _count_right(self, scores: Tensor, labels: Tensor) -> None:
+        right = ops.equal(ops.cast(ops.argmax(scores, axis=-1), "int32"), labels)
+        self.means["accuracy"].update_state(*(ops.cast(t, "float32") for t in (right, labels >= 0)))
 
     def _label_terms(
         self, head: Any, code: Tensor, labels: Tensor, predicted: Tensor, count: Any, training: bool
@@ -103,6 +115,8 @@ class Objective(Ledger):
                 "label": softmax._replace(weight=(1 + recipe.softmax_weight) * self.label_weight)
             }
         rising = ops.minimum(1.0, self.progress / _RAMP) * self.label_weight
+        if training and not self.has_targets:  # This saves the pass over the clean images.
+            self._count_right(logits, labels)
         if self.consistency:
             cost = self.consistency(predicted, logits, labels, training=training)
             terms["consistency"] = Term(cost, recipe.consistency_weight * rising)
@@ -147,21 +161,20 @@ class Objective(Ledger):
             predicted: The model's output for `clean`.
             training: Whether to update running statistics.
         """
-        if labels is not None and "accuracy" in self.means:
-            right = ops.equal(ops.cast(ops.argmax(predicted, axis=-1), "int32"), labels)
-            self.means["accuracy"].update_state(
-                *(ops.cast(t, "float32") for t in (right, labels >= 0))
-            )
+        if "accuracy" in self.means and (self.has_targets or not training):
+            self._count_right(predicted, labels)
         modelled, batch, count = distorted, distorted, None
-        bound = "reconstruction" in self.means
+        bound, contrast = "reconstruction" in self.means, "contrast" in self.means
+        candidates = predicted
         hide = self.masking if self.masking and training else lambda images: images
-        if bound and labels is not None and (every := self.recipe.bound_every) > 1:
+        if bound and (contrast or labels is not None) and (every := self.recipe.bound_every) > 1:
             # The decoder models images as they really are, so a few clean ones join the batch.
             # They count in the label terms too. Otherwise the encoder learns to tell them from
             # distorted ones, gives their code over to the bound, and misclassifies clean images.
             modelled = clean[::every]
             batch, count = ops.concatenate([hide(modelled), distorted]), ops.shape(modelled)[0]
-            labels, predicted = (ops.concatenate([t[::every], t]) for t in (labels, predicted))
+            predicted = ops.concatenate([predicted[::every], predicted])
+            labels = None if contrast else ops.concatenate([labels[::every], labels])
         else:
             batch = hide(batch)
         posterior = model.encoder.draw(batch, count if bound else 0, training)
@@ -172,6 +185,10 @@ class Objective(Ledger):
             terms |= self._label_terms(
                 model.head, posterior.code, labels, predicted, count, training
             )
+        elif contrast:
+            recipe = self.recipe
+            cost = contrast_cost(posterior.code, predicted, candidates, recipe.contrast_temperature)
+            terms["contrast"] = Term(cost, recipe.contrast_weight * self.label_weight)
         costs = [term.weight * term.shares() for term in terms.values()]
         loss = sum(ops.mean(cost) for cost in costs)
         if self.nvil:

@@ -15,6 +15,7 @@ _POSITIVE = (
     "pool_scale",
     "gamma",
     "precision",
+    "contrast_temperature",
     "bound_every",
     "batch_size",
     "image_batch_size",
@@ -31,6 +32,8 @@ _NOT_NEGATIVE = (
     "softmax_weight",
     "consistency_weight",
     "latent_label_weight",
+    "contrast_weight",
+    "augment_strength",
     "bag_weight",
     "muon",
     "weight_decay",
@@ -74,7 +77,7 @@ class Recipe:
     The default differs for captions and on a backbone: see `Recipe.default`.
 
     The loss is `bound_weight` times minus the bound of equation 10, plus `label_weight` times the
-    number of pixel values times the terms of labels, latent labels, captions and consistency.
+    number of pixel values times each of the other terms.
 
     Attributes:
         networks: Whose table of networks picks one for the image's shape, and whose initial
@@ -97,7 +100,7 @@ class Recipe:
         precision: Where the precision of pixels, on a scale of 0 to 1, starts.
         estimator: The switches' gradient.
         bound_weight: The weight of the bound. With 0, a model with a head leaves its decoder idle.
-        bound_every: In a model with labels, the bound is taken on one image in so many.
+        bound_every: Beside any other term, the bound is taken on one image in so many.
         latent_label_weight: The bound takes an unlabeled image's class as latent, with the
             prediction for the whole image as its posterior. This is that KL term's weight, beside
             1 for the label term.
@@ -109,9 +112,14 @@ class Recipe:
         threshold: How sure a prediction must be to become the target of a distorted copy.
         teacher_decay: That prediction comes from a running average of the weights, which keeps this
             share of itself at each step. With 0 it comes from the model as it is.
-        augment: The augmentation of a model with labels that is given none.
+        contrast_weight: In a model of images alone, the weight of a term that matches each
+            distorted copy's code to its own image's, among the batch's. Codes then sort by class.
+        contrast_temperature: That term divides the codes' cosines by this.
+        augment: The augmentation of a model that is given none, if it has more than the bound.
+        augment_strength: How far a named augmentation goes. Below 1 suits a run that sees each
+            labeled image only a few times.
         batch_size: Images in a step, labeled and unlabeled together.
-        image_batch_size: The same for a model of images alone, which decodes every one.
+        image_batch_size: The same for a model with the bound alone, which decodes every one.
         labeled_share: The labeled share of a batch, the paper's ρ.
         steps: The length of a run that is given no `epochs`.
         learning_rate: Adam's learning rate, at its peak.
@@ -162,7 +170,10 @@ class Recipe:
     consistency_weight: float = 10.0
     threshold: float = 0.6
     teacher_decay: float = 0.98
+    contrast_weight: float = 0.0
+    contrast_temperature: float = 0.3
     augment: str = "upright"
+    augment_strength: float = 1.0
     batch_size: int = 96
     image_batch_size: int = 32
     labeled_share: float = 0.25

@@ -64,3 +64,16 @@ def bernoulli_cost(pixels: Tensor, logits: Tensor) -> Tensor:
 def cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:
     """Minus the softmax's log-likelihood of each label; zero for the label -1."""
     return -ops.sum(label_indicators(labels, logits.shape[-1]) * ops.log_softmax(logits), axis=-1)
+
+
+def contrast_cost(codes: Tensor, own: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+    """Minus the log-probability that each code picks its `own` among the `candidates`, by cosine.
+
+    This is InfoNCE (van den Oord et al., 2018). Only `codes` get a gradient.
+    """
+    codes, own, candidates = (
+        rows * ops.rsqrt(ops.sum(ops.square(rows), axis=-1, keepdims=True) + 1e-12)
+        for rows in (codes, ops.stop_gradient(own), ops.stop_gradient(candidates))
+    )
+    logits = ops.matmul(codes, ops.transpose(candidates)) / temperature
+    return ops.logsumexp(logits, axis=-1) - ops.sum(codes * own, axis=-1) / temperature

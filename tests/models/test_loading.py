@@ -98,4 +98,4 @@ def test_files_of_format_version_1_still_open(name):
         model.reconstruct(x).sum(axis=(1, 2, 3)), np.loadtxt(folder / "ink.txt"), rtol=1e-3
     )
     np.testing.assert_allclose(model.novelty(x), np.loadtxt(folder / "novelty.txt"), atol=0.01)
-    assert run_folder.training_source(folder).name == "shapes.npz"
+    assert run_folder.training_source(folder / "model.keras").name == "shapes.npz"

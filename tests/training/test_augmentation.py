@@ -1,5 +1,3 @@
-import dataclasses
-
 import keras
 import numpy as np
 import pytest
@@ -8,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import keras_dgdn as dgdn
-from keras_dgdn.training.augmentation import KINDS, Distortion, Limits
+from keras_dgdn.training.augmentation import KINDS, Distortion
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 5), st.sampled_from(list(KINDS)))
@@ -19,17 +17,17 @@ def test_any_shape_stays_in_range_and_with_no_limits_unchanged(height, width, ch
     assert distorted.shape == x.shape
     assert 0 <= distorted.min() <= distorted.max() <= 1
     assert not np.allclose(distorted, x)
-    layer.limits = Limits(**{field.name: 0 for field in dataclasses.fields(Limits)})
-    np.testing.assert_allclose(array(layer(x)), x, atol=1e-5)
+    np.testing.assert_allclose(array(Distortion("upright", strength=0)(x)), x, atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("kind", "mirrored", "inverted"), [("upright", 0, 0), ("photo", 0.5, 0), ("overhead", 0.5, 0.5)]
 )
-def test_which_symmetries_each_kind_uses(kind, mirrored, inverted):
+@pytest.mark.parametrize("strength", [0.3, 1])
+def test_which_symmetries_each_kind_uses(kind, mirrored, inverted, strength):
     x = np.zeros((1000, 16, 16, 3), "float32")
     x[..., 0], x[..., 1] = np.linspace(0.2, 0.8, 16), np.linspace(0.2, 0.8, 16)[:, None]
-    distorted = array(Distortion(kind, seed=0)(x))
+    distorted = array(Distortion(kind, seed=0, strength=strength)(x))
     down, right = (np.median(np.diff(distorted, axis=axis), axis=(1, 2)) for axis in (1, 2))
     handedness = right[:, 0] * down[:, 1] - right[:, 1] * down[:, 0]
     assert (handedness < 0).mean() == pytest.approx(mirrored, abs=0.06 * bool(mirrored))

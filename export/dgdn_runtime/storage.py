@@ -1,4 +1,4 @@
-"""Writing a file so that it appears whole or not at all."""
+"""Where caches are, and writing a file so that it appears whole or not at all."""
 
 import contextlib
 import os
@@ -7,6 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 DRAFT_PREFIX = ".dgdn-"
+
+
+def cache_folder() -> Path:
+    """The folder of all caches."""
+    import platformdirs
+
+    return Path(os.environ.get("DGDN_CACHE") or platformdirs.user_cache_dir("keras-dgdn"))
 
 
 @contextlib.contextmanager

@@ -1,0 +1,63 @@
+"""`dgdn zoo`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dgdn_runtime import presets
+from dgdn_runtime.manifest import KERAS, ONNX
+from keras_dgdn.cli import console, options
+from keras_dgdn.cli.opening import open_keras
+from keras_dgdn.zoo import folders
+
+zoo = typer.Typer(help="List and fetch trained models.", no_args_is_help=True)
+
+
+def _one_line(text: str) -> str:
+    """A card is anybody's text, and must not steer the terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+@zoo.command("list")
+def list_presets(as_json: options.Json = False) -> None:
+    """List the presets: the package's own, or those at DGDN_ZOO."""
+    rows = []
+    for name in presets.names():
+        manifest = presets.named(name).manifest
+        size = sum(file.bytes for file in manifest.files.values())
+        facts = {"model": manifest.model, "backbone": manifest.backbone, "card": manifest.card}
+        rows.append({"name": name, "bytes": size} | facts)
+        if not as_json:
+            print(f"{name:<14}{size / 1e6:5.1f} MB  {_one_line(manifest.card.get('summary', ''))}")
+    if as_json:
+        print(json.dumps(rows))
+
+
+@zoo.command()
+def get(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A name, a folder or an address.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also copy the preset to this folder.")
+    ] = None,
+    overwrite: options.Overwrite = False,
+    backbone: options.LocalBackbone = None,
+) -> None:
+    """Fetch and check a preset, and print where its files are.
+
+    For a preset on a backbone, this also fetches the backbone and exports the ONNX file.
+    """
+    preset = presets.find(name)
+    if out:
+        folders.check_free(out, overwrite, "--overwrite")
+    files = {KERAS: preset.file(KERAS), ONNX: preset.onnx() or preset.local_export}
+    if not files[ONNX].exists():
+        console.say(_one_line(f"Exporting the preset with {preset.manifest.backbone}."))
+        folders.export(open_keras(files[KERAS], backbone), files[ONNX])
+    if out:
+        folders.write(out, preset.manifest, files)
+        files = {each: out / each for each in files}
+    if terms := preset.manifest.card.get("terms"):
+        console.say(f"Terms: {_one_line(terms)}")
+    print(*files.values(), sep="\n")

@@ -1,0 +1,1 @@
+"""Presets: trained models in folders that anyone can publish."""
