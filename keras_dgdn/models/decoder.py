@@ -20,6 +20,7 @@ from keras_dgdn.training.recipes import Recipe
 # For each stage: its switches, a NumPy generator to draw them from the prior, or None for the
 # prior's mean. None also stands for that in every stage.
 Switches = Sequence[Any] | None
+_PIXEL_CHANNELS = 4
 
 
 class Decoded(NamedTuple):
@@ -27,6 +28,27 @@ class Decoded(NamedTuple):
 
     output: Tensor  # The pixels' mean or, for Bernoulli pixels, their logits
     log_p: list[Any]
+
+
+def deconvolve(maps: Tensor, dictionary: Tensor, padding: str) -> Tensor:
+    """`conv_transpose`, several times faster where it gives pixels.
+
+    A CPU computes 16 channels as soon as one. So each of the kernel's rows gets channels of its
+    own, and the results are shifted and added.
+    """
+    height, width, channels, filters = dictionary.shape
+    if channels > _PIXEL_CHANNELS:
+        return ops.conv_transpose(maps, dictionary, padding=padding, data_format="channels_last")
+    flat = ops.reshape(ops.transpose(dictionary, (1, 0, 2, 3)), (1, width, -1, filters))
+    rows = ops.conv_transpose(maps, flat, padding=padding, data_format="channels_last")
+    total = blocks.total(
+        [
+            ops.pad(row, [(0, 0), (i, height - 1 - i), (0, 0), (0, 0)])
+            for i, row in enumerate(ops.split(rows, height, axis=3))
+        ]
+    )
+    top = (height - 1) // 2
+    return total if padding == "valid" else total[:, top : top + maps.shape[1]]
 
 
 class DecoderStage(keras.layers.Layer):
@@ -85,9 +107,7 @@ class DecoderStage(keras.layers.Layer):
         return self(maps), log_p
 
     def call(self, maps: Tensor) -> Tensor:
-        maps = ops.conv_transpose(
-            maps, self.dictionary, padding=self.padding, data_format="channels_last"
-        )
+        maps = deconvolve(maps, self.dictionary, self.padding)
         return maps if self.bias is None else maps + self.bias
 
 
