@@ -45,7 +45,7 @@ def predict(
         raise InputError("Expected one of --json and --csv. Found both.")
     skipped = Skipped()
     decoding = {"beam": beam, "temperature": temperature, "draws": draws, "seed": seed}
-    predictor = open_predictor(model, device, backbone, novelty or None, **decoding)
+    predictor = open_predictor(model, device, backbone, novelty or None, False, **decoding)
     results = predictions(predictor, images, skipped)
     fields = ["file"] + ["label", "probability"] * bool(predictor.class_names)
     fields += ["caption"] * bool(predictor._metadata.vocabulary)

@@ -174,7 +174,7 @@ class Objective(Ledger):
             modelled = clean[::every]
             batch, count = ops.concatenate([hide(modelled), distorted]), ops.shape(modelled)[0]
             predicted = ops.concatenate([predicted[::every], predicted])
-            labels = None if contrast else ops.concatenate([labels[::every], labels])
+            labels = None if labels is None else ops.concatenate([labels[::every], labels])
         else:
             batch = hide(batch)
         posterior = model.encoder.draw(batch, count if bound else 0, training)
