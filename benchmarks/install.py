@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SERVE = (
     "import dgdn_runtime, importlib.util as u;"
     "assert not any(map(u.find_spec, ['keras', 'tensorflow', 'keras_dgdn']));"
-    "print(dgdn_runtime.load('git-run/model.onnx').predict('git-run/demo.png'))"
+    "print(dgdn_runtime.load('git-run/model.onnx').predict('git-run/demo.png'));"
+    "print(dgdn_runtime.load('mnist-100').predict('git-run/demo.png'))"
 )
 
 
@@ -46,6 +47,7 @@ def main() -> None:
                 [programs / "dgdn", "demo", "--out", f"{kind}-run", *flags], cwd=folder, check=True
             )
             print(f"from {kind}: the demo took {time.perf_counter() - started:.0f} s", flush=True)
+            subprocess.run([programs / "dgdn", "zoo", "get", "mnist-100"], cwd=folder, check=True)
         programs = install(folder / "runtime", f"{url}#subdirectory=export", "onnxruntime")
         subprocess.run([programs / "python", "-c", SERVE], cwd=folder, check=True)
 

@@ -16,7 +16,8 @@ def hardware() -> str:
     name = re.search(r"model name\s*: (.*)", text)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     vectors = ", AVX-512" * ("avx512f" in text)
-    return f"{name[1] if name else platform.processor()}{vectors}, {cores} cores"
+    plural = "s" * (cores != 1)
+    return f"{name[1] if name else platform.processor()}{vectors}, {cores} core{plural}"
 
 
 def in_turn(

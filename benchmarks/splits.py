@@ -18,13 +18,17 @@ class Problem(NamedTuple):
     truth: np.ndarray  # Every training image's label, for an experiment that reveals more.
 
 
-def read_all(path: Path, validation: bool = False) -> tuple[np.ndarray, ...]:
-    """Training images and labels, then the test set's or, with `validation`, held-out ones."""
+def read_all(path: Path, validation: int = False) -> tuple[np.ndarray, ...]:
+    """Training images and labels, then the test set's or, with `validation`, held-out ones.
+
+    `validation` is how many to hold out, or True for the usual number.
+    """
     with np.load(path) as data:
         x, y = data["x_train"], data["y_train"].ravel().astype("int32")
         if validation:
             order = np.random.default_rng(0).permutation(len(x))
-            held, kept = order[-VALIDATION_IMAGES:], order[:-VALIDATION_IMAGES]
+            count = VALIDATION_IMAGES if validation is True else validation
+            held, kept = order[-count:], order[:-count]
             x, y, x_scored, y_scored = x[kept], y[kept], x[held], y[held]
         else:
             x_scored, y_scored = data["x_test"], data["y_test"].ravel()
@@ -52,7 +56,7 @@ def small_problem(
 
 
 def make_problem(
-    path: Path, labels: int, seed: int, imbalance: float = 1.0, validation: bool = False
+    path: Path, labels: int, seed: int, imbalance: float = 1.0, validation: int = False
 ) -> Problem:
     """Keep `labels` labels, the same number from each class.
 

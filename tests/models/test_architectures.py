@@ -1,13 +1,26 @@
 import math
+import re
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import keras_dgdn as dgdn
 from keras_dgdn.models import precision
 from keras_dgdn.models.architectures import choose, parse
+
+# The rows of docs/paper.md's table of networks: the images' side, the classes and the network.
+PAPER_DATA = {
+    row[0]: (int(row[1]), int(row[2].replace(",", "") or 0), row[3])
+    for row in re.findall(
+        r"^\| (?!MNIST|CIFAR-10 |Flickr8k)(.+?) \| (\d+) \| ([\d,]*) ?\| `(.+?)` \|",
+        (ROOT / "docs" / "paper.md").read_text("utf-8"),
+        re.MULTILINE,
+    )
+}
+assert len(PAPER_DATA) == 6
 
 
 def test_the_supplement_s_mnist_network():
@@ -60,3 +73,21 @@ def test_a_large_network_takes_mixed_precision_where_the_gpu_has_it(monkeypatch)
     assert policy(large, dtype="float32") == "float32"
     monkeypatch.setattr(precision, "gpu_has_bfloat16", lambda: False)
     assert policy(large) == "float32"
+
+
+@pytest.mark.parametrize("name", PAPER_DATA)
+def test_the_paper_s_other_models_take_a_step_at_full_size(name, rng):
+    side, classes, architecture = PAPER_DATA[name]
+    x = rng.integers(0, 256, (2, side, side, 3), "uint8")
+    keywords = {"recipe": "paper", "architecture": architecture, "seed": 0}
+    if classes:
+        model, y = dgdn.LabeledVAE(x.shape[1:], classes, **keywords), [classes - 1, -1]
+    else:
+        model, y = dgdn.CaptioningVAE(x.shape[1:], **keywords), [["a dog runs"], []]
+    model._summarize = lambda *_: None
+    model.compile(run_eagerly=True)  # One step is quicker than tracing it.
+    kernels = [model.encoder.stages[0].kernel, model.decoder.stages[-1].dictionary]
+    before = [kernel.numpy() for kernel in kernels]
+    assert np.isfinite(model.fit(x, y, batch_size=2, steps=1, verbose=0).history["loss"]).all()
+    for kernel, old in zip(kernels, before, strict=True):
+        assert np.abs(kernel.numpy() - old).max() == pytest.approx(2e-4, rel=0.1)  # Adam's step

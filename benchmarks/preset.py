@@ -1,0 +1,141 @@
+"""Train one of the zoo's presets from its recipe.json, score it, and write its folder.
+
+Usage: python benchmarks/preset.py NAME DATA
+
+DATA is an .npz file with the keys of mnist.npz, or Flickr8k's folder. If the run is stopped, the
+same command resumes it. Run cards.py afterwards.
+"""
+
+import argparse
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import flickr8k
+import keras
+import numpy as np
+import splits
+from backbone import regression_error
+from PIL import Image
+from ratios import hardware
+from sklearn.svm import LinearSVC
+
+import keras_dgdn as dgdn
+from dgdn_runtime.storage import replacing
+from keras_dgdn.report import caption_scores
+from keras_dgdn.training.checkpoints import Checkpoint
+
+ROOT = Path(__file__).resolve().parent.parent
+SVM_SPLITS, SVM_COST = 5, 1.0
+
+
+class Rounding(keras.callbacks.Callback):
+    """Ends the run by rounding each kernel to bfloat16's values, so that its file packs to half."""
+
+    def on_train_end(self, logs: Any = None) -> None:
+        for weight in self.model.trainable_weights:
+            if len(weight.shape) > 1:
+                weight.assign(keras.ops.cast(keras.ops.cast(weight, "bfloat16"), weight.dtype))
+
+
+def train(plan: dict[str, Any], path: Path, x: Any, y: Any, held_out: Any = None) -> Any:
+    """The model, and what its training cost."""
+    recipe = dgdn.Recipe(**plan["recipe"])
+    model = getattr(dgdn, plan["model"])(x.shape[1:], recipe=recipe, **plan["arguments"])
+    if isinstance(model, dgdn.CaptioningVAE):
+        model._learn_words(y)
+    model.compile()
+    checkpoint = Checkpoint(path)
+    checkpoint.restore(model)
+    model.fit(
+        x,
+        y,
+        steps=recipe.steps,
+        initial_epoch=checkpoint.epochs,
+        validation_data=held_out,
+        callbacks=[checkpoint, Rounding()],
+        verbose=2,
+    )
+    minutes = round(checkpoint.seconds / 60, 1)
+    return model, {"kept_step": checkpoint.best_step, "minutes": minutes, "hardware": hardware()}
+
+
+def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
+    """With all the labels, with some, or with some of a sample's."""
+    wanted, seed = plan["data"], plan["arguments"]["seed"]
+    if "unlabeled" in wanted:
+        problem = splits.small_problem(data, wanted["labels"], wanted["unlabeled"], seed)[:4]
+    elif "labels" in wanted:
+        problem = splits.make_problem(data, wanted["labels"], seed)[:4]
+    else:
+        problem = splits.read_all(data)
+    x, y, x_test, y_test = problem
+    model, cost = train(plan, checkpoint, x, y)
+    inputs = model._inputs(x_test, keep=True)
+    guesses = model.predict(inputs, 250, verbose=0).argmax(axis=1)
+    scores = {"error": float(np.mean(guesses != y_test))}
+    if model.backbone:
+        known = model._inputs(x[y >= 0]), y[y >= 0]
+        scores["regression_error"] = regression_error(model, *known, inputs, y_test)
+    return model, cost | scores
+
+
+def images_alone(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
+    """Scored by a linear SVM on its codes, for several choices of the few labels."""
+    x, _, x_test, y_test = splits.read_all(data)
+    model, cost = train(plan, checkpoint, x, None)
+    codes, errors = model.encode(x_test), []
+    for seed in range(SVM_SPLITS):
+        x, y, *_ = splits.make_problem(data, plan["data"]["svm_labels"], seed)
+        svm = LinearSVC(C=SVM_COST, dual=False).fit(model.encode(x[y >= 0]), y[y >= 0])
+        errors.append(round(1 - svm.score(codes, y_test), 6))
+    return model, cost | {"error": round(float(np.mean(errors)), 6), "errors": errors}
+
+
+def captioner(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
+    """The development images choose the checkpoint."""
+    (x, y), held_out, (x_test, references) = (
+        flickr8k.read(data, split, plan["data"]["size"]) for split in ("train", "dev", "test")
+    )
+    model, cost = train(plan, checkpoint, x, y, held_out)
+    inputs = model._inputs(x_test, keep=True)
+    scores = caption_scores.score(model.caption(inputs), references)
+    return model, cost | scores | {"perplexity": model.perplexity(inputs, references)}
+
+
+def stored_outputs(model: Any) -> dict[str, np.ndarray]:
+    """Made-up images, as no data set's may be kept here, and what the model gives for them."""
+    height, width, channels = model.image_shape
+    blots = np.random.default_rng(0).integers(0, 256, (3, 5, 5, channels), "uint8")
+    grown = [
+        Image.fromarray(b.squeeze()).resize((width, height), Image.Resampling.BOX) for b in blots
+    ]
+    images = np.array(grown).reshape(-1, height, width, channels)
+    found = model._outputs(keras.ops.convert_to_tensor(model._inputs(images)), model.recipe.draws)
+    return {"image": images} | {name: keras.ops.convert_to_numpy(t) for name, t in found.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--zoo", type=Path, default=ROOT / "zoo")
+    parser.add_argument("--runs", type=Path, default=ROOT / "runs", help="where checkpoints go")
+    args = parser.parse_args()
+
+    folder = args.zoo / args.name
+    plan = json.loads((folder / "recipe.json").read_bytes())
+    digest = hashlib.sha256(json.dumps(plan | {"card": None}).encode()).hexdigest()[:8]
+    kinds = {"LabeledVAE": classifier, "ImageVAE": images_alone, "CaptioningVAE": captioner}
+    model, results = kinds[plan["model"]](plan, args.data, args.runs / f"{args.name}-{digest}.npz")
+    print(text := json.dumps(results, indent=2))
+    model.save_to_preset(folder)
+    with replacing(folder / "outputs.npz") as draft:
+        np.savez_compressed(draft, allow_pickle=False, **stored_outputs(model))
+    with replacing(folder / "results.json") as draft:
+        draft.write_text(text + "\n")
+
+
+if __name__ == "__main__":
+    main()
