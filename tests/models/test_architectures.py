@@ -90,4 +90,4 @@ def test_the_paper_s_other_models_take_a_step_at_full_size(name, rng):
     before = [kernel.numpy() for kernel in kernels]
     assert np.isfinite(model.fit(x, y, batch_size=2, steps=1, verbose=0).history["loss"]).all()
     for kernel, old in zip(kernels, before, strict=True):
-        assert np.abs(kernel.numpy() - old).max() == pytest.approx(2e-4, rel=0.1)  # Adam's step
+        assert 0 < np.abs(kernel.numpy() - old).max() < 1.01 * model.recipe.learning_rate

@@ -3,6 +3,7 @@
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import numpy as np
 from helpers import ROOT, python, shapes
@@ -13,6 +14,8 @@ import keras_dgdn as dgdn
 SCRIPT = ROOT / "tests" / "devices.py"
 # Compiling takes far longer than these few steps do.
 JAX = {"KERAS_BACKEND": "jax", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+# XLA's older code generator takes a third of the time. XLA aborts on a flag that it does not know.
+JAX["XLA_FLAGS"] = "--xla_cpu_use_fusion_emitters=false" * version("jaxlib").startswith("0.10.")
 
 
 def test_jax_trains_without_tensorflow_and_exports(tmp_path):
@@ -39,8 +42,8 @@ def assert_same_updates(found, expected):
 
 
 def test_jax_on_two_devices_and_in_two_processes():
-    flags = "--xla_force_host_platform_device_count=2"
-    on_jax = json.loads(python(SCRIPT, "data-parallel", **JAX, XLA_FLAGS=flags))
+    flags = {"XLA_FLAGS": f"--xla_force_host_platform_device_count=2 {JAX['XLA_FLAGS']}"}
+    on_jax = json.loads(python(SCRIPT, "data-parallel", **JAX | flags))
     assert_same_updates(on_jax["two"], on_jax["one"])
     assert on_jax["noise_gap"] > 0.01
 

@@ -71,7 +71,8 @@ def test_files_that_are_no_model(run, tmp_path):
     (tmp_path / "text").write_text("hello")
     (tmp_path / "empty").touch()
     for name, message in {
-        "missing": "No such file",
+        "missing.onnx": "No such file",
+        "missing": "The zoo has: ",
         "text": "Found none that loads",
         "empty": "Found none that loads",
         "foreign": "without its metadata",
