@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
 import numpy as np
+import pytest
 from helpers import ROOT, python, shapes
 
 import dgdn_runtime
@@ -47,6 +48,8 @@ def test_jax_on_two_devices_and_in_two_processes():
     assert_same_updates(on_jax["two"], on_jax["one"])
     assert on_jax["noise_gap"] > 0.01
 
+    if version("keras").startswith("3.15."):
+        pytest.skip("Several processes need Keras 3.16")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
