@@ -1,0 +1,156 @@
+"""The runs behind the paper's tables. Each is made once, and its result is kept."""
+
+import dataclasses
+import hashlib
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import flickr8k
+import keras
+import numpy as np
+from ratios import hardware
+from splits import make_problem, read_all
+
+import keras_dgdn as dgdn
+from keras_dgdn.report import caption_scores
+from keras_dgdn.training.checkpoints import Checkpoint
+from keras_dgdn.training.transductive import fit_transductive
+
+ROOT = Path(__file__).resolve().parent.parent
+# As in section 5.2 for MNIST: a sixth of the training images only decide where a run stops.
+HELD_OUT = {"mnist": 10_000, "cifar10": 5_000}
+TRANSDUCED = 10_000
+
+
+def _recipe(name: str, changes: dict[str, Any], captions: bool = False) -> dgdn.Recipe:
+    if name == "paper":
+        # `inference` serves early stopping alone: one pass with the switches' mean, not 50 draws.
+        return dgdn.Recipe.paper(inference="mean", **changes)
+    return dgdn.Recipe.default(captions=captions, **changes)
+
+
+def _error(model: Any, x: np.ndarray, y: np.ndarray, draws: int | None = None) -> float:
+    return float(np.mean(model.predict(x, 250, verbose=0, draws=draws).argmax(axis=1) != y))
+
+
+class _Validate(keras.callbacks.Callback):
+    """Gives `Checkpoint` an accuracy, without the cost of the held-out images' bound."""
+
+    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
+        super().__init__()
+        self.x, self.y = x, y
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        def outputs(images: Any) -> Any:
+            return self.model._outputs(images, 0)["probabilities"]
+
+        guesses = self.model._in_batches(outputs, self.x).argmax(axis=1)
+        logs["val_accuracy"] = float(np.mean(guesses == self.y))
+
+
+@dataclasses.dataclass
+class Runs:
+    """`data` has each data set's path. Without one, only kept results can be given."""
+
+    data: dict[str, Path | None]
+    results: Path
+    checkpoints: Path = ROOT / "runs"
+
+    def get(self, kind: str, **settings: Any) -> dict[str, Any] | None:
+        """The result of the method `kind` with these settings, or None if it cannot be run."""
+        key = json.dumps({"kind": kind} | settings, sort_keys=True)
+        lines = self.results.read_text().splitlines() if self.results.exists() else []
+        for own, result in map(json.loads, lines):
+            if own == json.loads(key):
+                return dict(result)
+        if not self.data.get(settings["data"]):
+            return None
+        keras.utils.clear_session()
+        self._path = self.checkpoints / f"{hashlib.sha256(key.encode()).hexdigest()[:12]}.npz"
+        result = getattr(self, kind)(**settings) | {"hardware": hardware()}
+        with self.results.open("a") as file:
+            print(json.dumps([json.loads(key), result]), file=file)
+        return dict(result)
+
+    def _fit(self, model: Any, *data: Any, before: Any = (), **keywords: Any) -> dict[str, Any]:
+        model._summarize = lambda *_: None  # No score needs it.
+        model.compile()
+        kept = Checkpoint(self._path)
+        kept.restore(model)
+        keywords |= {"steps": model.recipe.steps, "initial_epoch": kept.epochs, "verbose": 0}
+        model.fit(*data, callbacks=[*before, kept], **keywords)
+        found = {"kept_step": kept.best_step, "seconds": round(kept.seconds)}
+        if accuracies := kept.history.get("val_accuracy"):
+            curve = [round(1 - accuracy, 4) for accuracy in accuracies]
+            return found | {"validation_error": min(curve), "validation_curve": curve}
+        return found
+
+    def classify(
+        self, data: str, recipe: str, labels: int | None, seed: int, test: bool, **changes: Any
+    ) -> dict[str, Any]:
+        """With so many labels, or all. Without `test`, the test set is not scored."""
+        path, held, head = self.data[data], HELD_OUT[data], changes.pop("head", "svm")
+        assert path
+        x, y, *validation = (
+            make_problem(path, labels, seed, 1, held)[:4] if labels else read_all(path, held)
+        )
+        model = dgdn.LabeledVAE(
+            x.shape[1:], y.max() + 1, head=head, recipe=_recipe(recipe, changes), seed=seed
+        )
+        found = self._fit(model, x, y, before=[_Validate(*validation)])
+        if test:
+            x, y = read_all(path)[2:]
+            _error(model, x[:250], y[:250])  # Traces it.
+            started = time.process_time()
+            found["error"] = _error(model, x, y)
+            found["ms"] = round(1000 * (time.process_time() - started) / len(x), 3)
+        return found
+
+    def transduce(
+        self, data: str, recipe: str, labels: list[int], seeds: list[int], **changes: Any
+    ) -> dict[str, Any]:
+        """One model of the images alone, and a transductive SVM for each choice of labels."""
+        path, held = self.data[data], HELD_OUT[data]
+        assert path
+        x, (x_test, y_test) = read_all(path, held)[0], read_all(path)[2:]
+        vae = dgdn.ImageVAE(x.shape[1:], recipe=_recipe(recipe, changes), seed=0)
+        found = self._fit(vae, x)
+        errors: dict[str, list[float]] = {}
+        codes = vae.encode(x_test, draws=0)
+        for count in labels:
+            each = errors.setdefault(str(count), [])
+            for seed in seeds:
+                x, y, *_ = make_problem(path, count, seed, 1, held)
+                others = np.random.default_rng(seed).choice(
+                    np.flatnonzero(y < 0), TRANSDUCED, False
+                )
+                rows = np.append(np.flatnonzero(y >= 0), others)
+                kernel, bias = fit_transductive(vae.encode(x[rows], draws=0), y[rows], y.max() + 1)
+                each.append(float(np.mean((codes @ kernel + bias).argmax(axis=1) != y_test)))
+        return found | {"errors": errors}
+
+    def caption(
+        self, data: str, recipe: str, size: int, way: str, **changes: Any
+    ) -> dict[str, Any]:
+        """`way` is "two-step", "joint", "half" of the captions, or those images "alone"."""
+        folder = self.data[data]
+        assert folder
+        (x, y), (x_held, y_held), (x_test, references) = (
+            flickr8k.read(folder, split, size) for split in ("train", "dev", "test")
+        )
+        if way in ("half", "alone"):
+            kept = np.random.default_rng(0).permutation(len(x)) < len(x) // 2
+            y = [own if keep else [] for own, keep in zip(y, kept, strict=True)]
+            if way == "alone":
+                x, y = x[kept], [own for own in y if own]
+        model = dgdn.CaptioningVAE(
+            x.shape[1:], two_step=way == "two-step", recipe=_recipe(recipe, changes, True), seed=0
+        )
+        model._learn_words(y)
+        found = self._fit(model, x, y, validation_data=(x_held[:300], y_held[:300]))
+        scores = caption_scores.score(model.caption(x_test, draws=0), references)
+        found["shuffled_cider"] = scores["shuffled"]["cider"]
+        found["perplexity"] = model.perplexity(x_test, references, draws=0)
+        return found | {name: scores[name] for name in ("bleu_1", "bleu_4", "cider")}
