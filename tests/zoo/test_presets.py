@@ -59,7 +59,7 @@ def test_the_stored_model_has_its_recipe(name):
     assert config["architecture"] == plan["arguments"]["architecture"]
 
 
-@pytest.mark.parametrize("name", sorted({"mnist", "mnist-100"} & set(NAMES)))
+@pytest.mark.parametrize("name", ["mnist", "mnist-100"])
 def test_the_card_s_error(name, shared_data):
     with np.load(shared_data / "mnist" / "mnist.npz") as data:
         guesses = [int(each.label) for each in dgdn_runtime.load(name).predict(data["x_test"])]
