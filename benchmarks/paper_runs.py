@@ -31,8 +31,8 @@ def _recipe(name: str, changes: dict[str, Any], captions: bool = False) -> dgdn.
     return dgdn.Recipe.default(captions=captions, **changes)
 
 
-def _error(model: Any, x: np.ndarray, y: np.ndarray, draws: int | None = None) -> float:
-    return float(np.mean(model.predict(x, 250, verbose=0, draws=draws).argmax(axis=1) != y))
+def _error(model: Any, x: np.ndarray, y: np.ndarray) -> float:
+    return float(np.mean(model.predict(x, 250, verbose=0).argmax(axis=1) != y))
 
 
 class _Validate(keras.callbacks.Callback):
