@@ -40,7 +40,7 @@ class Rounding(keras.callbacks.Callback):
 
 
 def train(plan: dict[str, Any], path: Path, x: Any, y: Any, held_out: Any = None) -> Any:
-    """The model, and what its training cost."""
+    """The model as it will be stored, in float32, and what its training cost."""
     recipe = dgdn.Recipe(**plan["recipe"])
     model = getattr(dgdn, plan["model"])(x.shape[1:], recipe=recipe, **plan["arguments"])
     if isinstance(model, dgdn.CaptioningVAE):
@@ -58,7 +58,8 @@ def train(plan: dict[str, Any], path: Path, x: Any, y: Any, held_out: Any = None
         verbose=2,
     )
     minutes = round(checkpoint.seconds / 60, 1)
-    return model, {"kept_step": checkpoint.best_step, "minutes": minutes, "hardware": hardware()}
+    cost = {"kept_step": checkpoint.best_step, "minutes": minutes, "hardware": hardware()}
+    return model._plain_copy(), cost
 
 
 def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
