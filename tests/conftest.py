@@ -2,6 +2,11 @@ import gc
 import os
 from pathlib import Path
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # Each core has a worker already, and threads that wait on tiny operations double their cost.
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+
 # Before Keras, so that it sets TensorFlow up as it does in the processes that tests start.
 import keras_dgdn as dgdn
 
