@@ -10,6 +10,7 @@ from typing import Any
 import flickr8k
 import keras
 import numpy as np
+import tensorflow as tf
 from ratios import hardware
 from splits import make_problem, read_all
 
@@ -41,12 +42,12 @@ class _Validate(keras.callbacks.Callback):
     def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
         super().__init__()
         self.x, self.y = x, y
+        self.outputs = tf.function(
+            lambda images: self.model._outputs(images, 0)["probabilities"], autograph=False
+        )
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        def outputs(images: Any) -> Any:
-            return self.model._outputs(images, 0)["probabilities"]
-
-        guesses = self.model._in_batches(outputs, self.x).argmax(axis=1)
+        guesses = self.model._in_batches(self.outputs, self.x).argmax(axis=1)
         logs["val_accuracy"] = float(np.mean(guesses == self.y))
 
 
