@@ -39,10 +39,10 @@ ADDITIONS: list[dict[str, Any]] = [
 ]
 # The steps of a run, by table and recipe.
 STEPS = {
-    "mnist": {"paper": 5000, "default": 2000},
-    "cifar10": {"paper": 2000, "default": 2000},
-    "few": {"paper": 4000, "default": 2000},
-    "captions": {"paper": 1000, "default": 1000},
+    "mnist": {"paper": 4000, "default": 2000},
+    "cifar10": {"paper": 1000, "default": 2000},
+    "few": {"paper": 3000, "default": 1000},
+    "captions": {"paper": 800, "default": 800},
 }
 CAPTION_SIDE = 32
 # The paper's figures. Table 1 has the error and the milliseconds, Table 3 BLEU-1, BLEU-4 and
