@@ -19,7 +19,7 @@ Result = dict[str, Any] | None
 RESULTS = Path(__file__).with_name("paper_runs.jsonl")
 NOT_RUN = "not run"
 SPLITS = [0, 1, 2]
-SHORT_STEPS, LONG_STEPS = 2000, 50_000
+SHORT_STEPS, MIDDLE_STEPS, LONG_STEPS = 2000, 8000, 50_000
 OPEN_CHOICES: list[list[dict[str, Any]]] = [
     [{}],
     [{"activation": "relu"}, {"activation": "tanh"}],
@@ -39,12 +39,13 @@ ADDITIONS: list[dict[str, Any]] = [
 ]
 # The steps of a run, by table and recipe.
 STEPS = {
-    "mnist": {"paper": 4000, "default": 2000},
-    "cifar10": {"paper": 1000, "default": 2000},
-    "few": {"paper": 3000, "default": 1000},
-    "captions": {"paper": 800, "default": 800},
+    "mnist": {"paper": 10_000, "default": 4000},
+    "cifar10": {"paper": 4000, "default": 4000},
+    "few": {"paper": 3000, "default": 2000},
+    "captions": {"paper": 3000, "default": 1500},
 }
-CAPTION_SIDE = 32
+# Table 3 is reduced: small images, and for both recipes the default's small caption head.
+CAPTION_SIZES = {"size": 32, "caption_units": 256, "word_size": 128}
 # The paper's figures. Table 1 has the error and the milliseconds, Table 3 BLEU-1, BLEU-4 and
 # perplexity.
 TABLE_1 = {
@@ -82,10 +83,10 @@ def _named(changes: dict[str, Any]) -> str:
     return ", ".join(f"`{name}={value!r}`" for name, value in changes.items()) or "None"
 
 
-def _short(runs: Runs, changes: dict[str, Any]) -> Result:
+def _short(runs: Runs, changes: dict[str, Any], steps: int = SHORT_STEPS) -> Result:
     """A run that chooses a setting, and so leaves the test set unread."""
     fixed = {"data": "mnist", "recipe": "paper", "labels": 100, "seed": 100, "test": False}
-    return runs.get("classify", **fixed, steps=SHORT_STEPS, **changes)
+    return runs.get("classify", **fixed, steps=steps, **changes)
 
 
 def _tried(runs: Runs) -> Iterator[tuple[dict[str, Any], float]]:
@@ -130,10 +131,13 @@ def long_run(runs: Runs) -> Rows:
 
 
 def additions(runs: Runs) -> Rows:
-    yield ["Addition", "Validation error, %"]
-    for changes in [{}, *ADDITIONS]:
-        result = _short(runs, chosen(runs) | changes)
-        yield [_named(changes), _errors(result, key="validation_error")]
+    yield ["Addition", "Steps", "Validation error, %"]
+    short = [(changes, SHORT_STEPS) for changes in [{}, *ADDITIONS]]
+    # Only the runs with augmentation are still far from flat when a short one ends.
+    longer = [(changes, MIDDLE_STEPS) for changes in ADDITIONS[::-1] if "augment" in changes]
+    for changes, steps in short + longer:
+        result = _short(runs, chosen(runs) | changes, steps)
+        yield [_named(changes), f"{steps:,}", _errors(result, key="validation_error")]
 
 
 def table_1(runs: Runs) -> Rows:
@@ -176,7 +180,7 @@ def table_3(runs: Runs) -> Rows:
         cells = [name, published]
         for recipe in ("paper", "default"):
             settings = _settings(runs, "captions", recipe)
-            result = runs.get("caption", data="flickr8k", size=CAPTION_SIDE, way=way, **settings)
+            result = runs.get("caption", data="flickr8k", way=way, **CAPTION_SIZES, **settings)
             form = "{bleu_1:.2f}, {bleu_4:.3f}, {perplexity:.1f}; {cider:.2f}, {shuffled_cider:.2f}"
             cells.append(form.format(**result) if result else NOT_RUN)
         yield cells

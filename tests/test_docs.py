@@ -1,3 +1,4 @@
+import importlib
 import re
 
 import pytest
@@ -23,3 +24,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_paper_s_tables_are_those_of_the_kept_runs(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    tables = importlib.import_module("tables")
+    page, kept = (ROOT / "docs" / "tables.md").read_text("utf-8"), tables.Runs({}, tables.RESULTS)
+    for name in tables.TABLES:
+        assert "\n".join(["", "", *tables.lines(name, kept), "", ""]) in page
