@@ -25,7 +25,8 @@ def describe(folder: Path) -> tuple[Manifest, str]:
     plan, results = (json.loads((folder / f"{n}.json").read_bytes()) for n in ("recipe", "results"))
     text = {topic: each.format(**results) for topic, each in plan["card"].items()}
     score, published, source = (text.pop(key) for key in ("score", "published", "source"))
-    cost = f"{plan['recipe']['steps']:,} steps in {results['minutes']:.0f} minutes"
+    minutes = round(results["minutes"])
+    cost = f"{plan['recipe']['steps']:,} steps in {minutes} minute{'s' * (minutes != 1)}"
     card = {
         "title": folder.name,
         "summary": f"{text['summary']}: {score}.",
