@@ -134,7 +134,7 @@ def additions(runs: Runs) -> Rows:
     yield ["Addition", "Steps", "Validation error, %"]
     short = [(changes, SHORT_STEPS) for changes in [{}, *ADDITIONS]]
     # Only the runs with augmentation are still far from flat when a short one ends.
-    longer = [(changes, MIDDLE_STEPS) for changes in ADDITIONS[::-1] if "augment" in changes]
+    longer = [(changes, MIDDLE_STEPS) for changes in ADDITIONS if "augment" in changes]
     for changes, steps in short + longer:
         result = _short(runs, chosen(runs) | changes, steps)
         yield [_named(changes), f"{steps:,}", _errors(result, key="validation_error")]
