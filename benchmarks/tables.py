@@ -18,6 +18,8 @@ Rows = Iterator[list[str]]
 Result = dict[str, Any] | None
 RESULTS = Path(__file__).with_name("paper_runs.jsonl")
 NOT_RUN = "not run"
+RECIPES = ("paper", "default")
+NAMES = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
 SPLITS = [0, 1, 2]
 SHORT_STEPS, MIDDLE_STEPS, LONG_STEPS = 2000, 8000, 50_000
 OPEN_CHOICES: list[list[dict[str, Any]]] = [
@@ -122,6 +124,10 @@ def _few(runs: Runs, labels: int, seed: int, settings: dict[str, Any]) -> Result
     return runs.get("classify", data="mnist", labels=labels, seed=seed, test=True, **settings)
 
 
+def _over_splits(runs: Runs, labels: int, settings: dict[str, Any]) -> str:
+    return _errors(*(_few(runs, labels, seed, settings) for seed in SPLITS))
+
+
 def long_run(runs: Runs) -> Rows:
     yield ["Steps", "Best step", "Validation error, %", "Test error, %"]
     for steps in (STEPS["few"]["paper"], LONG_STEPS):
@@ -140,23 +146,29 @@ def additions(runs: Runs) -> Rows:
         yield [_named(changes), f"{steps:,}", _errors(result, key="validation_error")]
 
 
+def _all(runs: Runs, data: str, recipe: str, changes: dict[str, Any]) -> Result:
+    settings = _settings(runs, data, recipe) | changes
+    if recipe == "default":  # Every image has a label, so none needs a target.
+        settings |= {"consistency_weight": 0.0, "latent_label_weight": 0.0}
+    return runs.get("classify", data=data, labels=None, seed=0, test=True, **settings)
+
+
 def table_1(runs: Runs) -> Rows:
     yield ["Data", "Model", "Published", "`paper`", "Default"]
-    models: dict[str, dict[str, Any]] = {
-        "VAE": {},
-        "VAE-d": {"pooling": "max"},
-        "VAE with a softmax": {"head": "softmax"},
-    }
-    for data, name in (("mnist", "MNIST"), ("cifar10", "CIFAR-10")):
-        for model, changes in models.items():
-            cells = [name, model, TABLE_1[data].get(model, "")]
-            for recipe in ("paper", "default"):
-                settings = _settings(runs, data, recipe) | changes
-                if recipe == "default":  # Every image has a label, so none needs a target.
-                    settings |= {"consistency_weight": 0.0, "latent_label_weight": 0.0}
-                result = runs.get("classify", data=data, labels=None, seed=0, test=True, **settings)
-                cells.append(f"{_errors(result)}, {result['ms']:.2f}" if result else NOT_RUN)
-            yield cells
+    for data, name in NAMES.items():
+        for model, changes in (("VAE", {}), ("VAE-d", {"pooling": "max"})):
+            results = [_all(runs, data, recipe, changes) for recipe in RECIPES]
+            ours = [f"{_errors(one)}, {one['ms']:.2f}" if one else NOT_RUN for one in results]
+            yield [name, model, TABLE_1[data][model], *ours]
+
+
+def heads(runs: Runs) -> Rows:
+    yield ["Data", "Labels", "`paper`: SVM", "Softmax", "Default: SVM", "Softmax"]
+    columns = [(recipe, head) for recipe in RECIPES for head in ({}, {"head": "softmax"})]
+    few = (_settings(runs, "few", recipe) | head for recipe, head in columns)
+    yield ["MNIST", "100", *(_over_splits(runs, 100, settings) for settings in few)]
+    for data, name in NAMES.items():
+        yield [name, "All", *(_errors(_all(runs, data, *column)) for column in columns)]
 
 
 def table_2(runs: Runs) -> Rows:
@@ -169,8 +181,7 @@ def table_2(runs: Runs) -> Rows:
         ours = [_percent(one["errors"][str(10 * each)]) if one else NOT_RUN for one in alone]
         yield ["0", str(each), published, *ours]
     for each, (_, published) in TABLE_2.items():
-        both = (_settings(runs, "few", recipe) for recipe in ("paper", "default"))
-        ours = [_errors(*(_few(runs, 10 * each, seed, one) for seed in SPLITS)) for one in both]
+        ours = [_over_splits(runs, 10 * each, _settings(runs, "few", one)) for one in RECIPES]
         yield ["Above 0", str(each), published, *ours]
 
 
@@ -178,7 +189,7 @@ def table_3(runs: Runs) -> Rows:
     yield ["Model", "Published", "`paper`", "Default"]
     for way, (name, published) in TABLE_3.items():
         cells = [name, published]
-        for recipe in ("paper", "default"):
+        for recipe in RECIPES:
             settings = _settings(runs, "captions", recipe)
             result = runs.get("caption", data="flickr8k", way=way, **CAPTION_SIZES, **settings)
             form = "{bleu_1:.2f}, {bleu_4:.3f}, {perplexity:.1f}; {cider:.2f}, {shuffled_cider:.2f}"
@@ -191,6 +202,7 @@ TABLES = {
     "long": long_run,
     "additions": additions,
     "1": table_1,
+    "heads": heads,
     "2": table_2,
     "3": table_3,
 }
