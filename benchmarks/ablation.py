@@ -39,7 +39,7 @@ def error(args: argparse.Namespace, objective: str, pooling: str, augment: str, 
         x, y, size = x[y >= 0], y[y >= 0], round(size * recipe.labeled_share)
     keras.utils.clear_session()
     model = dgdn.LabeledVAE(x.shape[1:], y.max() + 1, recipe=recipe, augment=augment, seed=seed)
-    model._summarize = lambda *_: None  # type: ignore[method-assign]  # Predictions need none.
+    model.summarizes = False  # Predictions need none.
     model.fit(x, y, size, verbose=0)
     return float((model.predict(x_scored, 250, verbose=0).argmax(axis=1) != y_scored).mean())
 

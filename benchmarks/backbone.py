@@ -11,6 +11,7 @@ import argparse
 import statistics
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import options
@@ -21,13 +22,14 @@ import keras_dgdn as dgdn
 
 
 def regression_error(
-    model: dgdn.LabeledVAE, x: np.ndarray, y: np.ndarray, x_scored: np.ndarray, y_scored: np.ndarray
+    model: Any, x: np.ndarray, y: np.ndarray, x_scored: np.ndarray, y_scored: np.ndarray
 ) -> float:
     """The least error of several regressions. Choosing on the scored images favours them."""
     summaries = [rows[:, : model.backbone.channels] for rows in (x, x_scored)]
     centre, spread = summaries[0].mean(axis=0), summaries[0].std(axis=0)
     maps = [
-        model._in_batches(model._to_unit, rows).reshape(len(rows), -1) for rows in (x, x_scored)
+        model.modelled.in_batches(model.modelled.to_unit, rows).reshape(len(rows), -1)
+        for rows in (x, x_scored)
     ]
     errors = []
     for known, scored in (summaries, [(rows - centre) / spread for rows in summaries], maps):
@@ -55,10 +57,12 @@ def main() -> None:
             x.shape[1:], classes, recipe=recipe, backbone=args.backbone, seed=seed
         )
         model.fit(x, y, verbose=0)
-        features = model._inputs(x_scored, keep=True)
+        features = model.modelled.inputs(x_scored, keep=True)
         ours = float(np.mean(model.predict(features, verbose=0).argmax(axis=1) != y_scored))
         minutes = (time.monotonic() - started) / 60
-        theirs = regression_error(model, model._inputs(x[y >= 0]), y[y >= 0], features, y_scored)
+        theirs = regression_error(
+            model, model.modelled.inputs(x[y >= 0]), y[y >= 0], features, y_scored
+        )
         print(
             f"Seed {seed}: {ours:.2%} in {minutes:.1f} minutes; regression {theirs:.2%}", flush=True
         )

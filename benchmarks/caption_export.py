@@ -4,7 +4,6 @@ Usage: python benchmarks/caption_export.py MODEL.keras FLICKR8K_FOLDER
 """
 
 import argparse
-import functools
 import itertools
 import tempfile
 from collections.abc import Callable
@@ -26,7 +25,7 @@ IMAGES, TIMED = 200, 20
 
 def time_search(model: dgdn.CaptioningVAE, inputs: Any, beam: int) -> None:
     """From a backbone's features, if there is one: it would otherwise take most of the time."""
-    function = functools.partial(model._outputs, draws=0, beam=beam)
+    function = model.answering(draws=0, beam=beam)
     layout = Preprocessing(inputs.shape[1:], full_scale=None if model.backbone else 255)
     graph = convert(lambda image: function(image), layout).SerializeToString()
     session = open_session(graph, "the search", "cpu", None)
@@ -52,7 +51,7 @@ def main() -> None:
     model = dgdn.load(args.model)
     x = flickr8k.read(args.folder, "test", model.image_shape[0])[0][:IMAGES]
     for beam in (model.recipe.beam, 1):
-        time_search(model, model._inputs(x[:TIMED]), beam)
+        time_search(model, model.modelled.inputs(x[:TIMED]), beam)
     if args.speed_only:
         return
     with tempfile.TemporaryDirectory() as folder:

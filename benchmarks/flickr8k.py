@@ -18,7 +18,9 @@ import options
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.report import caption_scores
-from keras_dgdn.training.checkpoints import Checkpoint
+from keras_dgdn.runs.display import Display
+from keras_dgdn.runs.fitting import fit
+from keras_dgdn.runs.progress import Reporter
 
 
 def read(folder: Path, split: str, size: int) -> tuple[np.ndarray, list[list[str]]]:
@@ -40,18 +42,20 @@ def train(args: argparse.Namespace) -> dgdn.CaptioningVAE:
     y = [own if keep else [] for own, keep in zip(y, kept, strict=True)]
     if args.alone:
         x, y = x[kept], [own for own in y if own]
-    default = dgdn.Recipe.default(captions=True, backbone=bool(args.backbone), **args.changes)
     model = dgdn.CaptioningVAE(
         x.shape[1:],
-        recipe=dgdn.Recipe.paper(**args.changes) if args.paper else default,
+        recipe=(dgdn.Recipe.paper if args.paper else dgdn.Recipe)(**args.changes),
         backbone=args.backbone,
         cell=args.cell,
         two_step=args.two_step,
         seed=args.seed,
     )
     with tempfile.TemporaryDirectory() as folder:
-        best = Checkpoint(Path(folder, "checkpoint.npz"))
-        model.fit(x, y, steps=args.steps, validation_data=held_out, callbacks=[best], verbose=2)
+        path, keywords = (
+            Path(folder, "kept.npz"),
+            {"steps": args.steps, "validation_data": held_out},
+        )
+        best = fit(model, x, y, checkpoint=path, reporter=Reporter(Display()), **keywords)
     print(f"Kept step {best.best_step} of {best.history['step'][-1]}; {best.seconds:.0f} s")
     if args.save:
         model.save(args.save)
@@ -78,13 +82,15 @@ def main() -> None:
     started = time.monotonic()
     model = dgdn.load(args.load) if args.load else train(args)
     x, references = read(args.folder, "dev" if args.validation else "test", model.image_shape[0])
-    x = model._inputs(x, keep=True)
+    x = model.modelled.inputs(x, keep=True)
     perplexity = model.perplexity(x, references)
     for beam in args.beams:
         captions = model.caption(x, beam=beam)
         scored = caption_scores.score(captions, references, meteor=not args.validation)
         text = caption_scores.describe(scored | {"perplexity": perplexity})
-        print(f"{'Development' if args.validation else 'Test'}, beam {model._beam(beam)}: {text}")
+        print(
+            "Development" if args.validation else "Test", f"beam {beam or model.recipe.beam}:", text
+        )
     print(f"{(time.monotonic() - started) / 60:.1f} minutes in all")
 
 

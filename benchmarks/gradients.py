@@ -42,10 +42,10 @@ def report(name: str, cost: Callable[[], Any], weights: list[Any]) -> None:
 def for_the_code(x: np.ndarray, steps: int) -> None:
     model = dgdn.lecture.DenseVAE(x.shape[1:], seed=0)
     model.fit(x, steps=steps, verbose=0)
-    pixels = model._binarized(model._flat(x[:BATCH]))
+    pixels = model.binarized(model.flat_pixels(x[:BATCH]))
 
     def cost(kind: str, baseline: Any = 0.0) -> Any:
-        posterior = model._posterior(pixels)
+        posterior = model.posterior(pixels)
         code = model.code.draw(*posterior)
         if kind == "reparameterized":
             return bernoulli_cost(pixels, model.decoder(code)) + code_kl(*posterior)
@@ -53,7 +53,7 @@ def for_the_code(x: np.ndarray, steps: int) -> None:
         signal = bernoulli_cost(pixels, model.decoder(code)) - baseline
         return signal * log_normal(code, *posterior) + code_kl(*posterior)
 
-    posterior, weights = model._posterior(pixels), model.code.trainable_weights
+    posterior, weights = model.posterior(pixels), model.code.trainable_weights
     costs = [
         bernoulli_cost(pixels, model.decoder(model.code.draw(*posterior))) for _ in range(DRAWS)
     ]
@@ -67,24 +67,24 @@ def for_the_code(x: np.ndarray, steps: int) -> None:
 
 
 def gumbel_softmax(pool: Any, maps: Any, temperature: float) -> Pooled:
-    places, inside = pool._cut(maps)
-    log_q = blocks.normalize(pool._logits(places, inside))
+    places, log_q = blocks.cut(maps, pool.pool_size, pool.padding), pool.expect(maps).log_q
     gumbel = -tf.math.log(-tf.math.log(tf.random.uniform(tf.shape(log_q), 1e-20)))
     soft = tf.unstack(tf.nn.softmax((tf.stack(log_q) + gumbel) / temperature, axis=0))
-    return Pooled(blocks.weighted_total(soft, places), pool._join(soft, maps), None, log_q)
+    switches = blocks.join(soft, pool.pool_size, maps.shape[1:3], pool.padding)
+    return Pooled(blocks.weighted_total(soft, places), switches, None, log_q)
 
 
 def for_the_switches(x: np.ndarray, steps: int) -> None:
     model: Any = dgdn.ImageVAE(x.shape[1:], recipe="paper", seed=0)
     model.fit(x, steps=steps, verbose=0)
-    pixels, (lower, upper) = model._to_unit(x[:BATCH]), model.encoder.stages
+    pixels, (lower, upper) = model.modelled.to_unit(x[:BATCH]), model.encoder.stages
     maps, code, nvil = lower.maps(pixels), model.encoder.code, model.objective.nvil
 
     def cost(pooled: Pooled) -> Any:
         top = upper.infer(lower.finish(pooled.values))
         mean, spread = code.distribution(top)
         drawn = Posterior(code.draw(mean, spread), mean, spread, [pooled, None], top)
-        terms = model.objective._bound_terms(model.decoder, pixels, drawn, None)
+        terms = model.objective.bound_terms(model.decoder, pixels, drawn, None)
         return sum(term.cost for term in terms.values())
 
     def by_score(centred: bool) -> Any:

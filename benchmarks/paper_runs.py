@@ -16,7 +16,7 @@ from splits import make_problem, read_all
 
 import keras_dgdn as dgdn
 from keras_dgdn.report import caption_scores
-from keras_dgdn.training.checkpoints import Checkpoint
+from keras_dgdn.runs.fitting import fit
 from keras_dgdn.training.transductive import fit_transductive
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,11 +43,11 @@ class _Validate(keras.callbacks.Callback):
         super().__init__()
         self.x, self.y = x, y
         self.outputs = tf.function(
-            lambda images: self.model._outputs(images, 0)["probabilities"], autograph=False
+            lambda images: self.model.answering(draws=0)(images)["probabilities"], autograph=False
         )
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        guesses = self.model._in_batches(self.outputs, self.x).argmax(axis=1)
+        guesses = self.model.modelled.in_batches(self.outputs, self.x).argmax(axis=1)
         logs["val_accuracy"] = float(np.mean(guesses == self.y))
 
 
@@ -75,13 +75,9 @@ class Runs:
             print(json.dumps([json.loads(key), result]), file=file)
         return dict(result)
 
-    def _fit(self, model: Any, *data: Any, before: Any = (), **keywords: Any) -> dict[str, Any]:
-        model._summarize = lambda *_: None  # No score needs it.
-        model.compile()
-        kept = Checkpoint(self._path)
-        kept.restore(model)
-        keywords |= {"steps": model.recipe.steps, "initial_epoch": kept.epochs, "verbose": 0}
-        model.fit(*data, callbacks=[*before, kept], **keywords)
+    def _fit(self, model: Any, *data: Any, **keywords: Any) -> dict[str, Any]:
+        model.summarizes = False  # No score needs it.
+        kept = fit(model, *data, checkpoint=self._path, steps=model.recipe.steps, **keywords)
         found = {"kept_step": kept.best_step, "seconds": round(kept.seconds)}
         if accuracies := kept.history.get("val_accuracy"):
             curve = [round(1 - accuracy, 4) for accuracy in accuracies]
@@ -149,7 +145,6 @@ class Runs:
         model = dgdn.CaptioningVAE(
             x.shape[1:], two_step=way == "two-step", recipe=_recipe(recipe, changes, True), seed=0
         )
-        model._learn_words(y)
         found = self._fit(model, x, y, validation_data=(x_held[:300], y_held[:300]))
         scores = caption_scores.score(model.caption(x_test, draws=0), references)
         found["shuffled_cider"] = scores["shuffled"]["cider"]

@@ -24,7 +24,9 @@ from sklearn.svm import LinearSVC
 import keras_dgdn as dgdn
 from dgdn_runtime.storage import replacing
 from keras_dgdn.report import caption_scores
-from keras_dgdn.training.checkpoints import Checkpoint
+from keras_dgdn.runs.display import Display
+from keras_dgdn.runs.fitting import fit
+from keras_dgdn.runs.progress import Reporter
 
 ROOT = Path(__file__).resolve().parent.parent
 SVM_SPLITS, SVM_COST = 5, 1.0
@@ -43,23 +45,11 @@ def train(plan: dict[str, Any], path: Path, x: Any, y: Any, held_out: Any = None
     """The model as it will be stored, in float32, and what its training cost."""
     recipe = dgdn.Recipe(**plan["recipe"])
     model = getattr(dgdn, plan["model"])(x.shape[1:], recipe=recipe, **plan["arguments"])
-    if isinstance(model, dgdn.CaptioningVAE):
-        model._learn_words(y)
-    model.compile()
-    checkpoint = Checkpoint(path)
-    checkpoint.restore(model)
-    model.fit(
-        x,
-        y,
-        steps=recipe.steps,
-        initial_epoch=checkpoint.epochs,
-        validation_data=held_out,
-        callbacks=[checkpoint, Rounding()],
-        verbose=2,
-    )
+    keywords = {"steps": recipe.steps, "validation_data": held_out, "after": [Rounding()]}
+    checkpoint = fit(model, x, y, checkpoint=path, reporter=Reporter(Display()), **keywords)
     minutes = round(checkpoint.seconds / 60, 1)
     cost = {"kept_step": checkpoint.best_step, "minutes": minutes, "hardware": hardware()}
-    return model._plain_copy(), cost
+    return model.plain_copy(), cost
 
 
 def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
@@ -73,11 +63,11 @@ def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
         problem = splits.read_all(data)
     x, y, x_test, y_test = problem
     model, cost = train(plan, checkpoint, x, y)
-    inputs = model._inputs(x_test, keep=True)
+    inputs = model.modelled.inputs(x_test, keep=True)
     guesses = model.predict(inputs, 250, verbose=0).argmax(axis=1)
     scores = {"error": float(np.mean(guesses != y_test))}
     if model.backbone:
-        known = model._inputs(x[y >= 0]), y[y >= 0]
+        known = model.modelled.inputs(x[y >= 0]), y[y >= 0]
         scores["regression_error"] = regression_error(model, *known, inputs, y_test)
     return model, cost | scores
 
@@ -100,7 +90,7 @@ def captioner(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
         flickr8k.read(data, split, plan["data"]["size"]) for split in ("train", "dev", "test")
     )
     model, cost = train(plan, checkpoint, x, y, held_out)
-    inputs = model._inputs(x_test, keep=True)
+    inputs = model.modelled.inputs(x_test, keep=True)
     scores = caption_scores.score(model.caption(inputs), references)
     return model, cost | scores | {"perplexity": model.perplexity(inputs, references)}
 
@@ -113,7 +103,7 @@ def stored_outputs(model: Any) -> dict[str, np.ndarray]:
         Image.fromarray(b.squeeze()).resize((width, height), Image.Resampling.BOX) for b in blots
     ]
     images = np.array(grown).reshape(-1, height, width, channels)
-    found = model._outputs(keras.ops.convert_to_tensor(model._inputs(images)), model.recipe.draws)
+    found = model.answering()(keras.ops.convert_to_tensor(model.modelled.inputs(images)))
     return {"image": images} | {name: keras.ops.convert_to_numpy(t) for name, t in found.items()}
 
 

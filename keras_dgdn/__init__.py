@@ -9,6 +9,8 @@ __all__ = [
     "ImageVAE",
     "LabeledVAE",
     "Recipe",
+    "Run",
+    "check",
     "from_preset",
     "layers",
     "lecture",
@@ -17,6 +19,7 @@ __all__ = [
     "mix_datasets",
     "pictures",
     "read_images",
+    "train",
 ]
 
 # oneDNN makes convolutions several times faster, and TensorFlow leaves it off on AMD processors.
@@ -30,8 +33,11 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.models.captioning_vae import CaptioningVAE
     from keras_dgdn.models.image_vae import ImageVAE
     from keras_dgdn.models.labeled_vae import LabeledVAE
-    from keras_dgdn.models.loading import load
     from keras_dgdn.report.pictures import pictures
+    from keras_dgdn.runs.checking import check
+    from keras_dgdn.runs.run import Run
+    from keras_dgdn.runs.training import train
     from keras_dgdn.training.datasets import mix_datasets
     from keras_dgdn.training.recipes import Recipe
+    from keras_dgdn.zoo.loading import load
     from keras_dgdn.zoo.opening import from_preset, list_presets

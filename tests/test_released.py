@@ -4,6 +4,7 @@ A signature lists the positional arguments in order, and after `*` those that go
 release may add arguments, if they have defaults and come after these.
 """
 
+import ast
 import dataclasses
 import inspect
 import operator
@@ -12,7 +13,7 @@ import types
 import numpy as np
 import pytest
 import typer
-from helpers import shapes
+from helpers import ROOT, shapes
 
 import dgdn_runtime
 import keras_dgdn as dgdn
@@ -56,7 +57,17 @@ SIGNATURES = {
     "pack caption_passes beam length_power repeat_penalty",
     "Recipe.default": "* captions backbone",
     "Recipe.paper": "",
-    "read_images": f"images labels * captions size like validation seed {COLUMNS} group_column",
+    "read_images": f"images labels * captions size like validation seed {COLUMNS} group_column "
+    "backbone",
+    "check": f"images labels * captions {COLUMNS} group_column validation size minutes backbone "
+    "seed progress",
+    "train": f"images labels * out captions {COLUMNS} group_column validation size seed steps "
+    "minutes augment backbone compare start_from recipe head cell two_step architecture overwrite "
+    "verbose progress",
+    "Run": "path * backbone",
+    "Run.predict": "images * on_error",
+    "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
+    "Run.suggest": "images labels count * file_column label_column group_column progress",
     "load": "path custom_objects * backbone",
     "from_preset": "source * backbone",
     "list_presets": "",
@@ -92,9 +103,9 @@ CAPTIONS = "--captions --caption-column"
 READING = f"{TABLE} {CAPTIONS} --group-column --validation --size --seed"
 COMMANDS = {
     "demo": "--out --seed --steps --overwrite",
-    "check": f"images {READING} --json",
+    "check": f"images {READING} --json --minutes --backbone",
     "train": f"images {READING} --out --steps --minutes --augment --backbone --compare "
-    "--start-from --recipe --head --cell --two-step --architecture --overwrite",
+    "--start-from --recipe --head --cell --two-step --architecture --overwrite --verbose",
     "predict": "model images --json --csv --device --beam --temperature --draws --seed --novelty "
     "--backbone",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",
@@ -130,6 +141,30 @@ def test_a_command(name):
     assert set(promised) <= set(found)
     assert [n for n in found if n[0] != "-"] == [n for n in promised if n[0] != "-"]
     assert not any(found[flag].required for flag in found.keys() - promised)
+
+
+@pytest.mark.parametrize("name", ["check", "train"])
+def test_each_flag_is_a_keyword_with_the_same_default(name):
+    keywords = inspect.signature(getattr(dgdn, name)).parameters
+    for flag in typer.main.get_command(app).commands[name].params:
+        if flag.name != "as_json" and not flag.required:
+            assert keywords[flag.name].default == flag.default
+
+
+def test_no_module_imports_another_s_private_name():
+    sources = [
+        path
+        for top in ("keras_dgdn", "export", "benchmarks")
+        for path in (ROOT / top).rglob("*.py")
+    ]
+    imports = [
+        n
+        for path in sources
+        for n in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(n, ast.ImportFrom)
+    ]
+    assert len(imports) > 100
+    assert [each.name for node in imports for each in node.names if each.name[0] == "_"] == []
 
 
 def test_the_attributes(trained, captioner, run, tmp_path):

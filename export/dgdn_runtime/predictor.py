@@ -75,34 +75,40 @@ def _expand(images: Any) -> Iterator[Any]:
 
 
 class Predictor(abc.ABC):
-    """Everything about predicting but the network itself. It keeps no state between calls."""
+    """Everything about predicting but the network itself. It keeps no state between calls.
 
-    _has_novelty = False
+    Attributes:
+        metadata: How images are read, and the classes or the words.
+        has_novelty: Whether results have `novelty` and `novel`.
+        batch_size: How many images go through the network at once.
+    """
+
+    has_novelty = False
 
     def __init__(self, metadata: Metadata) -> None:
-        self._metadata = metadata
-        self._batch_size = min(64, max(1, 2**21 // math.prod(self.image_shape)))
+        self.metadata = metadata
+        self.batch_size = min(64, max(1, 2**21 // math.prod(self.image_shape)))
 
     @property
     def class_names(self) -> list[str]:
         """The classes, in the order of `probabilities`. Empty for a model without labels."""
-        return list(self._metadata.class_names)
+        return list(self.metadata.class_names)
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
         """The (height, width, channels) that the network takes."""
-        return self._metadata.preprocessing.image_shape
+        return self.metadata.preprocessing.image_shape
 
     @abc.abstractmethod
-    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        """The network's outputs by name."""
+    def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        """The network's outputs by name, for a batch of images that `read` gave."""
 
     def read(self, source: Any) -> np.ndarray:
         """The (height, width, channels) array that the network takes for a path, bytes or file."""
-        return self._metadata.preprocessing.read(source)
+        return self.metadata.preprocessing.read(source)
 
     def _load(self, items: Sequence[Any]) -> list[tuple[str | None, np.ndarray | InputError]]:
-        preprocessing = self._metadata.preprocessing
+        preprocessing = self.metadata.preprocessing
         loaded: list[tuple[str | None, np.ndarray | InputError]] = []
         for item in items:
             name = os.fspath(item) if _is_path(item) else None
@@ -116,15 +122,15 @@ class Predictor(abc.ABC):
         return loaded
 
     def _results(self, names: Sequence[str | None], batch: np.ndarray) -> Iterator[Prediction]:
-        outputs = self._run(batch)
+        outputs = self.run(batch)
         for i, name in enumerate(names):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if "probabilities" in outputs:
                 row = outputs["probabilities"][i]
-                label = self._metadata.class_names[row.argmax()]
+                label = self.metadata.class_names[row.argmax()]
                 found.update(label=label, probability=float(row.max()), probabilities=row)
             if "tokens" in outputs:
-                found.update(caption=self._metadata.sentence(outputs["tokens"][i]))
+                found.update(caption=self.metadata.sentence(outputs["tokens"][i]))
             if "novelty" in outputs:
                 found.update(novelty=float(outputs["novelty"][i]), novel=bool(outputs["novel"][i]))
             yield Prediction(name, code=outputs["code"][i], **found)
@@ -139,7 +145,7 @@ class Predictor(abc.ABC):
             on_error: Called for each unreadable image, which is then skipped. Without it, the
                 first such image raises `InputError`.
         """
-        preprocessing, size = self._metadata.preprocessing, self._batch_size
+        preprocessing, size = self.metadata.preprocessing, self.batch_size
         if isinstance(images, np.ndarray):
             array = preprocessing.check(
                 images[None] if images.shape == self.image_shape else images

@@ -20,14 +20,14 @@ class ServedModel(Predictor):
         properties = self._session.get_modelmeta().custom_metadata_map
         super().__init__(Metadata.from_properties(properties, name))
         self._outputs = [output.name for output in self._session.get_outputs()]
-        self._has_novelty = "novelty" in self._outputs
+        self.has_novelty = "novelty" in self._outputs
 
     @property
     def device(self) -> str:
         """Where the model really runs: "cpu" or "cuda"."""
         return device_of(self._session)
 
-    def _run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self._outputs, self._session.run(None, {"image": batch}), strict=True))
 
 

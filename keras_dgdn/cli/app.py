@@ -9,7 +9,6 @@ from typing import Any
 import typer
 
 from dgdn_runtime import DeviceError, InputError
-from dgdn_runtime.storage import cache_folder
 from keras_dgdn.cli import (
     check,
     console,
@@ -64,9 +63,6 @@ def run() -> None:
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
         sys.exit(f"Error: {error.strerror or error}{where}")
     except sqlite3.DatabaseError as error:
-        sys.exit(
-            f"Error: Cannot use the image cache in {cache_folder()}: {error}. Free some space, "
-            "delete that folder, or set DGDN_CACHE to another."
-        )
+        sys.exit(f"Error: Cannot list the images in a temporary file: {error}. Check TMPDIR.")
     except MemoryError:
-        sys.exit("Error: Out of memory. Use fewer images or a smaller --size.")
+        sys.exit("Error: Out of memory. Use fewer images, a smaller --size or a smaller network.")

@@ -1,59 +1,63 @@
 """Progress and notes, on standard error. Standard output is for results."""
 
-import os
-import sys
+import contextlib
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
-from rich import progress
-from rich.console import Console
+from rich.progress import Progress as Bar
+from rich.progress import TextColumn, TimeElapsedColumn
 
-# No markup: file and class names are shown as they are.
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+from dgdn_runtime import InputError
+from keras_dgdn.runs.display import Display
+from keras_dgdn.runs.progress import Progress, Reporter
 
 
 def say(text: str) -> None:
     """Show a note."""
-    _console.print(text)
+    Display()(Progress(message=text))
 
 
-def tell(catalogue: Any) -> None:
-    """Show what reading found. `dgdn check` lists more of each kind."""
-    for line in catalogue.notes.lines(20) + catalogue.problems.lines(20):
-        say(line)
+@contextlib.contextmanager
+def reporter() -> Iterator[Reporter]:
+    """A reporter whose milestones are shown even where standard error is not a terminal."""
+    with Display() as display:
+        yield Reporter(display)
 
 
-def progress_bar(*columns: progress.ProgressColumn) -> progress.Progress:
-    """A bar that shows only on a terminal, and vanishes when it is done."""
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+def counted(items: Iterable[Any], phase: str) -> Iterator[Any]:
+    """Yield `items` under a count of them, which shows only in a terminal."""
+    screen = Display().console
+    columns = TextColumn("{task.description}: {task.completed:,.0f} images"), TimeElapsedColumn()
+    with Bar(
         *columns,
-        console=_console,
+        console=screen,
         transient=True,
         redirect_stdout=False,
-        refresh_per_second=4,
-        disable=not _console.is_terminal,
-    )
+        disable=not screen.is_terminal,
+    ) as bar:
+        yield from bar.track(items, description=phase)
 
 
-def track(items: Iterable[Any], description: str, total: int | None = None) -> Iterator[Any]:
-    """Yield `items` under a bar that counts them."""
-    with progress_bar(progress.MofNCompleteColumn(), progress.TimeElapsedColumn()) as bar:
-        yield from bar.track(items, total=total, description=description)
+class Skipped:
+    """Names each unreadable image as it is met, and makes the command fail at its end."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def __call__(self, error: InputError) -> None:
+        self._count += 1
+        say(f"Skipped. {error}")
+
+    def finish(self) -> None:
+        """Raise if any image was skipped."""
+        if self._count:
+            raise InputError(f"{self._count} of the images could not be read.")
 
 
-def start_keras() -> None:
-    """Import Keras without the lines that TensorFlow's C++ code prints as it starts."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    real = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        import keras
-
-        keras.ops.zeros(())  # Devices announce themselves at the first operation.
-    finally:
-        os.dup2(real, 2)
-        os.close(real)
+def check_output(path: Path | None, overwrite: bool, *suffixes: str) -> None:
+    """Refuse an --out of the wrong kind, or one that may hold somebody's work."""
+    if path and path.suffix.lower() not in suffixes:
+        raise InputError(f"Expected a name that ends in {' or '.join(suffixes)}. Found: {path}.")
+    if path and path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")

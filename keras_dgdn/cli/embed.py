@@ -10,9 +10,9 @@ import typer
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import console, options
-from keras_dgdn.cli.opening import check_output, open_predictor
-from keras_dgdn.cli.streaming import Skipped, predictions
 from keras_dgdn.data.spreadsheet import write_csv
+from keras_dgdn.runs.opening import open_predictor
+from keras_dgdn.runs.streaming import predictions
 
 
 def embed(
@@ -27,9 +27,9 @@ def embed(
     backbone: options.LocalBackbone = None,
 ) -> None:
     """Write each image's code with its file name."""
-    check_output(out, overwrite, ".csv", ".npz")
-    predictor, skipped = open_predictor(model, device, backbone), Skipped()
-    found = console.track(predictions(predictor, images, skipped), "Encoding")
+    console.check_output(out, overwrite, ".csv", ".npz")
+    predictor, skipped = open_predictor(model, device, backbone), console.Skipped()
+    found = console.counted(predictions(predictor, images, skipped), "Encoding")
     if (first := next(found, None)) is None:
         raise InputError("Expected readable images. Found none.")
     results = itertools.chain([first], found)

@@ -1,31 +1,13 @@
 """`dgdn export`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from dgdn_runtime import InputError
-from dgdn_runtime.storage import replacing
-from keras_dgdn.cli import options, run_folder
-from keras_dgdn.cli.opening import open_keras
-from keras_dgdn.cli.streaming import sample_images
-
-# At most this many of the user's images: some to calibrate on, and the others to compare on.
-_SAMPLE = 2000
-
-
-def _export_int8(model: Any, out: Path, draws: int | None, source: Path, limit: float) -> None:
-    from keras_dgdn.exporting.export import to_onnx
-    from keras_dgdn.exporting.quantize import quantize
-
-    images = sample_images(source, model.pixel_scale.get(), _SAMPLE)
-    graph, found = quantize(to_onnx(model, {"draws": model._draws(draws)}), images, limit)
-    with replacing(out) as draft:
-        draft.write_bytes(graph)
-    print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
-    print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
-    print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images not calibrated on")
+from keras_dgdn.cli import console, options
+from keras_dgdn.runs import exporting
 
 
 def export(
@@ -55,22 +37,20 @@ def export(
     backbone: options.LocalBackbone = None,
 ) -> None:
     """Write the model as one ONNX file, once it is seen to agree with Keras."""
-    if out.suffix.lower() != ".onnx":
-        raise InputError(f"Expected a name that ends in .onnx for the export. Found: {out}.")
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
     if int8 and novelty:
         raise InputError("Expected no --novelty with --int8, whose rounding would move the score.")
-    loaded = open_keras(model, backbone)
-    if beam is not None and not hasattr(loaded, "caption"):
-        raise InputError("Expected a model with captions for --beam.")
-    if int8 and not hasattr(loaded, "class_names"):
-        raise InputError("Expected a model with classes to quantize. Found one without.")
-    if not int8:
-        loaded.export(out, draws=draws, novelty=novelty, **({} if beam is None else {"beam": beam}))
-    elif (source := images or run_folder.training_source(model)) and source.exists():
-        _export_int8(loaded, out, draws, source, max_changed)
+    if int8 and beam is not None:
+        raise InputError(
+            "Expected a model with captions for --beam, and one with classes for --int8."
+        )
+    if int8:
+        with console.reporter() as told:
+            found = exporting.export_int8(model, out, backbone, draws, images, max_changed, told)
+        print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
+        print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
+        print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images not calibrated on")
     else:
-        found = f"nothing at {source}" if source else f"no run beside {model} that names any"
-        raise InputError(f"Expected images to calibrate on: pass --images. Found {found}.")
+        exporting.export(model, out, backbone, beam, draws=draws, novelty=novelty)
     print(f"Wrote {out}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from keras_dgdn.data.pixels import DEFAULT_SIDE, MAX_SIDE
+from keras_dgdn.data.shapes import DEFAULT_SIDE, MAX_SIDE
 
 Model = Annotated[
     str, typer.Argument(metavar="MODEL", help="A .keras file, an .onnx file or a preset.")
@@ -33,6 +33,14 @@ Captions = Annotated[
         metavar="FILE", help="A file of captions, or a folder with a .txt for each image."
     ),
 ]
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="A pretrained network to build on, such as hf://facebook/dinov2-small, or its path.",
+    ),
+]
+Minutes = Annotated[float | None, typer.Option(help="The run's length as a time.")]
 LocalBackbone = Annotated[
     str | None, typer.Option(metavar="PATH", help="A local copy of the model's backbone.")
 ]
@@ -56,6 +64,6 @@ Size = Annotated[
     typer.Option(
         min=1,
         max=MAX_SIDE,
-        help=f"Resize files to this longer side. By default at most {DEFAULT_SIDE}.",
+        help=f"The longer side to resize to. By default up to {DEFAULT_SIDE}; 224 on a backbone.",
     ),
 ]

@@ -7,9 +7,9 @@ import typer
 
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
-from keras_dgdn.cli import options
-from keras_dgdn.cli.opening import check_output, open_keras
-from keras_dgdn.cli.streaming import sample_images
+from keras_dgdn.cli import console, options
+from keras_dgdn.runs.opening import open_keras
+from keras_dgdn.runs.streaming import sample_images
 
 
 def pictures(
@@ -24,10 +24,11 @@ def pictures(
     loaded = open_keras(model, any_kind=True)
     from keras_dgdn.report import pictures as drawing
 
-    x = sample_images(images, loaded.pixel_scale.get(), drawing.LOOKED_AT)
+    with console.reporter() as reporter:
+        x = sample_images(images, loaded.pixel_scale.get(), drawing.LOOKED_AT, reporter)
     found = {out / f"{name}.png": each for name, each in drawing.pictures(loaded, x).items()}
     for path in found:
-        check_output(path, overwrite, ".png")
+        console.check_output(path, overwrite, ".png")
     for path, picture in found.items():
         with replacing(path) as draft:
             picture.save(draft, "PNG", optimize=True)

@@ -3,15 +3,16 @@
 import itertools
 import json
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options
-from keras_dgdn.cli.opening import open_predictor
-from keras_dgdn.cli.streaming import Skipped, predictions
 from keras_dgdn.data.spreadsheet import write_csv
+from keras_dgdn.runs import tasks
+from keras_dgdn.runs.opening import open_predictor
+from keras_dgdn.runs.streaming import predictions
 
 
 def _as_text(cell: str | float | bool) -> str:
@@ -43,15 +44,19 @@ def predict(
     """
     if as_json and as_csv:
         raise InputError("Expected one of --json and --csv. Found both.")
-    skipped = Skipped()
-    decoding = {"beam": beam, "temperature": temperature, "draws": draws, "seed": seed}
-    predictor = open_predictor(model, device, backbone, novelty or None, False, **decoding)
+    skipped = console.Skipped()
+    search: dict[str, Any] = {
+        "beam": beam,
+        "temperature": temperature,
+        "draws": draws,
+        "seed": seed,
+    }
+    predictor = open_predictor(model, device, backbone, novelty=novelty or None, **search)
     results = predictions(predictor, images, skipped)
-    fields = ["file"] + ["label", "probability"] * bool(predictor.class_names)
-    fields += ["caption"] * bool(predictor._metadata.vocabulary)
-    fields += ["novelty", "novel"] * predictor._has_novelty
+    fields = ["file", *tasks.of_model(predictor.metadata).fields]
+    fields += ["novelty", "novel"] * predictor.has_novelty
     # On a terminal the lines themselves show the progress.
-    shown = results if sys.stdout.isatty() else console.track(results, "Predicting")
+    shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")
     rows = ([getattr(result, field) for field in fields] for result in shown)
     if as_csv:
         rounded = ([round(c, 6) if isinstance(c, float) else c for c in row] for row in rows)

@@ -9,8 +9,8 @@ import typer
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import KERAS, ONNX
 from keras_dgdn.cli import console, options
-from keras_dgdn.cli.opening import open_keras
-from keras_dgdn.zoo import folders
+from keras_dgdn.exporting import presets as folders
+from keras_dgdn.runs.opening import open_keras
 
 zoo = typer.Typer(help="List and fetch trained models.", no_args_is_help=True)
 

@@ -1,12 +1,13 @@
-"""A folder's decoded images on disk. A file is decoded again only when it has changed."""
+"""A folder's decoded images on disk. A file is decoded again only when it has changed.
+
+Pixels are stored under their own digest, and a reader holds the digests that it started with. So a
+file that changes during a run gets a new row, and the run goes on reading the old one.
+"""
 
 import hashlib
 import json
 import os
-import sqlite3
-import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,29 +17,20 @@ from dgdn_runtime import InputError, decoding
 from dgdn_runtime.predictor import ahead
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.store import Store
 
 # Part of the cache's name. Raise it when decoding gives other pixels.
-_VERSION = 1
-_SCHEMA = """
-PRAGMA synchronous = OFF;
-CREATE TABLE IF NOT EXISTS entries (
-    slot INTEGER PRIMARY KEY, layout, path, stamp, facts, pixels, UNIQUE (layout, path)
-);
-"""
-_STORE = """INSERT INTO entries (layout, path, stamp, facts, pixels) VALUES (?, ?, ?, ?, ?)
-ON CONFLICT DO UPDATE SET stamp = excluded.stamp, facts = excluded.facts, pixels = excluded.pixels
-RETURNING slot"""
+_VERSION = 2
+# The facts about a file, and any further rows to store with them.
+_Computed = tuple[Any, list[tuple[bytes, bytes]]]
 
 
 class Entry(NamedTuple):
-    """What is known of a file: `facts` if it was readable, else `error`."""
+    """What is known of the catalogue's image with this id: `facts`, or why it is unreadable."""
 
     image: int
-    path: bytes
-    stamp: str
-    slot: int | None = None
     facts: Any = None
-    pixels: bytes | None = None
     error: InputError | None = None
 
 
@@ -47,78 +39,77 @@ def digest(pixels: np.ndarray) -> int:
     return int.from_bytes(hashlib.sha256(pixels.tobytes()).digest()[:8], signed=True)
 
 
-def _stamp(path: bytes) -> str:
+def _pixel_key(digest: int) -> bytes:
+    return digest.to_bytes(8, signed=True)
+
+
+def _file_key(path: bytes, purpose: str) -> bytes:
     """The change time catches a copy that keeps its size and its modification time."""
     try:
         status = os.stat(path)
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
     except OSError:
-        return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        stamp = ""
+    return hashlib.sha256(f"{purpose} {stamp} ".encode() + path).digest()[:16]
 
 
 class Cache:
-    """One SQLite file for a folder, so that a run that is killed leaves it whole."""
+    """The headers and pixels of a catalogue's files. It is indexed by the images' ids."""
 
-    def __init__(self, folder: Path) -> None:
-        name = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:20]
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        path = cache_folder() / f"images-{_VERSION}-{name}.sqlite"
-        self._db = sqlite3.connect(path, timeout=120, check_same_thread=False)
-        weakref.finalize(self, self._db.close)
-        self._db.executescript(_SCHEMA)
-        self._lock = threading.Lock()
+    def __init__(self, catalogue: Catalogue) -> None:
+        name = hashlib.sha256(os.fsencode(Path(catalogue.source).resolve())).hexdigest()[:20]
+        self._store = Store(cache_folder() / f"images-{_VERSION}-{name}.sqlite")
+        self._catalogue = catalogue
 
-    def _remembered(
-        self,
-        images: Iterable[tuple[int, bytes]],
-        layout: str,
-        compute: Callable[[str], tuple[Any, bytes | None]],
-    ) -> Iterator[Entry]:
-        def look_up(image: int, path: bytes) -> Entry:
-            entry = Entry(image, path, _stamp(path))
-            query = "SELECT slot, facts FROM entries WHERE layout = ? AND path = ? AND stamp = ?"
-            found = self._db.execute(query, (layout, path, entry.stamp)).fetchall()
-            return (
-                entry._replace(slot=found[0][0], facts=json.loads(found[0][1])) if found else entry
-            )
+    def _remembered(self, purpose: str, compute: Callable[[str], _Computed]) -> Iterator[Entry]:
+        def fill(files: list[tuple[int, bytes]]) -> list[Entry]:
+            keys, entries, new = [_file_key(path, purpose) for _, path in files], [], []
+            for (image, path), key, known in zip(files, keys, self._store.get(keys), strict=True):
+                try:
+                    facts, rows = (json.loads(known), []) if known else compute(os.fsdecode(path))
+                except InputError as error:
+                    entries.append(Entry(image, error=error))
+                    continue
+                entries.append(Entry(image, facts))
+                new += [] if known else [*rows, (key, json.dumps(facts).encode())]
+            self._store.put(new)
+            return entries
 
-        def fill(entry: Entry) -> Entry:
-            try:
-                facts, pixels = compute(os.fsdecode(entry.path))
-            except InputError as error:
-                return entry._replace(error=error)
-            return entry._replace(facts=facts, pixels=pixels)
+        files = self._catalogue.db.execute("SELECT id, path FROM images ORDER BY id")
+        for batch in ahead(fill, files, 64):
+            yield from batch
 
-        def store(entry: Entry) -> Entry:
-            values = (layout, entry.path, entry.stamp, json.dumps(entry.facts), entry.pixels)
-            return entry._replace(slot=self._db.execute(_STORE, values).fetchall()[0][0])
+    def headers(self) -> Iterator[Entry]:
+        """For each image, an entry whose facts are the fields of its header."""
+        return self._remembered("header", lambda path: (decoding.inspect(path), []))
 
-        entries = (look_up(*image) for image in images)
-        for batch in ahead(lambda some: [e if e.slot else fill(e) for e in some], entries, 64):
-            with self._db:
-                stored = [e if e.slot or e.error else store(e) for e in batch]
-            yield from stored
+    def decode(self, reader: Preprocessing) -> Iterator[Entry]:
+        """For each image, an entry whose facts are its pixels' digest, least and largest."""
 
-    def headers(self, images: Iterable[tuple[int, bytes]]) -> Iterator[Entry]:
-        """For each (id, path), an entry whose facts are the fields of its header."""
-        return self._remembered(images, "header", lambda path: (decoding.inspect(path), None))
-
-    def decode(self, images: Iterable[tuple[int, bytes]], reader: Preprocessing) -> Iterator[Entry]:
-        """For each (id, path), an entry whose facts are its pixels' digest, least and largest."""
-
-        def compute(path: str) -> tuple[Any, bytes]:
+        def compute(path: str) -> _Computed:
             pixels = reader.read(path)
-            return (digest(pixels), float(pixels.min()), float(pixels.max())), pixels.tobytes()
+            facts = digest(pixels), float(pixels.min()), float(pixels.max())
+            return facts, [(_pixel_key(facts[0]), pixels.tobytes())]
 
-        self._dtype = reader.dtype
-        return self._remembered(images, repr(reader), compute)
+        self._reader = reader
+        return self._remembered(repr(reader), compute)
 
-    def __getitem__(self, slots: np.ndarray) -> np.ndarray:
-        """The pixels that `decode` stored in these slots, end to end."""
-        query, pixels = "SELECT pixels FROM entries WHERE slot = ?", bytearray()
-        with self._lock:
-            self._db.execute("BEGIN")  # One file lock for them all.
-            with self._db:
-                for slot in slots.tolist():
-                    pixels += self._db.execute(query, (slot,)).fetchall()[0][0]
-        return np.frombuffer(pixels, self._dtype)
+    def _mend(self, image: int, expected: int) -> bytes:
+        """Decode a file again, whose row was damaged or deleted."""
+        path = os.fsdecode(self._catalogue.one("SELECT path FROM images WHERE id = ?", image))
+        pixels = self._reader.read(path)
+        if digest(pixels) != expected:
+            raise InputError(
+                f"The cache in {cache_folder()} has lost the pixels of {path}, and that file has "
+                "changed since it was first read. Put the file back, or start again."
+            )
+        self._store.put([(_pixel_key(expected), pixels.tobytes())])
+        return pixels.tobytes()
+
+    def __getitem__(self, ids: np.ndarray) -> np.ndarray:
+        """The pixels that `decode` found for these images, end to end."""
+        query = "SELECT digest FROM images WHERE id = ?"
+        digests = [self._catalogue.one(query, image) for image in ids.tolist()]
+        found = zip(ids.tolist(), digests, self._store.get(map(_pixel_key, digests)), strict=True)
+        rows = (row or self._mend(image, expected) for image, expected, row in found)
+        return np.frombuffer(bytearray().join(rows), self._reader.dtype)

@@ -23,7 +23,7 @@ CREATE TABLE images (
     id INTEGER PRIMARY KEY,
     name,            -- how tables and messages refer to it
     path,            -- the file, as bytes
-    slot,            -- where its pixels are: a row of the cache or of an .npz file
+    slot,            -- where its pixels are: its id for the cache, or its row in an .npz file
     split DEFAULT 'train',
     label, origin,   -- as typed, and the table's row that gave it
     class DEFAULT -1, -- with captions, 0 for an image that has any

@@ -1,7 +1,7 @@
 """Images with their labels, as `read_images` returns them."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,13 @@ from dgdn_runtime.preprocessing import Preprocessing, Shape
 
 UNLABELED = -1
 MAX_CLASSES = 10_000
+# Passes items through while it shows their progress. It takes them, a description and their number.
+Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
+
+
+def untracked(items: Iterable[Any], description: str, total: int) -> Iterable[Any]:
+    """The `Track` that shows nothing."""
+    return items
 
 
 class Images:
@@ -91,6 +98,8 @@ class ImageSet:
     validation: Split | None
     test: Split | None
     preprocessing: Preprocessing
+    # Whether files lost detail only because no backbone was named when they were read.
+    shrunk_for_scratch: bool = False
 
     @property
     def image_shape(self) -> Shape:

@@ -1,24 +1,20 @@
 """Choosing a shape and a scale for a catalogue's images, and decoding them."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from keras_dgdn.data import cache
 from keras_dgdn.data.catalogue import Catalogue
-
-# Larger images are scaled down until their longer side is this, unless a size is given.
-DEFAULT_SIDE = 64
-MAX_SIDE = 2048
-
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
+from keras_dgdn.data.images import Track
+from keras_dgdn.data.shapes import Resizing
 
 
 def _record(
     catalogue: Catalogue,
-    read: Callable[[Any], Iterator[cache.Entry]],
+    entries: Iterator[cache.Entry],
     columns: str,
     description: str,
     track: Track,
@@ -26,29 +22,26 @@ def _record(
     """Put each file's facts in `columns`. An unreadable file is named and leaves the catalogue."""
     db, total = catalogue.db, catalogue.one("SELECT count(*) FROM images")
     marks, error = ", ?" * len(columns.split(",")), None
-    update = f"UPDATE images SET (slot, {columns}) = (?{marks}) WHERE id = ?"
-    entries = read(db.execute("SELECT id, path FROM images ORDER BY id"))
+    update = f"UPDATE images SET (slot, {columns}) = (id{marks}) WHERE id = ?"
     for entry in track(entries, description, total):
         if entry.error:
             error = entry.error
             catalogue.problems.add("unreadable files", f"Skipped. {error}")
             db.execute("DELETE FROM images WHERE id = ?", (entry.image,))
         else:
-            db.execute(update, (entry.slot, *entry.facts, entry.image))
+            db.execute(update, (*entry.facts, entry.image))
     if not catalogue.one("SELECT count(*) FROM images"):
         raise InputError(f"Expected readable images in {catalogue.source}. Found none. {error}")
 
 
-def _choose_shape(catalogue: Catalogue, side: int | None, at_most: int) -> Shape:
-    """The median size, with its longer side at `side` or at most `at_most`."""
+def typical_shape(catalogue: Catalogue) -> Shape:
+    """The files' median height and width, and the most channels that any has."""
     middle = (catalogue.one("SELECT count(*) FROM images") - 1) // 2
     height, width = (
         catalogue.one(f"SELECT {column} FROM images ORDER BY 1 LIMIT 1 OFFSET ?", middle)
         for column in ("height", "width")
     )
-    factor = (side or min(at_most, max(height, width))) / max(height, width)
-    channels = catalogue.one("SELECT max(channels) FROM images")
-    return max(1, round(height * factor)), max(1, round(width * factor)), channels
+    return height, width, catalogue.one("SELECT max(channels) FROM images")
 
 
 def _read_arrays(catalogue: Catalogue, like: Preprocessing | None) -> tuple[Any, Preprocessing]:
@@ -65,29 +58,30 @@ def _read_arrays(catalogue: Catalogue, like: Preprocessing | None) -> tuple[Any,
 
 
 def read_pixels(
-    catalogue: Catalogue, side: int | None, at_most: int, like: Preprocessing | None, track: Track
+    catalogue: Catalogue,
+    resizing: Resizing,
+    like: Preprocessing | None,
+    track: Track,
+    approve: Callable[[Shape], None],
 ) -> tuple[Any, Preprocessing]:
     """A store of pixels that the catalogue's slots index, and how they were read.
 
-    With `like`, images are read as that model reads them.
+    With `like`, images are read as that model reads them. `approve` may refuse their shape, before
+    any file is decoded.
     """
-    if side is not None and (catalogue.archive or like):
-        given = "an .npz file" if catalogue.archive else "an earlier model"
-        raise InputError(f"Expected no size with {given}, which sets the images' shape.")
-    if side is not None and not 1 <= side <= MAX_SIDE:
-        raise InputError(f"Expected a size from 1 to {MAX_SIDE}. Found: {side}.")
+    if catalogue.archive or like:
+        resizing.require_none("an .npz file" if catalogue.archive else "an earlier model")
     if catalogue.archive:
-        return _read_arrays(catalogue, like)
-    store = cache.Cache(catalogue.source)
-    _record(
-        catalogue, store.headers, "height, width, channels, full_scale, frames", "Looking", track
-    )
+        x, fitted = _read_arrays(catalogue, like)
+        approve(fitted.image_shape)
+        return x, fitted
+    store, header = cache.Cache(catalogue), "height, width, channels, full_scale, frames"
+    _record(catalogue, store.headers(), header, "Looking at the files", track)
     depth = catalogue.one("SELECT full_scale FROM images GROUP BY 1 ORDER BY count(*) DESC, 1")
-    shape = _choose_shape(catalogue, side, at_most)
+    shape = resizing.shape(typical_shape(catalogue))
     reader = like or Preprocessing(shape, 0.0, float(depth or 1), depth and float(depth))
-    _record(
-        catalogue, lambda rows: store.decode(rows, reader), "digest, low, high", "Reading", track
-    )
+    approve(reader.image_shape)
+    _record(catalogue, store.decode(reader), "digest, low, high", "Reading the images", track)
     return store, reader
 
 

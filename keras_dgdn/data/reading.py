@@ -2,17 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dgdn_runtime import InputError
-from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.preprocessing import Preprocessing, Shape
 from keras_dgdn.data import pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import Files, Images, ImageSet, Split
+from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
+from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.data.tables import Columns
 
 
@@ -28,17 +29,18 @@ def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -
 
 def prepare(
     catalogue: Catalogue,
+    resizing: Resizing | None = None,
     *,
-    size: int | None = None,
-    at_most: int = pixels.DEFAULT_SIDE,
     like: Preprocessing | None = None,
     validation: float | None = None,
     seed: int = 0,
     trained_on: Container[str] = (),
-    track: pixels.Track = lambda items, *_: items,
+    track: Track = untracked,
+    approve: Callable[[Shape], None] = lambda shape: None,
 ) -> ImageSet:
     """Decode a catalogue's images, hold some out, and look for problems."""
-    store, reader = pixels.read_pixels(catalogue, size, at_most, like, track)
+    resizing = resizing or Resizing()
+    store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
     splitting.hold_out(catalogue, validation, seed, trained_on)
     survey.find_problems(catalogue)
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
@@ -48,7 +50,9 @@ def prepare(
         )
     val, test = (split if len(split.labeled()) else None for split in held)
     fitted = like or pixels.fit_range(catalogue, reader)
-    return ImageSet(catalogue.class_names, train, val, test, fitted)
+    resized = not (like or catalogue.archive)
+    shrunk = resized and resizing.loses_detail(pixels.typical_shape(catalogue))
+    return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
 
 
 def read_images(
@@ -57,6 +61,7 @@ def read_images(
     *,
     captions: str | os.PathLike[str] | None = None,
     size: int | None = None,
+    backbone: Any = None,
     like: Any = None,
     validation: float | None = None,
     seed: int = 0,
@@ -76,6 +81,7 @@ def read_images(
         labels: A table of files and labels. Without one, each folder is a class.
         captions: A file of captions, or a folder with a `.txt` file for each image.
         size: The longer side to resize files to. By default, their own up to 64.
+        backbone: The backbone that the model will have, if any. Files then keep up to 224 pixels.
         like: A trained model, whose shape and pixel scale the images then get.
         validation: The share of the labels to hold out. By default a fifth, if there are enough.
         seed: Picks the validation images.
@@ -88,7 +94,8 @@ def read_images(
     table, texts = (None if path is None else Path(path) for path in (labels, captions))
     catalogue = Catalogue(Path(images), table, columns, texts)
     scale = None if like is None else like.pixel_scale.get()
-    data = prepare(catalogue, size=size, like=scale, validation=validation, seed=seed)
+    resizing = Resizing(size, backbone=backbone is not None)
+    data = prepare(catalogue, resizing, like=scale, validation=validation, seed=seed)
     if lines := catalogue.notes.lines(10) + catalogue.problems.lines(10):
         warnings.warn("\n".join(lines), stacklevel=2)
     return data

@@ -6,6 +6,8 @@ import itertools
 import json
 from collections.abc import Container
 
+import numpy as np
+
 from dgdn_runtime import InputError
 from keras_dgdn.data.catalogue import Catalogue
 
@@ -21,13 +23,24 @@ NO_ESTIMATE = (
 
 def _form_units(catalogue: Catalogue) -> None:
     """Give one `unit` to all images that a group or a copy of a picture links."""
-    catalogue.db.execute("UPDATE images SET unit = name")
-    spread = """UPDATE images SET unit = least FROM (
-        SELECT {0} AS link, min(unit) AS least FROM images WHERE {0} NOT NULL
-        GROUP BY 1 HAVING min(unit) < max(unit)
-    ) WHERE {0} = link AND unit > least"""
-    while sum(catalogue.db.execute(spread.format(link)).rowcount for link in ("grp", "digest")):
-        pass
+    from scipy.sparse import coo_array, csgraph
+
+    db = catalogue.db
+    size = catalogue.one("SELECT max(id) FROM images") + 1
+    # Each image is linked to the first of its group, and to the first copy of its picture.
+    query = "SELECT id, min(id) OVER (PARTITION BY {0}) FROM images WHERE {0} NOT NULL"
+    pairs = itertools.chain(*(db.execute(query.format(link)) for link in ("grp", "digest")))
+    ends = np.fromiter(pairs, ("int64", 2)).T
+    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(size, size))
+    components = csgraph.connected_components(graph, directed=False)[1]
+    # A unit is called by its first name, which does not change when other images are added.
+    db.execute("CREATE TEMP TABLE units (component INTEGER PRIMARY KEY, first_name)")
+    db.create_function("component", 1, lambda image: int(components[image]))
+    db.execute("INSERT INTO units SELECT component(id), min(name) FROM images GROUP BY 1")
+    db.execute(
+        "UPDATE images SET unit = (SELECT first_name FROM units WHERE component = component(id))"
+    )
+    db.execute("DROP TABLE units")
 
 
 def _share(labels: int, classes: int, asked: float | None) -> float:

@@ -19,13 +19,6 @@ from keras_dgdn.exporting.convert import convert
 from keras_dgdn.exporting.verify import verify
 
 
-def _in_float32(model: Any) -> Any:
-    """The model, or a float32 copy of one that trained in mixed precision or on replicas."""
-    if model.compute_dtype == "float32" and getattr(model, "_distribute_strategy", None) is None:
-        return model
-    return model._plain_copy()
-
-
 def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
     """tf2onnx reads only TensorFlow graphs, and a process has one backend, so start another."""
     if importlib.util.find_spec("tensorflow") is None:
@@ -57,20 +50,12 @@ def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelPr
 
 
 def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
-    """The model's `_outputs` with these settings, as a graph that is checked against Keras."""
-    model = _in_float32(model)
-    pixels = model.pixel_scale.get()
-    others = {name: value for name, value in settings.items() if name != "novelty"}
-
-    def function(image: Any) -> dict[str, Any]:
-        if model.backbone and settings.get("novelty"):  # Once for both.
-            image = model._features(image)
-        extra = model._novelty_outputs(image) if settings.get("novelty") else {}
-        return model._outputs(image, **others) | extra
-
+    """The function `model.answering(**settings)`, as a graph that is checked against Keras."""
+    model = model.for_export()
+    function, pixels = model.answering(**settings), model.pixel_scale.get()
     if keras.backend.backend() == "tensorflow":
         graph = convert(function, pixels)
-        onnx.helper.set_model_props(graph, model._metadata().to_properties())
+        onnx.helper.set_model_props(graph, model.metadata().to_properties())
     else:
         graph = _convert_in_tensorflow(model, settings)
 

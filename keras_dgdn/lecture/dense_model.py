@@ -8,9 +8,10 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_dgdn.checks import check_codes, check_whole
 from keras_dgdn.layers import GaussianCode, noise, replicas
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models.image_model import ImageModel, check_whole
+from keras_dgdn.models.image_model import Answer, ImageModel
 from keras_dgdn.training.recipes import Recipe
 from keras_dgdn.training.terms import Ledger, Term
 
@@ -18,7 +19,6 @@ from keras_dgdn.training.terms import Ledger, Term
 class DenseModel(ImageModel):
     """Subclasses give `_mean` and `_terms`, and may add `conditions` inputs to both perceptrons."""
 
-    backbone: Any = None
     head: Any = None
     # Only the fields that `fit` and the optimizer read have any effect.
     recipe = Recipe(batch_size=100, image_batch_size=100, steps=30_000, muon=0.0, weight_decay=0.02)
@@ -61,10 +61,11 @@ class DenseModel(ImageModel):
         code.build(self.features.output_shape)
         return code
 
-    def _flat(self, images: Tensor) -> Tensor:
-        return ops.reshape(self.pixel_scale.to_unit(self._as_batch(images)), (-1, self.size))
+    def flat_pixels(self, images: Tensor) -> Tensor:
+        """Each image as one row of pixels from 0 to 1."""
+        return ops.reshape(self.modelled.to_unit(images), (-1, self.size))
 
-    def _binarized(self, pixels: Tensor) -> Tensor:
+    def binarized(self, pixels: Tensor) -> Tensor:
         """Each pixel is white with its own value as the chance."""
         return ops.cast(noise.uniform(ops.shape(pixels), self.generator) < pixels, "float32")
 
@@ -72,11 +73,12 @@ class DenseModel(ImageModel):
         means = ops.reshape(ops.sigmoid(self.decoder(inputs)), (-1, *self.image_shape))
         return self.pixel_scale.to_raw(means)
 
-    def _outputs(self, images: Tensor) -> dict[str, Tensor]:
-        return {"code": self._mean(self._flat(images))}
+    def answering(self) -> Answer:
+        """The function that an export computes."""
+        return lambda images: {"code": self._mean(self.flat_pixels(images))}
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        return self._outputs(inputs)["code"]
+        return self._mean(self.flat_pixels(inputs))
 
     def compute_loss(
         self,
@@ -86,17 +88,19 @@ class DenseModel(ImageModel):
         sample_weight: Tensor = None,
         training: bool = True,
     ) -> Tensor:
-        terms: dict[str, Term] = self._terms(self._flat(x), y)
+        terms: dict[str, Term] = self._terms(self.flat_pixels(x), y)
         self.objective.record(terms)
         return sum(ops.mean(t.weight * t.shares()) for t in terms.values()) / replicas.count()
 
     def encode(self, x: Any) -> np.ndarray:
         """Each image's code, or its mean: (n, code size)."""
-        return self._in_batches(lambda batch: self._mean(self._flat(batch)), self._inputs(x))
+        return self.modelled.in_batches(
+            lambda batch: self._mean(self.flat_pixels(batch)), self.modelled.inputs(x)
+        )
 
     def decode(self, codes: Any) -> np.ndarray:
         """Each code's image: the chance that each pixel is white, on the training pixels' scale."""
-        return self._in_batches(self._to_images, self._check_codes(codes, self.code_size))
+        return self.modelled.in_batches(self._to_images, check_codes(codes, self.code_size))
 
     def reconstruct(self, x: Any) -> np.ndarray:
         """Each image, encoded and decoded."""

@@ -7,11 +7,11 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_dgdn.checks import check_whole
 from keras_dgdn.generative import likelihood
 from keras_dgdn.layers.gaussian_code import code_kl, log_normal
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.lecture.dense_model import DenseModel
-from keras_dgdn.models.image_model import check_whole
 from keras_dgdn.training.terms import Term, bernoulli_cost
 
 # The KL term's weight rises over this share of a run. At full weight from the start, it switches
@@ -45,14 +45,15 @@ class DenseVAE(DenseModel):
         super().__init__(image_shape, code_size, hidden_units, seed, terms, **kwargs)
         self.code = self._gaussian_code()
 
-    def _posterior(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def posterior(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The code's mean and log deviation, for rows of pixels."""
         return self.code.distribution(self.features(pixels))
 
     def _mean(self, pixels: Tensor) -> Tensor:
-        return self._posterior(pixels)[0]
+        return self.posterior(pixels)[0]
 
     def _terms(self, pixels: Tensor, labels: Any) -> dict[str, Term]:
-        posterior = self._posterior(pixels := self._binarized(pixels))
+        posterior = self.posterior(pixels := self.binarized(pixels))
         cost = bernoulli_cost(pixels, self.decoder(self.code.draw(*posterior)))
         weight = keras.ops.minimum(1.0, 0.1 + self.objective.progress / _WARM_UP)
         return {"reconstruction": Term(cost), "code_kl": Term(code_kl(*posterior), weight)}
@@ -66,10 +67,10 @@ class DenseVAE(DenseModel):
         """log p(X) of each black and white image, in nats, by importance sampling."""
 
         def weigh(images: Tensor) -> Tensor:
-            posterior = self._posterior(pixels := self._flat(images))
+            posterior = self.posterior(pixels := self.flat_pixels(images))
             code = self.code.draw(*posterior)
             ratio = log_normal(code) - log_normal(code, *posterior)
             return ratio - bernoulli_cost(pixels, self.decoder(code))
 
         count = check_whole(draws, "draws", 1, likelihood.MAX_DRAWS)
-        return likelihood.estimate(weigh, self._inputs(x), count)
+        return likelihood.estimate(weigh, self.modelled.inputs(x), count)

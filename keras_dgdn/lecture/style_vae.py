@@ -9,17 +9,28 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import check_codes, check_whole
 from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.layers.bayesian_svm import label_indicators
 from keras_dgdn.layers.gaussian_code import code_kl
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.lecture.dense_model import DenseModel
-from keras_dgdn.models.image_model import check_whole
+from keras_dgdn.models.targets import Targets
 from keras_dgdn.training.labels import check_labels
 from keras_dgdn.training.terms import Term, bernoulli_cost, cross_entropy
 
 # Each step decodes every image as every class.
 _MAX_CLASSES = 100
+
+
+class _OptionalLabels(Targets):
+    """Class numbers, of which any or all may be missing."""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = classes
+
+    def check(self, y: Any, images: int) -> np.ndarray | None:
+        return None if y is None else check_labels(y, images, self.classes)
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
@@ -49,15 +60,10 @@ class StyleVAE(DenseModel):
     ) -> None:
         count = check_whole(classes, "classes", 2, _MAX_CLASSES)
         terms = ["reconstruction", "code_kl", "class_kl", "label"]
+        kwargs["targets"] = _OptionalLabels(count)
         super().__init__(image_shape, code_size, hidden_units, seed, terms, count, **kwargs)
         self.classes, self.code = count, self._gaussian_code()
         self.head = self._perceptron("head", 4, self.size, *self.hidden_units, count, last=None)
-
-    def _check_labels(self, labels: Any, images: int) -> np.ndarray | None:
-        return None if labels is None else check_labels(labels, images, self.classes)
-
-    def _known(self, y: np.ndarray) -> np.ndarray:
-        return y != UNLABELED
 
     def _with_class(self, values: Tensor, classes: Tensor) -> Tensor:
         return ops.concatenate([values, label_indicators(classes, self.classes)], axis=1)
@@ -69,10 +75,10 @@ class StyleVAE(DenseModel):
         return self._style(pixels, ops.argmax(self.head(pixels), axis=1))[0]
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        return ops.softmax(self.head(self._flat(inputs)))
+        return ops.softmax(self.head(self.flat_pixels(inputs)))
 
     def _terms(self, pixels: Tensor, labels: Any) -> dict[str, Term]:
-        logits = self.head(pixels := self._binarized(pixels))
+        logits = self.head(pixels := self.binarized(pixels))
         labels = ops.full_like(logits[:, 0], UNLABELED) if labels is None else labels
         given = label_indicators(labels, self.classes)
         labeled, log_q = ops.sum(given, axis=1), ops.log_softmax(logits)
@@ -95,18 +101,18 @@ class StyleVAE(DenseModel):
 
     def decode(self, codes: Any, label: Any = 0) -> np.ndarray:
         """Each style, drawn as the class with this number, or as each of a list."""
-        codes = self._check_codes(codes, self.code_size)
-        classes = self._check_labels(
+        codes = check_codes(codes, self.code_size)
+        classes = self.targets.check(
             [label] * len(codes) if np.isscalar(label) else label, len(codes)
         )
         if classes is None or UNLABELED in classes:
             raise InputError(f"Expected a class number for each code. Found: {label!r:.60}.")
         inputs = np.hstack([codes, np.eye(self.classes, dtype="float32")[classes]])
-        return self._in_batches(self._to_images, inputs)
+        return self.modelled.in_batches(self._to_images, inputs)
 
     def reconstruct(self, x: Any) -> np.ndarray:
         """Each image, from its style and its most likely class."""
-        classes = self._in_batches(self, self._inputs(x)).argmax(axis=1)
+        classes = self.modelled.in_batches(self, self.modelled.inputs(x)).argmax(axis=1)
         return self.decode(self.encode(x), classes).reshape(np.shape(x))
 
     def restyle(self, x: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,17 +11,16 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
-from keras_dgdn.data.images import ImageSet
+from keras_dgdn.checks import check_whole
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import averaging
 from keras_dgdn.models.caption_head import GATES, CaptionHead, Context
-from keras_dgdn.models.fitting import split_off
-from keras_dgdn.models.image_model import check_whole
+from keras_dgdn.models.image_model import Answer, ImageModel
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.search import search
+from keras_dgdn.models.targets import Captions, Targets
 from keras_dgdn.text import vocabulary as vocabularies
 from keras_dgdn.text.words import MAX_WORDS
-from keras_dgdn.training import datasets, sizing
 from keras_dgdn.training.captions import CaptionRows, check_captions, require_some
 
 MAX_BEAM = 50
@@ -43,7 +42,7 @@ class CaptioningVAE(ImageVAE):
         **kwargs: `recipe`, `architecture`, `augment`, `backbone` and `seed`, as for `ImageVAE`.
     """
 
-    _task = "captions"
+    targets: Captions
 
     def __init__(
         self,
@@ -55,9 +54,9 @@ class CaptioningVAE(ImageVAE):
     ) -> None:
         if cell not in tuple(GATES):
             raise InputError(f"Expected `cell` to be 'gru' or 'lstm'. Found: {cell!r}.")
-        # Keras refuses attributes before its own constructor, which builds the head, has run.
-        self.__dict__.update(_cell=cell, two_step=bool(two_step), _words=(), _longest=0)
-        super().__init__(image_shape, **kwargs)
+        super().__init__(image_shape, targets=Captions(cell, bool(two_step)), **kwargs)
+        self.targets.attach(self.recipe, self.seed, self._build_head)
+        self.two_step = bool(two_step)
         if two_step:
             self.encoder.trainable = self.decoder.trainable = False
             self.first_step_done = self.add_weight((), "zeros", trainable=False, name="first_step")
@@ -65,108 +64,36 @@ class CaptioningVAE(ImageVAE):
     @property
     def vocabulary(self) -> list[str]:
         """The words that the model can write, the most common first. Empty before `fit`."""
-        return list(self._words)
+        return list(self.targets.words)
 
     def _make_head(self) -> CaptionHead:
         sizes = self.decoder.code_size, self.decoder.top_shape
-        return CaptionHead(self._cell, *sizes, self.recipe, self._seed(2), name="head")
+        return CaptionHead(self.targets.cell, *sizes, self.recipe, self._seed(2), name="head")
 
-    def _set_vocabulary(self, words: Sequence[str], longest: int) -> None:
-        self.__dict__.update(_words=tuple(words), _longest=longest)
+    def _build_head(self, words: Sequence[str]) -> None:
         with self._scope():
             self.head.make_weights(words)
 
-    def _learn_words(self, captions: Iterable[Sequence[str]]) -> None:
-        """Build the vocabulary and the head from training captions, unless there are any."""
-        texts = [text for each in captions for text in each]
-        require_some(texts)
-        if not self._words:
-            longest = max(map(len, vocabularies.tokenize(texts)))
-            self._set_vocabulary(vocabularies.build(texts), longest)
-
-    def _require_words(self) -> None:
-        if not self._words:
-            raise InputError(
-                "Expected a trained model. Found one without a vocabulary: call `fit`."
-            )
-
-    def _check_labels(self, labels: Any, images: int) -> np.ndarray:
-        return check_captions(labels, images)
-
-    def _labels_of(self, data: ImageSet, split: Any) -> Any:
-        if split.captions is None:
-            raise InputError("Expected images with captions. Read them with `captions=`.")
-        return check_captions(split.captions, len(split.x))
-
-    def _dataset_labels(self, rows: Any, images: int) -> np.ndarray:
-        return np.asarray(rows)[:, 0]
-
-    def _known(self, y: np.ndarray) -> np.ndarray:
-        self._learn_words(y)
-        return y.astype(bool)
-
-    def _targets(self, y: np.ndarray) -> Callable[[np.ndarray, int], np.ndarray]:
-        self._require_words()
-        return CaptionRows(y, self._words, self._longest + 1, self.recipe.pack, self.seed)
-
-    def _usual_steps(self, known: int, per_step: int) -> int:
-        return sizing.caption_steps(self.recipe, known, per_step)
-
-    def _as_numbers(self, data: Any, learn: bool = False) -> Any:
-        if learn and not self._words:
-            count = datasets.count_batches(data) or datasets.ENDLESS
-            batches = datasets.peek(data, count, lambda x, y: check_captions(y, len(x), True))
-            self._learn_words(np.concatenate(batches))
-
-        def encode(captions: Any, images: int, step: int) -> np.ndarray:
-            return self._targets(check_captions(captions, images, True))(np.arange(images), step)
-
-        self._require_words()
-        datasets.peek(data, 1, lambda x, y: check_captions(y, len(x), True))
-        return datasets.map_captions(data, encode, self._longest + 1)
-
-    def _first_step(self) -> ImageVAE:
-        """The model of images alone that two-step training starts with."""
-        shared: dict[str, Any] = {
-            "recipe": self.recipe,
-            "architecture": self.architecture,
-            "seed": self.seed,
-        }
+    def pretrain(self, train: Callable[[ImageModel], object]) -> None:
+        if not self.two_step or self.first_step_done.numpy():
+            return
+        vocabularies.require_tensorflow_text()
+        shared: dict[str, Any] = {"recipe": self.recipe, "architecture": self.architecture}
+        shared |= {"seed": self.seed, "backbone": self.backbone, "targets": _Uncaptioned()}
         with self._scope():
-            first = FirstStep(self.image_shape, backbone=self.backbone, **shared)
+            first = ImageVAE(self.image_shape, **shared)
+        first.summarizes = False  # The second step does that.
         if self.pixel_scale.fitted.numpy():
             first.pixel_scale.set(self.pixel_scale.get())
-        return first
-
-    def _end_first_step(self, first: ImageVAE) -> None:
-        self._copy_from(first, "encoder", "decoder")
+        train(first)
+        self.copy_from(first, "encoder", "decoder")
         self.first_step_done.assign(1)
 
-    def fit(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Train, as `ImageVAE.fit` does, with a list of captions for each image in `y`.
-
-        A dataset's batches are (images, strings), with "" for no caption. In two steps, each step
-        takes the `steps` or `epochs`, or half of the `minutes`; callbacks see only the second.
-        """
-        vocabularies.require_tensorflow_text()
-        if self.two_step and not self.first_step_done.numpy():
-            kwargs = dict(zip(("batch_size", "epochs", "verbose"), args, strict=False)) | kwargs
-            if kwargs.get("minutes"):
-                kwargs["minutes"] /= 2
-            images = x
-            if datasets.is_dataset(x):
-                images = self._as_numbers(x, learn=True)
-            elif not isinstance(x, ImageSet):
-                captions = check_captions(y, len(x))
-                if share := kwargs.get("validation_split"):
-                    images, captions, _ = split_off(np.asarray(x), captions, share)
-                self._learn_words(captions)
-            names = ("batch_size", "epochs", "verbose", "steps", "minutes", "steps_per_epoch")
-            first = self._first_step()
-            first.fit(images, **{name: kwargs[name] for name in names if name in kwargs})
-            self._end_first_step(first)
-            kwargs = {k: v for k, v in kwargs.items() if k not in names[: min(len(args), 3)]}
-        return super().fit(x, y, *args, **kwargs)
+    def plain_copy(self) -> Any:
+        copy = super().plain_copy()
+        if self.two_step:
+            copy.first_step_done.assign(self.first_step_done.numpy())
+        return copy
 
     def compute_loss(
         self,
@@ -180,7 +107,7 @@ class CaptioningVAE(ImageVAE):
 
     def _context(self, images: Tensor, draws: int) -> tuple[Tensor, Context]:
         """The code's mean, and the context of each image's draws in turn."""
-        maps, scale = self._encoder_input(images)
+        maps, scale = self.modelled.for_encoder(images)
         if not draws:
             top = self.encoder.infer_top(maps, *scale)
             mean = self.encoder.code.distribution(top)[0]
@@ -191,26 +118,28 @@ class CaptioningVAE(ImageVAE):
     def _outputs(
         self, images: Tensor, draws: int, beam: int | None = None, sampling: Any = None
     ) -> dict[str, Tensor]:
-        self._require_words()
+        self.targets.require_words()
         mean, context = self._context(images, draws)
-        settings = self._longest, beam or self.recipe.beam, max(draws, 1), sampling
+        settings = self.targets.longest, beam or self.recipe.beam, max(draws, 1), sampling
         return {"code": mean, "tokens": search(self.head, context, *settings)}
 
-    def _metadata(self) -> Metadata:
-        self._require_words()
-        return Metadata(self.pixel_scale.get(), vocabulary=("", "", *self._words))
+    def metadata(self) -> Metadata:
+        self.targets.require_words()
+        return Metadata(self.pixel_scale.get(), vocabulary=("", "", *self.targets.words))
 
     def _beam(self, beam: Any) -> int:
         return self.recipe.beam if beam is None else check_whole(beam, "beam", 1, MAX_BEAM)
 
-    def _decoding(
+    def answering(
         self,
         draws: int | None = None,
+        novelty: bool = False,
         beam: int | None = None,
         temperature: float = 0.0,
         seed: int | None = None,
-    ) -> Callable[[Tensor], dict[str, Tensor]]:
-        """A function that gives a batch's outputs with these settings, once they are checked."""
+    ) -> Answer:
+        """The function that gives a batch's outputs. The settings are those of `caption`."""
+        self.targets.require_words()
         if not (isinstance(temperature, numbers.Real) and 0 <= temperature < math.inf):
             raise InputError(f"Expected a `temperature` of 0 or more. Found: {temperature!r}.")
         if temperature and beam not in (None, 1):
@@ -220,10 +149,10 @@ class CaptioningVAE(ImageVAE):
         def decode(images: Tensor) -> dict[str, Tensor]:
             if not temperature:
                 return self._outputs(images, count, width)
-            uniform = 1 - random.random((len(images), self._longest), "float32")
+            uniform = 1 - random.random((len(images), self.targets.longest), "float32")
             return self._outputs(images, count, 1, (temperature, ops.convert_to_tensor(uniform)))
 
-        return decode
+        return self._with_novelty(decode, novelty)
 
     def caption(
         self,
@@ -244,9 +173,11 @@ class CaptioningVAE(ImageVAE):
                 use the code's mean with 0. By default, as the recipe says.
             seed: Fixes the sampled words.
         """
-        decode, metadata = self._decoding(draws, beam, temperature, seed), self._metadata()
+        decode, metadata = self.answering(draws, False, beam, temperature, seed), self.metadata()
         most = max(1, 1024 // (max(1, self._draws(draws)) * self._beam(beam)))
-        tokens = self._in_batches(lambda b: decode(b)["tokens"], self._inputs(x), most)
+        tokens = self.modelled.in_batches(
+            lambda b: decode(b)["tokens"], self.modelled.inputs(x), most
+        )
         return [metadata.sentence(row) for row in tokens]
 
     def perplexity(self, x: Any, captions: Any, *, draws: int | None = None) -> float:
@@ -254,11 +185,11 @@ class CaptioningVAE(ImageVAE):
 
         Each caption's end counts as a word, and a word outside the vocabulary as the unknown one.
         """
-        self._require_words()
-        inputs, count = self._inputs(x), self._draws(draws)
+        self.targets.require_words()
+        inputs, count = self.modelled.inputs(x), self._draws(draws)
         checked = check_captions(captions, len(inputs))
         require_some([text for each in checked for text in each])
-        encoded = CaptionRows(checked, self._words, 0, False, 0).encoded
+        encoded = CaptionRows(checked, self.targets.words, 0, False, 0).encoded
         pairs = [(image, row) for image, own in enumerate(encoded) for row in own]
         size, each, total = max(1, 128 // max(1, count)), max(1, count), 0.0
         for start in range(0, len(pairs), size):
@@ -284,31 +215,31 @@ class CaptioningVAE(ImageVAE):
         novelty: bool = False,
     ) -> None:
         """As `ImageVAE.export`. The file holds the whole search, with this `beam`."""
-        self._require_words()
-        self._export(
-            filepath, format, **self._export_settings(draws, novelty), beam=self._beam(beam)
-        )
+        self.targets.require_words()
+        settings = {"draws": self._draws(draws), "beam": self._beam(beam)}
+        self._export(filepath, format, novelty=bool(novelty), **settings)
 
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras, for weights that were trained with this model's vocabulary."""
-        self._require_words()
+        self.targets.require_words()
         before = self.get_weights()
         try:
             super().load_weights(*args, **kwargs)
         except ValueError as error:
             self.set_weights(before)
             raise InputError(MISMATCH) if "CaptionHead" in str(error) else error from None
-        if not self._words_match():
+        if not self.words_match():
             self.set_weights(before)
             raise InputError(MISMATCH)
 
-    def _words_match(self) -> bool:
-        wanted = vocabularies.fingerprint(self._words)
-        return not self._words or np.array_equal(self.head.fingerprint.numpy(), wanted)
+    def words_match(self) -> bool:
+        """Whether the weights were trained with this vocabulary."""
+        wanted = vocabularies.fingerprint(self.targets.words)
+        return not self.targets.words or np.array_equal(self.head.fingerprint.numpy(), wanted)
 
     def get_config(self) -> dict[str, Any]:
-        words = {"vocabulary": self.vocabulary, "longest_caption": self._longest}
-        return super().get_config() | {"cell": self._cell, "two_step": self.two_step} | words
+        words = {"vocabulary": self.vocabulary, "longest_caption": self.targets.longest}
+        return super().get_config() | {"cell": self.targets.cell, "two_step": self.two_step} | words
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
@@ -316,14 +247,11 @@ class CaptioningVAE(ImageVAE):
         words, longest = config.pop("vocabulary"), config.pop("longest_caption")
         model = super().from_config(config, custom_objects)
         if words:
-            model._set_vocabulary(words, min(longest, MAX_WORDS))
+            model.targets.set_words(words, min(longest, MAX_WORDS))
         return model
 
 
-class FirstStep(ImageVAE):
-    """Images alone, on the network and the feature map that a captioner has."""
+class _Uncaptioned(Targets):
+    """The first of two steps has no targets, and a captioner's gentle distortions."""
 
-    _task = "captions"
-
-    def _summarize(self, inputs: Any, y: np.ndarray | None) -> None:
-        """The second step does this."""
+    are_captions = True

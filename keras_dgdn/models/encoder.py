@@ -25,7 +25,7 @@ class Posterior(NamedTuple):
     top: Tensor
 
     def switches(self) -> list[Tensor | None]:
-        """Each stage's."""
+        """The switches that each stage drew, from the lowest up."""
         return [drawn and drawn.switches for drawn in self.pooled]
 
 

@@ -1,54 +1,80 @@
-"""What every model of images has: a shape, a pixel scale, a seed, and its files."""
+"""The Keras side of every model here: `compile`, `fit`, `evaluate`, `predict` and saving."""
 
-import numbers
+import contextlib
 import os
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import keras
 import numpy as np
-from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.storage import replacing
+from keras_dgdn.backbones.backbone import Backbone
+from keras_dgdn.checks import check_shape, check_whole
+from keras_dgdn.data.images import Track, untracked
 from keras_dgdn.layers import noise
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models.fitting import Fitting
+from keras_dgdn.models.feeding import Feed, Feeder, keras_bar
+from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.pixel_scale import PixelScale
+from keras_dgdn.models.targets import Targets
+from keras_dgdn.training import datasets, length
+from keras_dgdn.training.callbacks import Schedule, StopOnNaN
+from keras_dgdn.training.checkpoints import Checkpoint
+from keras_dgdn.training.optimizer import make_optimizer
+from keras_dgdn.training.recipes import Recipe
 
 FORMAT_VERSION = 1
+# From a batch of images or inputs to a model's outputs, under the names that an export gives them.
+Answer = Callable[[Tensor], dict[str, Tensor]]
 
 
-def _check_shape(image_shape: Any) -> tuple[int, int, int]:
-    shape = tuple(image_shape) if isinstance(image_shape, Sequence) else ()
-    if len(shape) != 3 or not all(isinstance(n, numbers.Integral) and int(n) > 0 for n in shape):
-        raise InputError(
-            "Expected `image_shape` to be (height, width, channels), such as (28, 28, 1). "
-            f"Found: {image_shape!r}."
-        )
-    return int(shape[0]), int(shape[1]), int(shape[2])
+class ImageModel(keras.Model):
+    """The base of the DGDNs and of the lecture's dense models.
 
+    Attributes:
+        modelled: Turns images into what the network reads: pixels, or a backbone's features.
+        targets: Checks and lays out what the model learns beside them: labels, captions or nothing.
+    """
 
-def check_whole(value: Any, name: str, least: int, most: int | None = None) -> int:
-    """`value`, if it is a whole number within these bounds."""
-    if isinstance(value, numbers.Integral) and least <= int(value) <= (most or int(value)):
-        return int(value)
-    bounds = f" from {least} to {most}" if most else f", {least} or more"
-    raise InputError(f"Expected `{name}` to be a whole number{bounds}. Found: {value!r}.")
-
-
-class ImageModel(Fitting):
-    """The base of the DGDNs and of the lecture's dense models."""
-
+    recipe: Recipe
     _calls = 0
 
-    def __init__(self, image_shape: Sequence[int], seed: int | None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        image_shape: Sequence[int],
+        seed: int | None,
+        targets: Targets | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(autocast=False, **kwargs)
-        self.image_shape = _check_shape(image_shape)
+        self.image_shape = check_shape(image_shape)
         # From Python's generator, so that `keras.utils.set_random_seed` fixes it too.
         self.seed = random.randrange(2**30) if seed is None else check_whole(seed, "seed", 0)
         self.pixel_scale = PixelScale(self.image_shape, name="pixel_scale")
+        self.modelled = Modelled(self.pixel_scale)
+        self.targets: Any = targets or Targets()
+
+    @property
+    def backbone(self) -> Backbone | None:
+        """The frozen network in front of the model, if it has one."""
+        return self.modelled.backbone
+
+    @property
+    def usual_batch_size(self) -> int:
+        """The images in a step of a `fit` that is given no `batch_size`."""
+        return self.recipe.image_batch_size if self._bound_alone else self.recipe.batch_size
+
+    @property
+    def _bound_alone(self) -> bool:
+        return not (self.head or self.recipe.contrast_weight)
+
+    @property
+    def _feeder(self) -> Feeder:
+        return Feeder(self.modelled, self.targets, self.recipe)
 
     def _seed(self, part: int) -> Any:
         return noise.derive(self.seed, part)
@@ -59,40 +85,164 @@ class ImageModel(Fitting):
         entropy = (self.seed, self._calls) if seed is None else check_whole(seed, "seed", 0)
         return np.random.default_rng(entropy)
 
+    def _scope(self) -> Any:
+        """Where this model's variables are made."""
+        strategy = getattr(self, "_distribute_strategy", None)
+        return strategy.scope() if strategy else contextlib.nullcontext()
+
     def build(self, input_shape: Any) -> None:
         """No weight waits for an input."""
 
-    def _as_batch(self, images: Tensor) -> Tensor:
-        """A float32 batch with the model's shape. A grey one may come without its channel axis."""
-        shape = tuple(images.shape[1:])
-        padded = (*shape, 1) if len(shape) == 2 else shape
-        sides = zip(padded, self.image_shape, strict=False)
-        if len(padded) != 3 or any(found not in (wanted, None) for found, wanted in sides):
-            raise InputError(f"Expected images of shape {self.image_shape}. Found: {shape}.")
-        images = ops.cast(images, "float32")
-        return images if shape == self.image_shape else ops.reshape(images, (-1, *self.image_shape))
+    def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
+        """Prepare for training, with the recipe's optimizer unless one is given.
 
-    def _in_batches(
-        self, function: Callable[[Tensor], Tensor], rows: np.ndarray, most: int = 2**18
-    ) -> np.ndarray:
-        size = min(most, 128 if self.backbone else max(1, 2**18 // int(np.prod(self.image_shape))))
-        batches = (ops.convert_to_tensor(rows[i : i + size]) for i in range(0, len(rows), size))
-        return np.concatenate([ops.convert_to_numpy(function(batch)) for batch in batches])
+        The loss is the recipe's objective. `metrics` see the labeled images only. The other
+        arguments are those of `keras.Model.compile`.
+        """
+        if loss is not None:
+            raise InputError(f"Expected no `loss`: the recipe sets the objective. Found: {loss!r}.")
+        metrics = [
+            *(kwargs.pop("metrics", None) or ()),
+            *(kwargs.pop("weighted_metrics", None) or ()),
+        ]
+        metrics = [metric for metric in metrics if metric != "accuracy"]  # It is always shown.
+        optimizer = make_optimizer(self.recipe) if optimizer is None else optimizer
+        super().compile(optimizer, weighted_metrics=metrics or None, **kwargs)
 
-    def _draws(self, draws: int | None) -> int:
-        return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if getattr(self.head, "size", True):  # A caption head has no weights before `fit`.
+            self.optimizer.build(self.trainable_variables)
 
-    def _check_codes(self, codes: Any, size: int) -> np.ndarray:
-        array = np.asarray(codes)
-        usable = array.dtype.kind in "iuf" and array.size and np.isfinite(array).all()
-        if not usable or array.shape[1:] != (size,):
+    def prepare(self, x: Any, y: Any = None, track: Track = untracked) -> None:
+        """Do now what `fit` does first: set the scales, learn the words and compute the features.
+
+        Afterwards the model has all its weights, so that a checkpoint can be restored into it.
+        """
+        x, y, _ = self._feeder.unpack(x, y)
+        if y is not None:
+            self.targets.learn(y)
+        self.modelled.training_inputs(x, track)
+
+    def pretrain(self, train: Callable[["ImageModel"], object]) -> None:
+        """Call `train` on any model of the images alone that must be trained before this one."""
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        verbose: Any = "auto",
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        *,
+        steps: int | None = None,
+        minutes: float | None = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        **kwargs: Any,
+    ) -> keras.callbacks.History:
+        """Train. Arguments that are not listed here work as in `keras.Model.fit`.
+
+        A captioner with `two_step` trains twice. Each step takes the `steps` or `epochs`, or half
+        of the `minutes`, and callbacks see only the second.
+
+        Args:
+            x: Raw pixels, (n, height, width, channels); what `read_images` returned; or batches of
+                (images, targets) as a `tf.data.Dataset` or a `PyDataset`, taken as they come.
+            y: Class numbers, with -1 where there is no label; or a list of captions for each image.
+                In a dataset's batch, "" stands for no caption.
+            batch_size: Labeled and unlabeled images together. By default, the recipe's.
+            epochs: Passes over the larger of the labeled and the unlabeled group.
+            steps: The length in steps instead. With no length given, the recipe's steps. Such a
+                run is shown as ten epochs.
+            minutes: The length as a time instead. The schedule stretches to fit it.
+
+        Raises:
+            FloatingPointError: If the loss turns NaN.
+        """
+        given: dict[str, Any] = {"epochs": epochs, "steps": steps, "minutes": minutes}
+        given["steps_per_epoch"] = steps_per_epoch
+        length.check_request(**given, batch_size=batch_size)
+        if any(kwargs.get(name) is not None for name in ("class_weight", "sample_weight")):
             raise InputError(
-                f"Expected finite codes of shape (n, {size}). Found {array.dtype} of {array.shape}."
+                "Expected no `class_weight` or `sample_weight`: the objective has none."
             )
-        return array.astype("float32")
+        feeder, callbacks = self._feeder, list(callbacks or ())
+        x, y, held_out = feeder.unpack(x, y, validation_split * (validation_data is None))
 
-    def _metadata(self) -> Metadata:
+        def first_step(first: ImageModel) -> None:
+            given["minutes"] = minutes and minutes / 2
+            if y is not None:
+                self.targets.learn(y)  # Bad captions are refused before any time is spent.
+            images = self.targets.for_dataset(x, learn=True) if datasets.is_dataset(x) else x
+            first.fit(images, batch_size=batch_size, verbose=verbose, **given)
+
+        self.pretrain(first_step)
+        if not self.compiled:
+            self.compile()
+        asked = length.Request(batch_size or self.usual_batch_size, initial_epoch, **given)
+        if datasets.is_dataset(x):
+            feed = feeder.from_dataset(x, asked)
+        else:
+            done = int(self.optimizer.iterations.numpy())
+            track = keras_bar if verbose in (1, "auto") else untracked
+            feed = feeder.from_arrays(x, y, asked, self.seed if shuffle else None, done, track)
+        if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
+            # TensorFlow traces a step twice if variables are made in it, which takes seconds.
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.trainable_variables)
+        held_out = feeder.held_out(held_out if validation_data is None else validation_data, True)
+        spent = sum(each.seconds for each in callbacks if isinstance(each, Checkpoint))
+        schedule = Schedule(feed.length, spent)
+        try:
+            history = super().fit(
+                feed.batches,
+                epochs=feed.length.epochs,
+                verbose=verbose,
+                callbacks=[schedule, StopOnNaN(), *callbacks],
+                validation_data=held_out,
+                shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
+                initial_epoch=initial_epoch,
+                steps_per_epoch=feed.steps_per_epoch,
+                **({"validation_batch_size": asked.batch_size} | kwargs),
+            )
+        finally:
+            schedule.restore()
+        self._after_training(feed, held_out)
+        return history
+
+    def _after_training(self, feed: Feed, held_out: Any) -> None:
+        """Called with the training data and any validation data, when a run has ended well."""
+
+    def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """As `keras.Model.evaluate`: the loss, each of its terms, and the labels' accuracy."""
+        if kwargs.get("_use_cached_eval_dataset"):  # From `fit`, which has checked the data.
+            return super().evaluate(x, y, *args, **kwargs)
+        if datasets.is_dataset(x):
+            x = self.targets.for_dataset(x)
+        else:
+            x, y = (*self._feeder.held_out((x, y)), None)[:2]
+        return super().evaluate(x, y, *args, **kwargs)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+        """As `keras.Model.predict`, after a check of the images' shape and scale."""
+        if datasets.is_dataset(x):
+            self.modelled.check(datasets.peek(x, 1)[0][0])
+        else:
+            x = self.modelled.inputs(x)
+        return super().predict(x, *args, **kwargs)
+
+    def metadata(self) -> Metadata:
+        """What an export says about itself: how to read images, and the classes or the words."""
         return Metadata(self.pixel_scale.get())
+
+    def for_export(self) -> "ImageModel":
+        """The model in float32 and on one device."""
+        return self
 
     def save(self, filepath: Any, overwrite: bool = True, **kwargs: Any) -> None:
         """Write a `.keras` file, with class names and preprocessing. The write is atomic."""

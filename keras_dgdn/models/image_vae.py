@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,25 +14,33 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from keras_dgdn.backbones.backbone import Backbone
-from keras_dgdn.backbones.cache import FeatureCache, open_cache
+from keras_dgdn.checks import check_whole
+from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.generative import likelihood
+from keras_dgdn.generative.inpainting import Filler
+from keras_dgdn.generative.mixture import CodeMixture
+from keras_dgdn.generative.novelty import NoveltyScale
 from keras_dgdn.inference import chains
 from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.layers import replicas
+from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, averaging, precision
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
-from keras_dgdn.models.feature_scale import FeatureScale
-from keras_dgdn.models.generating import Generating
-from keras_dgdn.training.augmentation import Distortion, check_augment
-from keras_dgdn.training.feature_dropout import FeatureDropout
+from keras_dgdn.models.features import Features
+from keras_dgdn.models.feeding import Feed
+from keras_dgdn.models.generating import Painter
+from keras_dgdn.models.image_model import Answer, ImageModel
+from keras_dgdn.models.summary import SUMMARIZED, Summary
+from keras_dgdn.training.augmentation import check_augment
 from keras_dgdn.training.objective import Objective
 from keras_dgdn.training.recipes import Recipe, get_recipe
 from keras_dgdn.training.teacher import Teacher
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
-class ImageVAE(Generating):
+class ImageVAE(ImageModel):
     """A variational autoencoder whose decoder is a DGDN. It trains on images alone: `fit(x)`.
 
     Images go in and come out on the scale of the training pixels. `predict` gives the codes.
@@ -55,7 +64,8 @@ class ImageVAE(Generating):
     ((3, 64), (3, 12, 12, 1), (2, 12, 12, 1))
     """
 
-    _task = "images or labels"
+    # Whether `fit` ends by learning what novelty, inpainting and samples of a class need.
+    summarizes = True
 
     def __init__(
         self,
@@ -69,122 +79,104 @@ class ImageVAE(Generating):
         **kwargs: Any,
     ) -> None:
         super().__init__(image_shape, seed, **kwargs)
-        self.recipe = get_recipe(recipe, self._task == "captions", backbone is not None)
-        if backbone is not None and not isinstance(backbone, Backbone):
-            backbone = Backbone(backbone, self.image_shape)
-        if backbone and self.recipe.pixels == "bernoulli":
-            raise InputError("Expected Gaussian `pixels` with a backbone. Found: 'bernoulli'.")
-        self.backbone = backbone
-        modelled = backbone.map_shape(self.recipe.feature_side) if backbone else self.image_shape
-        self.architecture = architecture or self._usual_network(modelled)
-        stages = architectures.parse(self.architecture, modelled)
+        captions = self.targets.are_captions
+        default = Recipe.default(captions=captions, backbone=backbone is not None)
+        self.recipe = get_recipe(recipe, default)
+        if backbone is not None:
+            self.modelled = Features(self.pixel_scale, backbone, self.recipe)
+        shape = self.modelled.shape
+        self.architecture = architecture or self.modelled.network(
+            functools.partial(self.targets.network, self.recipe)
+        )
+        stages = architectures.parse(self.architecture, shape)
         if kwargs.get("dtype") is None and (mixed := precision.default_policy(stages)):
             self.dtype_policy = keras.dtype_policies.get(mixed)
         policy = self.dtype_policy
-        self.feature_scale = backbone and FeatureScale(modelled[2], name="feature_scale")
+        self.feature_scale = self.modelled.feature_scale
         self.encoder = Encoder(stages, self.recipe, self._seed(0), dtype=policy, name="encoder")
         self.decoder = Decoder(stages, self.recipe, self._seed(1), dtype=policy, name="decoder")
         self.head = self._make_head()
-        self._make_summaries(getattr(self.head, "classes", 1))
+        classes = getattr(self.head, "classes", 1)
+        self.mixture = CodeMixture(self.decoder.code_size, classes, name="mixture")
+        self.novelty_scale = NoveltyScale(name="novelty_scale")
+        self.filler: Any = Filler(shape, name="filler") if self.modelled.has_pixels else None
+        parts = self.encoder, self.decoder, self.mixture
+        self.seen = Summary(self.modelled, *parts, self.novelty_scale)
+        self._painter = Painter(self.modelled, self.recipe, *parts, self.filler)
         usual = "none" if self._bound_alone else self.recipe.augment
         self.augment = check_augment(augment or usual)
-        self.distortion = self._make_distortion()
+        self.distortion = self.modelled.distortion(
+            self.augment, self.recipe, self._seed(3), captions
+        )
         switched = any(stage.pool for stage in self.encoder.stages)
         self.objective = Objective(
             self.recipe,
-            modelled,
+            shape,
             self.head,
             switched,
             self._seed(4),
-            not self.two_step,
+            not self.targets.head_alone,
             name="objective",
         )
         if "reconstruction" not in self.objective.means:
             self.decoder.trainable = False
         self.teacher = None
         if self.objective.has_targets and self.recipe.teacher_decay:
-            parts = (self.pixel_scale, self.feature_scale, self.encoder, self.head)
-            weights = [weight for part in parts if part for weight in part.weights]
+            followed = (self.pixel_scale, self.feature_scale, self.encoder, self.head)
+            weights = [weight for part in followed if part for weight in part.weights]
             self.teacher = Teacher(weights, self.recipe.teacher_decay, name="teacher")
         self.built = True
-
-    def _usual_network(self, modelled: tuple[int, int, int]) -> str:
-        if self.backbone:
-            return architectures.for_features(modelled)
-        table = architectures.for_captions if self._task == "captions" else architectures.choose
-        return table(self.recipe.networks, modelled)
 
     def _make_head(self) -> Any:
         return None
 
-    def _make_distortion(self) -> Any:
-        if isinstance(self.augment, keras.layers.Layer):
-            if self.backbone:
-                raise InputError(
-                    "Expected no `augment` layer with a backbone, whose features are cached. "
-                    "Apply the layer in a dataset instead."
-                )
-            self.augment(ops.zeros((2, *self.image_shape)))  # Builds it.
-        elif self.augment != "none" and self.backbone:
-            return FeatureDropout(self.recipe.feature_dropout, self._seed(3), name="distortion")
-        elif self.augment != "none":
-            gentle, strength = self._task == "captions", self.recipe.augment_strength
-            return Distortion(self.augment, self._seed(3), gentle, strength, name="distortion")
-        return None
-
-    def _copy_from(self, other: "ImageVAE", *parts: str) -> None:
+    def copy_from(self, other: "ImageVAE", *parts: str) -> None:
         """Take another model's scales, and its weights for these parts."""
         for part in ("pixel_scale", "feature_scale", *parts):
             if layer := getattr(other, part, None):
                 getattr(self, part).set_weights(layer.get_weights())
 
-    def _plain_copy(self) -> Any:
+    def plain_copy(self) -> Any:
         """The same model in float32, without an `augment` layer, optimizer or teacher."""
         augment = self.augment if isinstance(self.augment, str) else "none"
         changes = {"dtype": "float32", "augment": augment, "backbone": self.backbone}
         copy = type(self).from_config(self.get_config() | changes)
-        copy._copy_from(self, "encoder", "decoder", "head", "mixture", "novelty_scale", "filler")
-        if self.two_step:
-            copy.first_step_done.assign(self.first_step_done.numpy())
+        copy.copy_from(self, "encoder", "decoder", "head", "mixture", "novelty_scale", "filler")
         return copy
 
-    def _feature_cache(self) -> FeatureCache:
-        return open_cache(self.backbone, self.pixel_scale.get())
+    def for_export(self) -> "ImageVAE":
+        plain = self.compute_dtype == "float32" and not getattr(self, "_distribute_strategy", None)
+        return self if plain else self.plain_copy()
 
-    def _fit_feature_scale(self, features: np.ndarray) -> None:
-        rows = ops.convert_to_tensor(features)
-        self.feature_scale.fit(self.backbone.as_map(rows, self.recipe.feature_side))
-
-    def _to_unit(self, inputs: Tensor) -> Tensor:
-        """What the DGDN models, on the scale of 0 to 1, for raw pixels or a backbone's features."""
-        if not self.backbone:
-            return self.pixel_scale.to_unit(self._as_batch(inputs))
-        maps = self.backbone.as_map(self._features(inputs), self.recipe.feature_side)
-        return self.feature_scale.to_unit(maps)
-
-    def _features(self, inputs: Tensor) -> Tensor:
-        if tuple(inputs.shape[1:]) == (self.backbone.size,):
-            return inputs
-        scale = self.pixel_scale
-        return self.backbone.features(self._as_batch(inputs), scale.low, scale.high)
-
-    def _encoder_input(self, inputs: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """Maps, and the factor and offset that take them to that scale."""
-        if self.backbone:
-            return self._to_unit(inputs), (1.0, 0.0)
-        return self._as_batch(inputs), self.pixel_scale.affine()
+    def _draws(self, draws: int | None) -> int:
+        return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)
 
     def _codes(self, images: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """The code's mean, and the code that the head sees."""
-        images, scale = self._encoder_input(images)
+        maps, scale = self.modelled.for_encoder(images)
         if draws:
-            return averaging.average_codes(self.encoder, images, scale, draws)
-        mean = self.encoder.infer(images, *scale)
+            return averaging.average_codes(self.encoder, maps, scale, draws)
+        mean = self.encoder.infer(maps, *scale)
         return mean, mean
 
     def _outputs(self, images: Tensor, draws: int) -> dict[str, Tensor]:
-        """What an export computes, by the names of its outputs."""
         return {"code": self._codes(images, draws)[0]}
+
+    def _with_novelty(self, outputs: Answer, novelty: bool) -> Answer:
+        if not novelty:
+            return outputs
+        self.seen.require("novelty")
+
+        def both(batch: Tensor) -> dict[str, Tensor]:
+            inputs = self.modelled.as_inputs(batch)
+            return outputs(inputs) | self.seen.outputs(inputs)
+
+        return both
+
+    def answering(self, draws: int | None = None, novelty: bool = False) -> Answer:
+        """The function that an export with these settings computes."""
+        count = self._draws(draws)
+        return self._with_novelty(lambda batch: self._outputs(batch, count), novelty)
 
     def _as_teacher(self, inputs: Tensor, training: bool | None) -> Any:
         """The scope of a pass over clean images, whose outputs are the targets in training."""
@@ -200,11 +192,13 @@ class ImageVAE(Generating):
         return (input_shape[0], self.decoder.code_size)
 
     def _loss(self, x: Tensor, labels: Tensor | None, predicted: Tensor, training: bool) -> Tensor:
-        distorted = clean = self._to_unit(x)
+        distorted = clean = self.modelled.to_unit(x)
         if training and self.distortion:
             distorted = self.distortion(clean)
         elif training and self.augment != "none":
-            distorted = self._to_unit(self.augment(self._as_batch(x), training=True))
+            distorted = self.modelled.to_unit(
+                self.augment(self.modelled.as_batch(x), training=True)
+            )
         loss = self.objective.loss(self, clean, distorted, labels, predicted, training)
         return loss + sum(ops.cast(extra, "float32") for extra in self.losses) / replicas.count()
 
@@ -218,6 +212,25 @@ class ImageVAE(Generating):
     ) -> Tensor:
         return self._loss(x, None, y_pred, training)
 
+    def _after_training(self, feed: Feed, held_out: Any) -> None:
+        self._summarize(feed.inputs, sample(np.arange(len(feed.inputs)), SUMMARIZED), None)
+
+    def _summarize(self, inputs: Any, rows: np.ndarray, y: np.ndarray | None) -> None:
+        """Summarize these rows of the training inputs, class by class if `y` has their labels."""
+        if not self.summarizes:
+            return
+        rows = np.random.default_rng(0).permutation(rows)
+
+        def classes_of(codes: np.ndarray) -> np.ndarray:
+            if y is None:
+                return np.zeros(len(codes), int)
+            guesses = self.modelled.in_batches(self.head, codes).argmax(axis=1)
+            return np.where(y[rows] == UNLABELED, guesses, y[rows])
+
+        self.seen.fit(inputs, rows, classes_of)
+        if self.filler:
+            self._painter.learn_to_fill(inputs, rows)
+
     def _infer(self, inputs: np.ndarray, method: str, draws: int | None) -> np.ndarray:
         """Codes by one of section 5.1's methods, which do without the encoder."""
         if method not in tuple(chains.METHODS) or draws is not None:
@@ -228,11 +241,11 @@ class ImageVAE(Generating):
         decoder = LinearDecoder(self.decoder, self.recipe)
 
         def run(batch: Tensor) -> Tensor:
-            pixels = ops.convert_to_numpy(self._to_unit(batch)).reshape(len(batch), -1)
+            pixels = ops.convert_to_numpy(self.modelled.to_unit(batch)).reshape(len(batch), -1)
             chain = chains.Chain(decoder, pixels, self.seed)
             return ops.convert_to_tensor(chains.METHODS[method](chain), "float32")
 
-        return self._in_batches(run, inputs, 100)
+        return self.modelled.in_batches(run, inputs, 100)
 
     def encode(self, x: Any, *, draws: int | None = None, method: str = "encoder") -> np.ndarray:
         """The mean of each image's code, (n, code size).
@@ -244,14 +257,79 @@ class ImageVAE(Generating):
                 encoder, and far more slowly.
         """
         if method != "encoder":
-            return self._infer(self._inputs(x), method, draws)
+            return self._infer(self.modelled.inputs(x), method, draws)
         count = self._draws(draws)
-        return self._in_batches(lambda batch: self._codes(batch, count)[0], self._inputs(x))
+        return self.modelled.in_batches(
+            lambda batch: self._codes(batch, count)[0], self.modelled.inputs(x)
+        )
 
-    def _export_settings(self, draws: int | None, novelty: bool) -> dict[str, Any]:
-        if novelty:
-            self._require_summary("novelty")
-        return {"draws": self._draws(draws), "novelty": bool(novelty)}
+    def reconstruct(self, x: Any) -> np.ndarray:
+        """Each image decoded from its code's mean and its most likely switches."""
+        self.modelled.require_pixels("reconstruct")
+        return self._painter.reconstruct(x)
+
+    def decode(self, codes: Any) -> np.ndarray:
+        """The image of each code alone, with the switches that the prior expects for it."""
+        self.modelled.require_pixels("decode")
+        return self._painter.decode(codes)
+
+    def _class_numbers(self, label: Any, count: int) -> np.ndarray:
+        """For each sample, the class that was asked for, or -1."""
+        if label is not None:
+            raise InputError(f"Expected no `label` for a model without classes. Found: {label!r}.")
+        return np.full(count, UNLABELED)
+
+    def sample(self, n: int, label: Any = None, *, seed: int | None = None) -> np.ndarray:
+        """`n` images decoded from codes and switches that are drawn from the prior.
+
+        Args:
+            n: How many.
+            label: For a `LabeledVAE`, the class to draw, by name or number; or a list of `n`.
+            seed: Fixes the draws.
+        """
+        self.modelled.require_pixels("sample")
+        classes = self._class_numbers(label, check_whole(n, "n", 1))
+        return self._painter.sample(classes, self._random(seed))
+
+    def inpaint(self, x: Any, missing: Any) -> np.ndarray:
+        """The images with their unknown pixels inferred. Those are never read, and may be NaN.
+
+        Args:
+            x: Raw pixels. The known ones come back as they are.
+            missing: A boolean mask that broadcasts to `x`, true where a pixel is unknown.
+        """
+        self.modelled.require_pixels("inpaint")
+        self.seen.require("inpaint")
+        return self._painter.inpaint(x, missing)
+
+    def novelty(self, x: Any) -> np.ndarray:
+        """A score for each image, higher for images less like the training set."""
+        self.seen.require("novelty")
+        return self.seen.novelty(x)
+
+    @property
+    def novelty_threshold(self) -> float:
+        """The score that one training image in a hundred exceeds."""
+        self.seen.require("novelty_threshold")
+        return float(self.novelty_scale.threshold.numpy())
+
+    def is_novel(self, x: Any) -> np.ndarray:
+        """Whether each image's `novelty` is above `novelty_threshold`."""
+        return self.novelty(x) > self.novelty_threshold
+
+    def log_likelihood(self, x: Any, *, draws: int = 100) -> np.ndarray:
+        """log p(X) of each image in nats, for pixels on the scale of 0 to 1.
+
+        It is estimated by importance sampling. On average it is too low, less so with more `draws`.
+        """
+        prior = self.mixture.log_density if self.recipe.learned_prior else log_normal
+
+        def weigh(inputs: Tensor) -> Tensor:
+            maps = self.modelled.to_unit(inputs)
+            return likelihood.log_weights(self.encoder, self.decoder, prior, maps)
+
+        count = check_whole(draws, "draws", 1, likelihood.MAX_DRAWS)
+        return likelihood.estimate(weigh, self.modelled.inputs(x), count)
 
     def export(
         self,
@@ -269,7 +347,7 @@ class ImageVAE(Generating):
             draws: How many fixed draws to average, or 0 for one pass. By default, the recipe's.
             novelty: Add the outputs `novelty` and `novel`. The file then holds the decoder too.
         """
-        self._export(filepath, format, **self._export_settings(draws, novelty))
+        self._export(filepath, format, draws=self._draws(draws), novelty=bool(novelty))
 
     def save_to_preset(
         self,
@@ -289,7 +367,7 @@ class ImageVAE(Generating):
                 `"cost"` and `"limits"`.
             overwrite: Whether to replace a preset that is there.
         """
-        from keras_dgdn.zoo.folders import save
+        from keras_dgdn.exporting.presets import save
 
         save(self, Path(folder).expanduser(), {} if card is None else card, overwrite)
 

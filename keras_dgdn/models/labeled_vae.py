@@ -11,15 +11,17 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
-from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, ImageSet, Split
+from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, sample
 from keras_dgdn.data.names import key
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
+from keras_dgdn.models.summary import SUMMARIZED
+from keras_dgdn.models.targets import Labels
 from keras_dgdn.training import datasets
 from keras_dgdn.training.calibration import fit_temperature
-from keras_dgdn.training.labels import check_labels, require_some
-from keras_dgdn.training.spreading import spread_labels
+from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.transductive import fit_transductive
 
 _CALIBRATION_BATCHES = 200
@@ -61,6 +63,8 @@ class LabeledVAE(ImageVAE):
     (3, 2)
     """
 
+    targets: Labels
+
     def __init__(
         self,
         image_shape: Sequence[int],
@@ -71,19 +75,17 @@ class LabeledVAE(ImageVAE):
     ) -> None:
         if head not in ("svm", "softmax"):
             raise InputError(f"Expected `head` to be 'svm' or 'softmax'. Found: {head!r}.")
-        # Keras refuses attributes before its own constructor, which builds the head, has run.
-        self.__dict__.update(_class_names=tuple(_class_names(classes)), _head_kind=head)
-        super().__init__(image_shape, **kwargs)
+        super().__init__(image_shape, targets=Labels(_class_names(classes), head), **kwargs)
 
     @property
     def class_names(self) -> list[str]:
         """The classes, in the order of the probabilities."""
-        return list(self._class_names)
+        return list(self.targets.class_names)
 
     def _make_head(self) -> LabelHead:
-        size, classes = self.decoder.code_size, len(self._class_names)
+        size, classes = self.decoder.code_size, len(self.targets.class_names)
         return LabelHead(
-            self._head_kind, size, classes, self.recipe.gamma, self._seed(2), name="head"
+            self.targets.head, size, classes, self.recipe.gamma, self._seed(2), name="head"
         )
 
     def _outputs(self, images: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
@@ -91,8 +93,8 @@ class LabeledVAE(ImageVAE):
         # Decision values are linear in the code, so this is their mean over the draws.
         return {"code": mean, "probabilities": self.head.probabilities(drawn, calibrated)}
 
-    def _metadata(self) -> Metadata:
-        return Metadata(self.pixel_scale.get(), self._class_names)
+    def metadata(self) -> Metadata:
+        return Metadata(self.pixel_scale.get(), self.targets.class_names)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         with self._as_teacher(inputs, training):
@@ -101,25 +103,6 @@ class LabeledVAE(ImageVAE):
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.head.classes)
-
-    def _check_labels(self, labels: Any, images: int) -> np.ndarray:
-        return check_labels(labels, images, self.head.classes)
-
-    def _labels_of(self, data: ImageSet, split: Split) -> np.ndarray:
-        if split.captions is not None:
-            raise InputError("Expected images with labels. Found captions: use a CaptioningVAE.")
-        names = data.class_names
-        places = {name: number for number, name in enumerate(self._class_names)}
-        if unknown := [name for name in names if name not in places]:
-            raise InputError(
-                f"Expected labels among the model's classes, {self.class_names[:20]}. Found: "
-                f"{unknown[0]!r}. Build the model with the images' `class_names`."
-            )
-        return np.array([*(places[name] for name in names), UNLABELED])[split.y]
-
-    def _spread(self, features: Any, y: Any, known: np.ndarray) -> tuple[Any, np.ndarray]:
-        y = spread_labels(features, self.backbone.channels, y, self.recipe.neighbours)
-        return y, y != UNLABELED
 
     @classmethod
     def from_model(
@@ -139,7 +122,7 @@ class LabeledVAE(ImageVAE):
             kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
         network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
         model = cls(earlier.image_shape, classes, backbone=earlier.backbone, **network, **kwargs)
-        model._copy_from(earlier, "encoder", "decoder")
+        model.copy_from(earlier, "encoder", "decoder")
         if isinstance(earlier, LabeledVAE) and earlier.head.kind == model.head.kind:
             places = {key(name): number for number, name in enumerate(earlier.class_names)}
             weights, known = model.head.linear.get_weights(), earlier.head.linear.get_weights()
@@ -154,15 +137,17 @@ class LabeledVAE(ImageVAE):
 
         `fit` does this with its validation data. No prediction changes its class.
         """
-        x = self._inputs(x)
-        y = self._check_labels(y, len(x))
+        x = self.modelled.inputs(x)
+        y = self.targets.check(y, len(x))
         require_some(y)
 
         def logits(images: Tensor) -> Tensor:
             return self.head.logits(self.head(self._codes(images, self.recipe.draws)[1]))
 
         known = y != UNLABELED
-        self.head.temperature.assign(fit_temperature(self._in_batches(logits, x[known]), y[known]))
+        self.head.temperature.assign(
+            fit_temperature(self.modelled.in_batches(logits, x[known]), y[known])
+        )
 
     def fit_transductive(self, x: Any, y: Any) -> None:
         """Fit the head alone, as a transductive SVM on the codes: section 5.2's route with ξ = 0.
@@ -173,27 +158,25 @@ class LabeledVAE(ImageVAE):
         """
         if not self.head.is_svm:
             raise InputError("Expected a model with head='svm'. Found: 'softmax'.")
-        x = self._inputs(x, keep=True)
-        y = self._check_labels(y, len(x))
+        x = self.modelled.inputs(x, keep=True)
+        y = self.targets.check(y, len(x))
         require_some(y)
         if UNLABELED not in y:
             raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
         self.head.linear.set_weights(fit_transductive(self.encode(x), y, self.head.classes))
         self.head.temperature.assign(1)
-        self._summarize(x, y)
+        self._summarize_by_class(x, y)
 
-    def _summarized_rows(self, count: int, y: Any) -> np.ndarray:
-        """Every class that has a label is among them."""
-        return np.union1d(super()._summarized_rows(count, y), np.unique(y, return_index=True)[1])
-
-    def _classes_of(self, codes: np.ndarray, y: Any) -> np.ndarray:
-        return np.where(y == UNLABELED, self._in_batches(self.head, codes).argmax(axis=1), y)
+    def _summarize_by_class(self, inputs: Any, y: Any) -> None:
+        """Every class that has a label is among the images that are summarized."""
+        rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
+        self._summarize(inputs, rows, y)
 
     def _class_numbers(self, label: Any, count: int) -> np.ndarray:
         if label is None:
             return super()._class_numbers(label, count)
-        self._require_summary("sample(label=…)")
-        places: dict[Any, int] = {name: n for n, name in enumerate(self._class_names)}
+        self.seen.require("sample(label=…)")
+        places: dict[Any, int] = {name: n for n, name in enumerate(self.targets.class_names)}
         places |= {n: n for n in places.values()}
         wanted = np.array(label, object).tolist() if np.ndim(label) == 1 else [label] * count
         if len(wanted) != count or np.ndim(label) > 1:
@@ -209,7 +192,8 @@ class LabeledVAE(ImageVAE):
                 )
         return np.array([places[each] for each in wanted])
 
-    def _after_training(self, held_out: Any) -> None:
+    def _after_training(self, feed: Feed, held_out: Any) -> None:
+        self._summarize_by_class(feed.inputs, feed.y)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)
@@ -250,11 +234,15 @@ class LabeledVAE(ImageVAE):
         """
         if method != "encoder":
             codes = self.encode(x, draws=draws, method=method)
-            return self._in_batches(lambda batch: self.head.probabilities(batch, True), codes)
+            return self.modelled.in_batches(
+                lambda batch: self.head.probabilities(batch, True), codes
+            )
         if self._draws(draws) == self.recipe.draws:
             return super().predict(x, *args, **kwargs)
         count = self._draws(draws)
-        return self._in_batches(lambda b: self._outputs(b, count)["probabilities"], self._inputs(x))
+        return self.modelled.in_batches(
+            lambda b: self._outputs(b, count)["probabilities"], self.modelled.inputs(x)
+        )
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"classes": self.class_names, "head": self._head_kind}
+        return super().get_config() | {"classes": self.class_names, "head": self.targets.head}

@@ -36,9 +36,9 @@ class Outcome(NamedTuple):
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     """Run `rows` through the model, a batch at a time."""
-    scale, parts = predictor._metadata.preprocessing, []
-    for start in range(0, len(rows), predictor._batch_size):
-        outputs = predictor._run(scale.cast(split.x[rows[start : start + predictor._batch_size]]))
+    scale, parts = predictor.metadata.preprocessing, []
+    for start in range(0, len(rows), predictor.batch_size):
+        outputs = predictor.run(scale.cast(split.x[rows[start : start + predictor.batch_size]]))
         second, first = np.sort(outputs["probabilities"], axis=1)[:, -2:].T
         parts.append(
             (outputs["code"], outputs["probabilities"].argmax(axis=1), first, first - second)

@@ -1,6 +1,5 @@
 """A classifier's `report.html`."""
 
-import collections
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,16 +28,17 @@ def _card(model: Any, outcome: Outcome, row: int, other: int, share: float) -> d
 
 
 def _held_out(model: Any, scored: Outcome) -> dict[str, Any]:
+    from sklearn.metrics import confusion_matrix
+
     names = model.class_names
-    cells = collections.Counter(zip(scored.y.tolist(), scored.guesses.tolist(), strict=True))
     wrong = np.flatnonzero(~scored.right)
     worst = wrong[np.argsort(-scored.sure[wrong], kind="stable")][:_THUMBNAILS]
-    numbers = range(len(names)) if len(names) <= _MATRIX_CLASSES else ()
-    confusions = [(names[a], names[b], n) for (a, b), n in cells.most_common() if a != b]
+    matrix = confusion_matrix(scored.y, scored.guesses, labels=range(len(names)))
+    cells = [(names[a], names[b], matrix[a, b]) for a, b in np.argwhere(matrix) if a != b]
     return {
         "classes": scores.by_class(scored.y, scored.guesses, names),
-        "matrix": [[cells[a, b] for b in numbers] for a in numbers],
-        "confusions": confusions[:_CONFUSIONS],
+        "matrix": matrix.tolist() if len(names) <= _MATRIX_CLASSES else [],
+        "confusions": sorted(cells, key=lambda cell: -cell[2])[:_CONFUSIONS],
         "mistakes": [
             _card(model, scored, scored.rows[i], scored.guesses[i], scored.sure[i]) for i in worst
         ],

@@ -78,7 +78,7 @@ def _dictionary(model: Any, level: int) -> np.ndarray:
             maps = lower.descend(model.decoder.activation(maps), None)[0]
         return ops.cast(maps, "float32")
 
-    found = model._in_batches(project, np.eye(count + 1, count, dtype="float32"))
+    found = model.modelled.in_batches(project, np.eye(count + 1, count, dtype="float32"))
     added = found[:-1] - found[-1]
     added /= np.abs(added).max(axis=(1, 2, 3), keepdims=True) + 1e-12
     strength = np.abs(added).max(axis=(0, 3))
@@ -107,9 +107,8 @@ def pictures(model: Any, x: Any) -> dict[str, Image.Image]:
         x: Raw pixels of two images or more. The first 12 are shown, and the codes of the first
             1,000 set the range of the walks and of the plane.
     """
-    if model.backbone:
-        model._require_pixels("pictures")
-    x, scale = model._check_images(x)[:LOOKED_AT], model.pixel_scale.get()
+    model.modelled.require_pixels("pictures")
+    x, scale = model.modelled.check(x)[:LOOKED_AT], model.pixel_scale.get()
     if len(x) < 2:
         raise InputError("Expected at least two images for the pictures. Found one.")
 
@@ -120,7 +119,7 @@ def pictures(model: Any, x: Any) -> dict[str, Image.Image]:
     found = {"reconstructions": sheet(unit(np.vstack([shown, model.reconstruct(shown)])), count)}
     if hasattr(model, "sample"):
         classes = np.arange(getattr(model, "classes", 0))
-        if hasattr(model, "class_names") and model._is_summarized():
+        if hasattr(model, "class_names") and model.seen.fitted:
             classes = np.flatnonzero(model.mixture.seen())
         rows = classes[:20].repeat(_COLUMNS)
         drawn = (len(rows), rows) if len(rows) else (_ROWS * _COLUMNS,)

@@ -29,7 +29,8 @@ def write_page(
         lstrip_blocks=True,
     )
     templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
-    pairs = () if model.backbone else zip(originals, model.reconstruct(originals), strict=True)
+    drawn = model.modelled.has_pixels
+    pairs = zip(originals, model.reconstruct(originals), strict=True) if drawn else ()
     html = templates.get_template(template).render(
         run=metrics,
         name=Path(metrics["source"]).name,

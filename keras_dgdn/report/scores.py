@@ -11,9 +11,9 @@ _Z = 1.96  # Intervals hold 95%.
 
 def interval(wrong: int, count: int) -> list[float]:
     """Wilson's interval for an error rate. It stays honest near zero and on few images."""
-    centre, total = wrong + _Z**2 / 2, count + _Z**2
-    reach = _Z * math.sqrt(wrong * (count - wrong) / count + _Z**2 / 4)
-    return [max(0.0, (centre - reach) / total), min(1.0, (centre + reach) / total)]
+    from scipy.stats import binomtest
+
+    return [float(end) for end in binomtest(wrong, count).proportion_ci(method="wilson")]
 
 
 def calibration_error(sure: np.ndarray, right: np.ndarray, bins: int = 15) -> float:
@@ -41,17 +41,15 @@ def describe(scores: dict[str, Any]) -> str:
 
 def by_class(y: np.ndarray, guesses: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
     """Each class's count, precision and recall. A share of nothing is None."""
-    hits, given, guessed = (
-        np.bincount(some, minlength=len(names)).tolist() for some in (y[y == guesses], y, guesses)
+    from sklearn.metrics import precision_recall_fscore_support
+
+    precision, recall, _, counts = precision_recall_fscore_support(
+        y, guesses, labels=range(len(names)), zero_division=np.nan
     )
     return [
-        {
-            "name": name,
-            "images": n,
-            "precision": h / g if g else None,
-            "recall": h / n if n else None,
-        }
-        for name, h, n, g in zip(names, hits, given, guessed, strict=True)
+        {"name": name, "images": int(count)}
+        | {key: None if math.isnan(v) else v for key, v in (("precision", p), ("recall", r))}
+        for name, p, r, count in zip(names, precision, recall, counts, strict=True)
     ]
 
 

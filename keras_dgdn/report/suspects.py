@@ -11,9 +11,9 @@ from keras_dgdn.report.outcome import Outcome
 _NEIGHBOURS, _AGREEING = 10, 0.7
 
 
-def _looks(model: Any, images: Any) -> Any:
+def _lower_maps(model: Any, images: Any) -> Any:
     """The maps below the encoder's top stage, which have learned few single labels by heart."""
-    maps = model._to_unit(images) - model.encoder.centre
+    maps = model.modelled.to_unit(images) - model.encoder.centre
     for stage in model.encoder.stages[:-1]:
         maps = stage.infer(maps)
     return ops.reshape(maps, (len(images), -1))
@@ -25,19 +25,20 @@ def find(model: Any, training: Outcome) -> list[tuple[int, int, float]]:
     The model's own prediction would not do: it has been trained to repeat the label.
     """
     x, y = training.split.x, training.y
-    looks = np.concatenate(
+    maps = np.concatenate(
         [
-            model._in_batches(
-                lambda batch: _looks(model, batch), model._inputs(x[training.rows[i : i + 256]])
+            model.modelled.in_batches(
+                lambda batch: _lower_maps(model, batch),
+                model.modelled.inputs(x[training.rows[i : i + 256]]),
             )
             for i in range(0, len(y), 256)
         ]
     )
-    looks -= looks.mean(axis=0)
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-9
+    maps -= maps.mean(axis=0)
+    maps /= np.linalg.norm(maps, axis=1, keepdims=True) + 1e-9
     classes, found = np.where(y == UNLABELED, training.guesses, y), []
     for i in np.flatnonzero(y != UNLABELED):
-        likeness = looks @ looks[i]
+        likeness = maps @ maps[i]
         likeness[i] = -np.inf
         nearest = np.argsort(-likeness)[: min(_NEIGHBOURS, len(y) - 1)]
         votes = np.bincount(classes[nearest]) / _NEIGHBOURS

@@ -58,7 +58,8 @@ _GENTLE: dict[str, Any] = {
 def check_augment(augment: Any) -> Any:
     """Return `augment` if it names a kind of distortion, or is a layer that can be stored."""
     if isinstance(augment, keras.layers.Layer):
-        if any(isinstance(part, keras.layers.Lambda) for part in augment._flatten_layers()):
+        parts = augment._flatten_layers()  # noqa: SLF001  Keras has no public way to list them.
+        if any(isinstance(part, keras.layers.Lambda) for part in parts):
             raise InputError(
                 "Expected an `augment` layer without Lambda layers, whose code would have to be "
                 "stored in the model. Found one. Subclass keras.layers.Layer instead."

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 # What the loss takes beside the images of some rows, at some step.
-Targets = Callable[[np.ndarray, int], np.ndarray]
+TargetRows = Callable[[np.ndarray, int], np.ndarray]
 
 
 def for_keras(images: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class Mixer:
 class ArrayBatches(keras.utils.PyDataset):
     """The batches of a range of steps. With several processes, each takes its part of each."""
 
-    def __init__(self, x: Any, y: Targets | None, mixer: Mixer, steps: range) -> None:
+    def __init__(self, x: Any, y: TargetRows | None, mixer: Mixer, steps: range) -> None:
         super().__init__()
         self.x, self.y, self.mixer, self.steps = x, y, mixer, steps
         distribution = keras.distribution.distribution()

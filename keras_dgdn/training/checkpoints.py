@@ -57,7 +57,6 @@ class Checkpoint(keras.callbacks.Callback):
                 f"Expected a checkpoint in {self.path}. Found a damaged file. Delete it to start "
                 "the run again."
             ) from None
-        model._seconds_spent = self.seconds
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._started = time.monotonic() - self.seconds

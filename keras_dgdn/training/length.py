@@ -23,7 +23,7 @@ class Length:
 
     @property
     def epochs(self) -> int:
-        """The last may be cut short."""
+        """The number of epochs, of which the last may be cut short."""
         return math.ceil(self.steps / self.steps_per_epoch)
 
 
@@ -39,12 +39,26 @@ def check_request(**request: float | None) -> None:
         raise InputError(f"Expected one of `epochs`, `steps` and `minutes`. Found: {given}.")
 
 
-def plan(epochs: int | None, steps: int, minutes: float | None, epoch: int | None) -> Length:
-    """The length that was asked for. `epoch` is an epoch's steps, or None if any number will do."""
-    if epochs is not None:
-        if epoch is None:
-            raise InputError("Expected `steps_per_epoch` with `epochs` for a dataset without end.")
-        return Length(epochs * epoch, epoch)
-    if minutes is not None:
-        return Length(_TIMED_EPOCH * _TIMED_EPOCHS, epoch or _TIMED_EPOCH, 60 * minutes)
-    return Length(steps, epoch or min(math.ceil(steps / _ROUNDS), _LONGEST_ROUND))
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The arguments of `fit` that decide a run's length. What was not given is None."""
+
+    batch_size: int
+    initial_epoch: int
+    epochs: int | None
+    steps: int | None
+    minutes: float | None
+    steps_per_epoch: int | None
+
+    def plan(self, usual_steps: int, one_pass: int | None) -> Length:
+        """The run's length. `one_pass` is an epoch's steps, or None if any number will do."""
+        epoch, steps = self.steps_per_epoch or one_pass, self.steps or usual_steps
+        if self.epochs is not None:
+            if epoch is None:
+                raise InputError(
+                    "Expected `steps_per_epoch` with `epochs` for a dataset without end."
+                )
+            return Length(self.epochs * epoch, epoch)
+        if self.minutes is not None:
+            return Length(_TIMED_EPOCH * _TIMED_EPOCHS, epoch or _TIMED_EPOCH, 60 * self.minutes)
+        return Length(steps, epoch or min(math.ceil(steps / _ROUNDS), _LONGEST_ROUND))

@@ -70,7 +70,7 @@ class Objective(Ledger):
         """Whether a term needs the model's output for the clean images."""
         return bool(self.consistency or self.latent_label or "contrast" in self.means)
 
-    def _bound_terms(
+    def bound_terms(
         self, decoder: Any, pixels: Tensor, posterior: Any, count: Any
     ) -> dict[str, Term]:
         """Minus equation 10, for the first `count` images of the draw `posterior`."""
@@ -178,7 +178,7 @@ class Objective(Ledger):
         else:
             batch = hide(batch)
         posterior = model.encoder.draw(batch, count if bound else 0, training)
-        terms = self._bound_terms(model.decoder, modelled, posterior, count) if bound else {}
+        terms = self.bound_terms(model.decoder, modelled, posterior, count) if bound else {}
         if "caption" in self.means:
             terms |= self._caption_terms(model.head, posterior, labels, training)
         elif labels is not None:

@@ -3,6 +3,9 @@
 import dataclasses
 from typing import Any
 
+from dgdn_runtime import InputError
+from keras_dgdn.training import recipe_fields as groups
+
 _CHOICES = {
     "networks": ("default", "paper"),
     "pooling": ("activation", "mlp", "max"),
@@ -42,8 +45,8 @@ _NOT_NEGATIVE = (
     "neighbours",
     "caption_passes",
 )
-# How the default changes for any captioner, for one from scratch, and on a backbone.
-_CAPTIONS: dict[str, Any] = {
+# How the default differs from that of a classifier on pixels.
+_ANY_CAPTIONS: dict[str, Any] = {
     "code_size": 256,
     "batch_size": 32,
     "labeled_share": 0.75,
@@ -52,7 +55,7 @@ _CAPTIONS: dict[str, Any] = {
     "weight_decay": 0.1,
     "feature_side": 6,
 }
-_SCRATCH: dict[str, Any] = {
+_CAPTIONS_FROM_SCRATCH: dict[str, Any] = {
     "bound_weight": 0.01,
     "bag_weight": 1.0,
     "caption_units": 256,
@@ -60,145 +63,52 @@ _SCRATCH: dict[str, Any] = {
     "dropout": 0.2,
     "caption_passes": 16,
 }
-_FEATURES: dict[str, Any] = {
+_ANY_BACKBONE: dict[str, Any] = {
     "muon": 0.0,
     "learned_prior": False,
     "mask": 0.0,
     "latent_label_weight": 0.0,
 }
-_BACKBONE: dict[str, Any] = _FEATURES | {"steps": 500, "learning_rate": 1e-3}
-_BOTH: dict[str, Any] = _FEATURES | {"feature_dropout": 0.2}
+_OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"steps": 500, "learning_rate": 1e-3}
+_CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """A way to build and train a DGDN. `Recipe()` is the default, `Recipe.paper()` the paper's.
+class Recipe(
+    groups.CaptionFields,
+    groups.BackboneFields,
+    groups.RunFields,
+    groups.UnlabeledFields,
+    groups.LabelFields,
+    groups.DecoderFields,
+    groups.NetworkFields,
+):
+    """A way to build and train a DGDN.
 
-    The default differs for captions and on a backbone: see `Recipe.default`.
+    `Recipe(steps=2000)` changes the fields that it names. A model takes the others from its own
+    default, which differs for captions and on a backbone, and keeps the result as `model.recipe`.
+    `Recipe.default(…)` and `Recipe.paper(…)` set every field.
 
-    The loss is `bound_weight` times minus the bound of equation 10, plus `label_weight` times the
-    number of pixel values times each of the other terms.
+    The classes in `keras_dgdn.training.recipe_fields` explain the fields, group by group.
 
-    Attributes:
-        networks: Whose table of networks picks one for the image's shape, and whose initial
-            weights the caption head has.
-        activation: The Keras activation after each convolution.
-        normalization: Whether the encoder has batch normalization.
-        code_size: The code's size, or None for the paper's MLP per top channel.
-        pooling: The switches' logits, `"activation"` or `"mlp"`; or `"max"` for VAE-d, which has
-            max pooling, unpooling to a fixed place, and no switches.
-        pool_scale: `"activation"` logits are the activations times this. It is not learned: the
-            bound alone would shrink it until the switches were uniform.
-        learned_prior: Whether the switches' prior is learned from the layer above, and samples and
-            likelihoods use a mixture fitted to the codes. Otherwise they are uniform and N(0, I).
-        pixels: `"gaussian"`, or `"bernoulli"` for images in black and white.
-        mask: For the bound, parts of an image with up to this share of its side are hidden from
-            the encoder, and the decoder must still give them.
-        inference: What a pass without draws takes: the most likely switches or their mean.
-        draws: How many fixed draws a prediction averages. With 0 it is one pass without noise.
-        gamma: The SVM's γ.
-        precision: Where the precision of pixels, on a scale of 0 to 1, starts.
-        estimator: The switches' gradient.
-        bound_weight: The weight of the bound. With 0, a model with a head leaves its decoder idle.
-        bound_every: Beside any other term, the bound is taken on one image in so many.
-        latent_label_weight: The bound takes an unlabeled image's class as latent, with the
-            prediction for the whole image as its posterior. This is that KL term's weight, beside
-            1 for the label term.
-        label_weight: Nats per pixel value. None is the paper's ξ = pixels / (classes × ρ), or
-            pixels / (words × ρ) for each caption.
-        softmax_weight: The weight of the softmax's cross-entropy, beside 1 for the label term. The
-            hinge alone learns slowly while no class is more likely than not.
-        consistency_weight: The weight of the consistency term, beside 1 for the label term.
-        threshold: How sure a prediction must be to become the target of a distorted copy.
-        teacher_decay: That prediction comes from a running average of the weights, which keeps this
-            share of itself at each step. With 0 it comes from the model as it is.
-        contrast_weight: In a model of images alone, the weight of a term that matches each
-            distorted copy's code to its own image's, among the batch's. Codes then sort by class.
-        contrast_temperature: That term divides the codes' cosines by this.
-        augment: The augmentation of a model that is given none, if it has more than the bound.
-        augment_strength: How far a named augmentation goes. Below 1 suits a run that sees each
-            labeled image only a few times.
-        batch_size: Images in a step, labeled and unlabeled together.
-        image_batch_size: The same for a model with the bound alone, which decodes every one.
-        labeled_share: The labeled share of a batch, the paper's ρ.
-        steps: The length of a run that is given no `epochs`.
-        learning_rate: Adam's learning rate, at its peak.
-        muon: The size of Muon's steps for the encoder's filters, beside the learning rate. With 0
-            they follow Adam.
-        schedule: `"cosine"` warms up and then decays to zero over the run.
-        weight_decay: Decoupled weight decay on the kernels.
-        feature_side: On a backbone, the places along each side of the map that is modelled, up to
-            6. A backbone of few channels keeps more.
-        feature_dropout: On a backbone, the share of channels that augmentation blanks.
-        neighbours: On a backbone, labels first spread to images on whose class this many nearest
-            neighbours agree. With 0 they do not.
-        caption_units: The width of the caption head's state.
-        word_size: The width of its word vectors.
-        dropout: The share of the code, the word vectors and the states that training blanks.
-        code_every_step: Whether the code reaches every word's gates, and not only the first state.
-        attention: Whether each word also reads the encoder's top map.
-        tie_words: Whether the word vectors also give the next word's logits.
-        bag_weight: The weight of a term that predicts a caption's words from the code alone, in
-            any order, beside 1 for the caption term.
-        pack: Whether a step takes as many of an image's captions as fit a row, rather than one.
-        caption_passes: A run that is given no length ends after this many passes over the captioned
-            images, if that is sooner than `steps`. With 0 it does not.
-        beam: How many hypotheses the search for a caption keeps.
-        length_power: The search ends by dividing each log-probability by the length to this power.
-        repeat_penalty: The search takes this from a word's log-probability for each earlier use.
+    >>> Recipe(steps=2000).over(Recipe.default(captions=True)).batch_size
+    32
     """
 
-    networks: str = "default"
-    activation: str = "relu"
-    normalization: bool = True
-    code_size: int | None = 64
-    pooling: str = "activation"
-    pool_scale: float = 100.0
-    learned_prior: bool = True
-    pixels: str = "gaussian"
-    mask: float = 0.6
-    inference: str = "mode"
-    draws: int = 0
-    gamma: float = 1.0
-    precision: float = 10.0
-    estimator: str = "straight_through"
-    bound_weight: float = 0.1
-    bound_every: int = 8
-    latent_label_weight: float = 1.0
-    label_weight: float | None = 1.0
-    softmax_weight: float = 4.0
-    consistency_weight: float = 10.0
-    threshold: float = 0.6
-    teacher_decay: float = 0.98
-    contrast_weight: float = 0.0
-    contrast_temperature: float = 0.3
-    augment: str = "upright"
-    augment_strength: float = 1.0
-    batch_size: int = 96
-    image_batch_size: int = 32
-    labeled_share: float = 0.25
-    steps: int = 4000
-    learning_rate: float = 3e-3
-    muon: float = 0.4
-    schedule: str = "cosine"
-    weight_decay: float = 0.3
-    feature_side: int = 2
-    feature_dropout: float = 0.3
-    neighbours: int = 10
-    caption_units: int = 384
-    word_size: int = 256
-    dropout: float = 0.3
-    code_every_step: bool = True
-    attention: bool = True
-    tie_words: bool = True
-    bag_weight: float = 0.0
-    pack: bool = True
-    caption_passes: int = 12
-    beam: int = 5
-    length_power: float = 0.7
-    repeat_penalty: float = 0.5
+    # `dataclasses.replace` names every field. It also passes this on, which tells it from a caller.
+    _origin: dataclasses.InitVar[Any] = None
 
-    def __post_init__(self) -> None:
+    def __new__(cls, **given: Any) -> "Recipe":
+        recipe = super().__new__(cls)
+        named = given.keys() - {"_origin"}
+        if origin := given.get("_origin"):
+            named = {n for n in named if n in origin["named"] or given[n] != origin["values"][n]}
+        vars(recipe)["_origin"] = {"named": named}
+        return recipe
+
+    def __post_init__(self, _: Any) -> None:
+        vars(self)["_origin"]["values"] = dataclasses.asdict(self)
+
         def expect(holds: bool, name: str, wanted: str) -> None:
             if not holds:
                 value = getattr(self, name)
@@ -217,17 +127,31 @@ class Recipe:
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
         expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
 
+    @property
+    def named(self) -> frozenset[str]:
+        """The fields that were given, and that a model therefore takes from this recipe."""
+        return frozenset(vars(self)["_origin"]["named"])
+
+    def over(self, default: "Recipe") -> "Recipe":
+        """The whole recipe that has the fields which this one names, and `default`'s others."""
+        named = {name: getattr(self, name) for name in self.named}
+        return Recipe(**dataclasses.asdict(default) | named)
+
     @classmethod
     def default(cls, *, captions: bool = False, backbone: bool = False, **changes: Any) -> "Recipe":
         """The default of a model with or without captions and a backbone, but for `changes`."""
-        if captions:
-            return cls(**_CAPTIONS | (_BOTH if backbone else _SCRATCH) | changes)
-        return cls(**(_BACKBONE if backbone else {}) | changes)
+        usual = {
+            (False, False): {},
+            (False, True): _OTHERS_ON_A_BACKBONE,
+            (True, False): _ANY_CAPTIONS | _CAPTIONS_FROM_SCRATCH,
+            (True, True): _ANY_CAPTIONS | _CAPTIONS_ON_A_BACKBONE,
+        }[bool(captions), bool(backbone)]
+        return cls(**dataclasses.asdict(cls()) | usual | changes)
 
     @classmethod
     def paper(cls, **changes: Any) -> "Recipe":
         """Equations 1 to 11 and section 5 as printed, but for `changes`."""
-        printed = cls(
+        printed = cls.default(
             networks="paper",
             activation="linear",
             normalization=False,
@@ -268,12 +192,11 @@ class Recipe:
         return dataclasses.replace(printed, **changes)
 
 
-def get_recipe(recipe: str | Recipe | None, captions: bool, backbone: bool) -> Recipe:
-    """The recipe that a model's `recipe` argument names."""
-    default = Recipe.default(captions=captions, backbone=backbone)
+def get_recipe(recipe: str | Recipe | None, default: Recipe) -> Recipe:
+    """The whole recipe that a model's `recipe` argument stands for, given the model's default."""
     named = {"default": default, "paper": Recipe.paper(), "vae-d": Recipe.paper(pooling="max")}
     if isinstance(recipe, Recipe):
-        return recipe
+        return recipe.over(default)
     if recipe is None or (isinstance(recipe, str) and recipe in named):
         return named[recipe or "default"]
-    raise ValueError(f"Expected `recipe` to be a Recipe or one of {list(named)}. Found: {recipe!r}")
+    raise InputError(f"Expected `recipe` to be a Recipe or one of {list(named)}. Found: {recipe!r}")

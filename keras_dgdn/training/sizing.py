@@ -1,21 +1,11 @@
-"""How large the images, the network and the run are, given the data and the time."""
+"""How large the network and the run are, given the data and the time."""
 
 import math
 
-from keras_dgdn.data.pixels import DEFAULT_SIDE
 from keras_dgdn.training.recipes import Recipe
 
 _LEAST_STEPS, _MOST_PASSES, _LEAST_PASSES = 1000, 150, 5
 _LEAST_CAPTION_STEPS = 400
-
-
-def longest_side(minutes: float | None, backbone: bool = False) -> int:
-    """Time per step grows with the pixels, so a short run gets smaller images."""
-    if backbone:  # It sees each image once, and most are made for this size.
-        return 224
-    if minutes is None:
-        return DEFAULT_SIDE
-    return 32 if minutes < 3 else DEFAULT_SIDE if minutes < 30 else 2 * DEFAULT_SIDE
 
 
 def width_factor(images: int, minutes: float | None) -> int:

@@ -1,1 +1,1 @@
-"""Presets: trained models in folders that anyone can publish."""
+"""Opening trained models: `.keras` files, and presets by name, folder or address."""

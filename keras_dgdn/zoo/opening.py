@@ -5,7 +5,7 @@ from typing import Any
 
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import KERAS
-from keras_dgdn.models.loading import load
+from keras_dgdn.zoo.loading import load
 
 
 def from_preset(source: str | os.PathLike[str], *, backbone: Any = None) -> Any:

@@ -49,7 +49,7 @@ def test_features_are_computed_once(tmp_path, monkeypatch):
 
     def features(network, images):
         counts.clear()
-        return dgdn.ImageVAE((12, 12, 1), backbone=network)._inputs(images, keep=True)
+        return dgdn.ImageVAE((12, 12, 1), backbone=network).modelled.inputs(images, keep=True)
 
     monkeypatch.setattr(Backbone, "compiled", counting)
     first = features(small_backbone(), x[:30])

@@ -62,9 +62,9 @@ def test_a_group_on_both_sides_is_leakage_and_one_class_is_an_error(dgdn, tmp_pa
     assert "Found only 'x'" in dgdn("check", tmp_path / "a", "--labels", table, fails=True)
 
 
-def test_a_damaged_cache_is_named(dgdn, tmp_path, monkeypatch):
-    monkeypatch.setenv("DGDN_CACHE", str(tmp_path / "cache"))
+def test_a_cache_that_cannot_be_written_is_named(dgdn, tmp_path, monkeypatch):
     class_folders(tmp_path / "a", 3)
-    dgdn("check", tmp_path / "a")
-    next((tmp_path / "cache").iterdir()).write_bytes(b"not a database" * 100)
-    assert f"image cache in {tmp_path / 'cache'}" in dgdn("check", tmp_path / "a", fails=True)
+    monkeypatch.setenv("DGDN_CACHE", str(cache := tmp_path / "a" / "bar" / "000.png" / "cache"))
+    message = dgdn("check", tmp_path / "a", fails=True)
+    assert f"cache in {cache}" in message
+    assert "DGDN_CACHE" in message

@@ -49,7 +49,7 @@ def stop_after_a_checkpoint(arguments, how):
     heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(program, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         said = ""
-        while "val_accuracy" not in said and (line := process.stderr.readline()):
+        while "Held-out error" not in said and (line := process.stderr.readline()):
             said += line
         process.send_signal(how)
         said += process.stderr.read()

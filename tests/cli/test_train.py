@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,11 +23,14 @@ def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
     (images / "train" / "bar" / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     out = dgdn("train", images, "--out", run, "--steps", 200, "--architecture", TINY)
     assert "Skipped. Cannot read" in dgdn.err
-    assert "val_accuracy" in dgdn.err
+    assert re.search(r"^Training 50%, \d+ s left\. Held-out error [\d.]+%\.$", dgdn.err, re.M)
+    assert "switch_kl" not in dgdn.err
+    assert "Training 100%. Held-out error" in (run / "progress.log").read_text("utf-8")
     assert sorted(path.name for path in run.iterdir()) == [
         "metrics.json",
         "model.keras",
         "model.onnx",
+        "progress.log",
         "report.html",
         "split.csv",
     ]
@@ -62,7 +66,9 @@ def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
         0.01,
         "--recipe",
         "vae-d",
+        "--verbose",
     )
+    assert "code_kl" in dgdn.err
     assert dgdn_runtime.load(run / "model.onnx").class_names == ["0", "1"]
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keras_dgdn.data import reading
+from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.tables import Columns
 
@@ -46,3 +46,17 @@ def test_groups_and_copies_stay_on_one_side(tmp_path_factory, seed, count):
     assert not set(groups[train]) & set(groups[held])
     assert not set(pictures[train]) & set(pictures[held])
     assert set(y[train]) >= {0, 1, 2}
+
+
+def test_a_chain_of_copies_costs_about_as_much_for_each_image_as_it_grows(tmp_path):
+    def database_steps(count):
+        """Each group shares a picture with the next, so all the images are one unit."""
+        np.savez(tmp_path / "a.npz", x=np.zeros((count, 1, 1)), y=np.arange(count) % 2)
+        catalogue, steps = Catalogue(tmp_path / "a.npz", None, Columns()), []
+        catalogue.db.execute("UPDATE images SET grp = id / 2, digest = (id + 1) / 2")
+        catalogue.db.set_progress_handler(lambda: steps.append(1), 1000)
+        splitting.hold_out(catalogue, 0.2, 0)
+        assert catalogue.one("SELECT count(DISTINCT unit) FROM images") == 1
+        return len(steps)
+
+    assert database_steps(2000) < 5 * database_steps(500)

@@ -84,7 +84,7 @@ def test_the_paper_s_other_models_take_a_step_at_full_size(name, rng):
         model, y = dgdn.LabeledVAE(x.shape[1:], classes, **keywords), [classes - 1, -1]
     else:
         model, y = dgdn.CaptioningVAE(x.shape[1:], **keywords), [["a dog runs"], []]
-    model._summarize = lambda *_: None
+    model.summarizes = False
     model.compile(run_eagerly=True)  # One step is quicker than tracing it.
     kernels = [model.encoder.stages[0].kernel, model.decoder.stages[-1].dictionary]
     before = [kernel.numpy() for kernel in kernels]

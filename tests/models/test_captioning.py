@@ -72,7 +72,7 @@ def test_another_vocabulary_is_refused(captioner, tmp_path, change):
 def test_the_paper_s_loss_has_xi_for_each_caption():
     recipe = dgdn.Recipe.paper(caption_units=6, word_size=4, draws=0)
     model = dgdn.CaptioningVAE((12, 12, 1), recipe=recipe, architecture=NETWORK, seed=0)
-    model._learn_words([["a b c"]])
+    model.targets.learn([["a b c"]])
     model.head.output_kernel.assign(np.zeros((6, 5)))
     model.head.output_bias.assign(np.log([0.1, 0.1, 0.4, 0.2, 0.2]))
     x = keras.ops.convert_to_tensor(shapes(4)[0])
@@ -129,7 +129,7 @@ def test_datasets_bring_captions_as_strings():
     assert np.isfinite(model.fit(mixed[0], epochs=1, verbose=0).history["caption"][0])
     assert model.vocabulary == ["b", "a"]
     for data in mixed:
-        rows = peek(model._as_numbers(data), 1)[0][1]
+        rows = peek(model.targets.for_dataset(data), 1)[0][1]
         assert rows.tolist() == [[3, 2, 0], [2, 0, -1], [-1, -1, -1]]
 
 

@@ -8,7 +8,7 @@ from helpers import ROOT, TINY, array, python, shapes
 
 import dgdn_runtime
 import keras_dgdn as dgdn
-from keras_dgdn.cli import run_folder
+from keras_dgdn.runs.folder import RunFolder
 
 
 def rewrite(source, target, change):
@@ -98,4 +98,4 @@ def test_files_of_format_version_1_still_open(name):
         model.reconstruct(x).sum(axis=(1, 2, 3)), np.loadtxt(folder / "ink.txt"), rtol=1e-3
     )
     np.testing.assert_allclose(model.novelty(x), np.loadtxt(folder / "novelty.txt"), atol=0.01)
-    assert run_folder.training_source(folder / "model.keras").name == "shapes.npz"
+    assert RunFolder(folder).training_source().name == "shapes.npz"

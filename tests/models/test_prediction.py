@@ -37,7 +37,7 @@ def test_the_paper_s_prediction_is_repeatable_and_over_50_draws():
         model.predict(x[::-1], batch_size=4, verbose=0)[::-1], probabilities, atol=1e-6
     )
     np.testing.assert_allclose(
-        model._outputs(keras.ops.convert_to_tensor(x), 50)["probabilities"],
+        model.answering(50)(keras.ops.convert_to_tensor(x))["probabilities"],
         probabilities,
         atol=1e-6,
     )

@@ -12,7 +12,7 @@ from helpers import ROOT, array
 import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime import presets
-from keras_dgdn.zoo import folders
+from keras_dgdn.exporting import presets as folders
 
 ZOO = ROOT / "zoo"
 NAMES = json.loads((ZOO / "index.json").read_text())
@@ -30,8 +30,8 @@ def check_outputs(name):
     images, model, preset = expected.pop("image"), dgdn.from_preset(name), presets.find(name)
     if not preset.onnx():
         folders.export(model, preset.local_export)
-    in_keras = model._outputs(model._inputs(images), model.recipe.draws)
-    in_onnx = dgdn_runtime.load(name)._run(images)
+    in_keras = model.answering()(model.modelled.inputs(images))
+    in_onnx = dgdn_runtime.load(name).run(images)
     for key, value in expected.items():
         assert key == "tokens" or np.ptp(value, axis=0).max() > 0.01  # The images are told apart.
         np.testing.assert_allclose(array(in_keras[key]), value, atol=2e-3)

@@ -70,7 +70,7 @@ def write(folder: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:
 
 def _save_small(model: Any, path: Path) -> None:
     """Without the optimizer and the teacher, and compressed."""
-    model._plain_copy().save(plain := path.with_stem("plain"))
+    model.plain_copy().save(plain := path.with_stem("plain"))
     with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
             new.writestr(name, old.read(name))
@@ -81,11 +81,11 @@ def save(model: Any, folder: Path, card: Any, overwrite: bool) -> None:
     if not (isinstance(card, Mapping) and all(isinstance(t, str) for t in (*card, *card.values()))):
         raise InputError(f"Expected `card` to map each topic to its text. Found: {card!r}.")
     check_free(folder, overwrite, "overwrite=True")
-    model._metadata()  # A captioner without a vocabulary ends here.
+    model.metadata()  # A captioner without a vocabulary ends here.
     with tempfile.TemporaryDirectory() as name:
         files = {KERAS: Path(name, KERAS)}
         _save_small(model, files[KERAS])
-        if not model.backbone:
+        if model.modelled.has_pixels:  # A backbone is large, and is published elsewhere.
             files[ONNX] = Path(name, ONNX)
             export(model, files[ONNX])
         backbone = model.backbone and model.backbone.name
@@ -94,4 +94,4 @@ def save(model: Any, folder: Path, card: Any, overwrite: bool) -> None:
 
 def export(model: Any, path: Path) -> None:
     """A preset's ONNX file. That of a trained model of images alone gives novelty."""
-    model.export(path, novelty=not model.head and model._is_summarized())
+    model.export(path, novelty=not model.head and model.seen.fitted)

@@ -1,9 +1,9 @@
-"""What a command's IMAGES arguments name: all as predictions, or a sample as pixels."""
+"""The images in files, folders and `.npz` files: all as predictions, or a sample as pixels."""
 
 import dataclasses
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,31 +12,17 @@ import numpy as np
 from dgdn_runtime import InputError, files
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Preprocessing
-from keras_dgdn.cli import console
 from keras_dgdn.data import npz
+from keras_dgdn.runs.progress import Reporter
 
 
-class Skipped:
-    """Names each unreadable image as it is met, and makes the command fail at its end."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def __call__(self, error: InputError) -> None:
-        self.count += 1
-        console.say(f"Skipped. {error}")
-
-    def finish(self) -> None:
-        """Raise if any image was skipped."""
-        if self.count:
-            raise InputError(f"{self.count} of the images could not be read.")
-
-
-def predictions(predictor: Predictor, paths: list[Path], skipped: Skipped) -> Iterator[Any]:
+def predictions(
+    predictor: Predictor, paths: list[Path], on_error: Callable[[InputError], object] | None
+) -> Iterator[Any]:
     """A `Prediction` with a `file` for each image; of an `.npz` with splits, for the test split."""
     for arrays, group in itertools.groupby(paths, npz.is_npz):
         if not arrays:
-            yield from predictor.stream(group, on_error=skipped)
+            yield from predictor.stream(group, on_error=on_error)
             continue
         for path in group:
             archive = npz.Archive(path)
@@ -45,7 +31,7 @@ def predictions(predictor: Predictor, paths: list[Path], skipped: Skipped) -> It
                 yield dataclasses.replace(result, file=str(path.with_name(archive.name(key, row))))
 
 
-def sample_images(source: Path, pixels: Preprocessing, most: int) -> np.ndarray:
+def sample_images(source: Path, pixels: Preprocessing, most: int, reporter: Reporter) -> np.ndarray:
     """Images in random order, since a folder's come class by class."""
     chooser = random.Random(0)
     if npz.is_npz(source):
@@ -57,11 +43,12 @@ def sample_images(source: Path, pixels: Preprocessing, most: int) -> np.ndarray:
         raise InputError(f"Expected a folder or an .npz file at {source}. Found neither.")
     paths = sorted(files.images_in(str(source)))
     arrays = []
-    for path in console.track(chooser.sample(paths, min(len(paths), most)), "Reading"):
+    paths = chooser.sample(paths, min(len(paths), most))
+    for path in reporter.track(paths, "Reading the images", len(paths)):
         try:
             arrays.append(pixels.read(path))
         except InputError as error:
-            console.say(f"Skipped. {error}")
+            reporter.say(f"Skipped. {error}")
     if not arrays:
         raise InputError(f"Expected readable images in {source}. Found none.")
     return pixels.check(arrays)

@@ -62,7 +62,7 @@ def load(
         raise InputError(f"{expected} Found one that does not load: {cause}") from error
     finally:
         stand_in.reset(token)
-    if isinstance(model, CaptioningVAE) and not model._words_match():
+    if isinstance(model, CaptioningVAE) and not model.words_match():
         raise InputError(f"{expected} Found one that does not load: {MISMATCH}")
     if backbone is not None and not model.backbone:
         raise InputError(f"Expected no backbone for {path}, which was trained without one.")

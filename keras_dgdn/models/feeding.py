@@ -1,0 +1,144 @@
+"""From what a caller passes to `fit` to the batches that Keras trains on."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+
+from dgdn_runtime import InputError
+from dgdn_runtime.preprocessing import as_images
+from keras_dgdn.data.images import UNLABELED, Images, ImageSet, Track
+from keras_dgdn.models.modelled import Modelled
+from keras_dgdn.models.targets import Targets
+from keras_dgdn.training import datasets, length
+from keras_dgdn.training.batches import ArrayBatches, Mixer
+from keras_dgdn.training.labels import require_some
+from keras_dgdn.training.recipes import Recipe
+
+# A dataset is checked, and its pixel scale fitted, on this many batches.
+_PEEKED_BATCHES = 32
+# Validation images are held in memory: of an image set's, at most this many pixel values.
+_VALIDATION_VALUES = 2**26
+
+
+class Feed(NamedTuple):
+    """A run's batches and length, and the inputs and targets that it is known to train on."""
+
+    batches: Any
+    length: length.Length
+    steps_per_epoch: int | None
+    inputs: Any
+    y: np.ndarray | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Feeder:
+    """Checks and batches data for a model with these parts."""
+
+    modelled: Modelled
+    targets: Targets
+    recipe: Recipe
+
+    def unpack(self, x: Any, y: Any, validation_split: float = 0.0) -> tuple[Any, Any, Any]:
+        """The training images or dataset, the checked targets, and any held-out data in `x`."""
+        if isinstance(x, ImageSet) or datasets.is_dataset(x):
+            if y is not None or validation_split:
+                kind = "an image set" if isinstance(x, ImageSet) else "a dataset"
+                raise InputError(f"Expected neither `y` nor `validation_split` with {kind}.")
+            return self._unpack_set(x) if isinstance(x, ImageSet) else (x, None, None)
+        if not isinstance(x, Images):
+            x = as_images(x, self.modelled.image_shape)
+        y = self.targets.check(y, len(x))
+        return _split_off(x, y, validation_split) if validation_split else (x, y, None)
+
+    def _unpack_set(self, data: ImageSet) -> tuple[Images, np.ndarray | None, Any]:
+        self.modelled.adopt(data)
+        y, held_out = self.targets.of_split(data, data.train), None
+        if data.validation:
+            most = max(200, _VALIDATION_VALUES // math.prod(data.image_shape))
+            rows = data.validation.labeled(most)
+            known = self.targets.of_split(data, data.validation)
+            held_out = data.validation.x[rows], None if known is None else known[rows]
+        return data.train.x, y, held_out
+
+    def held_out(self, data: Any, keep: bool = False) -> Any:
+        """Validation data in the form that Keras takes."""
+        if data is None or datasets.is_dataset(data):
+            return None if data is None else self.targets.for_dataset(data)
+        x, y = (*data, None)[:2] if isinstance(data, tuple | list) else (data, None)
+        x = self.modelled.inputs(x, keep)
+        y = self.targets.check(y, len(x))
+        return (x,) if y is None else (x, self.targets.rows(y)(np.arange(len(x)), 0))
+
+    def from_dataset(self, data: Any, asked: length.Request) -> Feed:
+        """A dataset's own batches, of which the first few are checked."""
+        data = self.targets.for_dataset(data, learn=True)
+        batches = datasets.peek(data, _PEEKED_BATCHES)
+        images = [as_images(x, self.modelled.image_shape) for x, _ in batches]
+        each = [self.targets.of_batch(y, len(x)) for x, y in batches]
+        if known := [y for y in each if y is not None]:
+            _check_some_are_labeled(known)
+        inputs = self.modelled.training_inputs(np.concatenate(images))
+        if asked.epochs is None and datasets.is_tf_dataset(data):
+            data = data.repeat()
+        count = None if asked.steps_per_epoch else datasets.count_batches(data)
+        run = asked.plan(self.recipe.steps, count)
+        y = np.concatenate(known) if known else None
+        return Feed(data, run, None if count else run.steps_per_epoch, inputs, y)
+
+    def from_arrays(
+        self, x: Any, y: Any, asked: length.Request, seed: int | None, done: int, track: Track
+    ) -> Feed:
+        """Batches that mix labeled and unlabeled images, after the `done` steps of earlier fits."""
+        known = np.zeros(len(x), bool) if y is None else self.targets.learn(y)
+        if self.targets.head_alone and not known.all():
+            x = x.subset(known) if isinstance(x, Images) else x[known]
+            y, known = y[known], known[known]
+        x = self.modelled.training_inputs(x, track)
+        if y is not None and (wider := self.targets.widen(self.modelled, x, y)) is not y:
+            y, known = wider, wider != UNLABELED
+        mixer = Mixer(known, asked.batch_size, self.recipe.labeled_share, seed)
+        usual = self.targets.usual_steps(self.recipe, int(known.sum()), mixer.labeled_per_step)
+        run = asked.plan(usual, asked.epochs and mixer.steps_per_pass)
+        # A later call to `fit` goes on through the data rather than starting again.
+        first = asked.initial_epoch * run.steps_per_epoch or done
+        span = range(first, first + run.epochs * run.steps_per_epoch)
+        batches = ArrayBatches(x, None if y is None else self.targets.rows(y), mixer, span)
+        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y)
+
+
+def _check_some_are_labeled(batches: list[np.ndarray]) -> None:
+    if len(batches) < _PEEKED_BATCHES:  # That was the whole dataset.
+        require_some(np.concatenate(batches))
+    if (without := sum((y == UNLABELED).all() for y in batches)) > len(batches) / 2:
+        warnings.warn(
+            f"{without} of the {len(batches)} batches that were looked at have no label, so "
+            "most steps will learn nothing about the classes. Join a labeled and an "
+            "unlabeled dataset with keras_dgdn.mix_datasets.",
+            stacklevel=4,
+        )
+
+
+def _split_off(x: Any, y: np.ndarray | None, share: float) -> tuple[Any, Any, Any]:
+    """Keras's `validation_split`: the last rows are held out."""
+    kept = int(len(x) * (1 - share))
+    if not 0 < kept < len(x):
+        raise InputError(
+            f"Expected a `validation_split` that splits {len(x)} images. Found: {share}."
+        )
+    if y is None:
+        return x[:kept], None, x[kept:]
+    return x[:kept], y[:kept], (x[kept:], y[kept:])
+
+
+def keras_bar(items: Iterable[Any], description: str, total: int) -> Iterator[Any]:
+    """Yield `items` under Keras's progress bar."""
+    print(description)
+    bar = keras.utils.Progbar(total, unit_name="batch")
+    for item in items:
+        yield item
+        bar.add(1)

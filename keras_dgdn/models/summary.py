@@ -1,0 +1,85 @@
+"""What a model learns about its training images as `fit` ends, and the novelty that follows."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from dgdn_runtime import InputError
+from keras_dgdn.generative import novelty
+from keras_dgdn.generative.mixture import CodeMixture
+from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models.decoder import Decoder
+from keras_dgdn.models.encoder import Encoder
+from keras_dgdn.models.modelled import Modelled
+from keras_dgdn.training.batches import for_keras
+
+# At most this many images are summarized.
+SUMMARIZED = 5000
+# One in so many is kept from the mixture, so that its score is like a new image's.
+_SET_ASIDE = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """A mixture over the training images' codes, and the usual values of the signs of novelty."""
+
+    modelled: Modelled
+    encoder: Encoder
+    decoder: Decoder
+    mixture: CodeMixture
+    scale: novelty.NoveltyScale
+
+    @property
+    def fitted(self) -> bool:
+        """Whether a `fit` has ended."""
+        return bool(self.scale.fitted.numpy())
+
+    def require(self, method: str) -> None:
+        """Refuse a method that needs the summary, if there is none yet."""
+        if not self.fitted:
+            raise InputError(
+                f"`{method}` needs what `fit` learns about the training images as it ends. Found a "
+                "model that has not finished a `fit`."
+            )
+
+    def _over(self, function: Callable[[Tensor], Tensor], inputs: Any, rows: Any) -> np.ndarray:
+        """`function` of these rows, in batches that can be compared with the whole mixture."""
+        most = max(1, 2**23 // math.prod(self.mixture.means.shape))
+        parts = (for_keras(inputs[rows[i : i + 500]]) for i in range(0, len(rows), 500))
+        return np.concatenate([self.modelled.in_batches(function, part, most) for part in parts])
+
+    def _signs(self, inputs: Tensor) -> Tensor:
+        maps = self.modelled.to_unit(inputs)
+        return novelty.signs(self.decoder, self.mixture, maps, self.encoder.expect(maps))
+
+    def fit(
+        self, inputs: Any, rows: np.ndarray, classes_of: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Summarize these rows of the inputs. `classes_of` gives a class to each of their codes."""
+
+        def posterior(batch: Tensor) -> Tensor:
+            found = self.encoder.expect(self.modelled.to_unit(batch))
+            return ops.stack([found.mean, ops.exp(2 * found.log_deviation)], axis=1)
+
+        codes, variances = self._over(posterior, inputs, rows).swapaxes(0, 1)
+        if not np.isfinite([codes, variances]).all():
+            raise FloatingPointError("Training ended on weights that give no finite codes.")
+        classes = classes_of(codes)
+        aside = np.arange(len(rows)) % _SET_ASIDE == _SET_ASIDE - 1
+        aside[np.unique(classes, return_index=True)[1]] = False
+        self.mixture.fit(codes[~aside], variances[~aside], classes[~aside])
+        self.scale.fit(self._over(self._signs, inputs, rows[aside] if aside.sum() > 1 else rows))
+
+    def outputs(self, inputs: Tensor) -> dict[str, Tensor]:
+        """An export's outputs `novelty` and `novel`."""
+        score = self.scale.score(self._signs(inputs))
+        return {"novelty": score, "novel": score > self.scale.threshold}
+
+    def novelty(self, x: Any) -> np.ndarray:
+        """Each image's score."""
+        inputs = self.modelled.inputs(x)
+        return self._over(lambda b: self.outputs(b)["novelty"], inputs, np.arange(len(inputs)))

@@ -1,0 +1,49 @@
+"""Saying what training would find, without training."""
+
+from typing import Any
+
+from keras_dgdn.data import reading, survey
+from keras_dgdn.data.tables import Columns
+from keras_dgdn.runs import tasks
+from keras_dgdn.runs.display import Watcher, reporting
+from keras_dgdn.runs.request import AnyPath, Request, Source
+
+
+def check(
+    images: AnyPath,
+    labels: AnyPath | None = None,
+    *,
+    captions: AnyPath | None = None,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    caption_column: str | None = None,
+    group_column: str | None = None,
+    validation: float | None = None,
+    size: int | None = None,
+    minutes: float | None = None,
+    backbone: Any = None,
+    seed: int = 0,
+    progress: Watcher = None,
+) -> dict[str, Any]:
+    """Read the images as `train` would, and return what `dgdn check --json` prints.
+
+    The arguments are those of `train`. The backbone is not fetched: it only decides the size. The
+    result has counts of the files, classes and splits, the `image_shape` that training would use,
+    and lists of `notes` and `problems`. Its `refusal` says why `train` would refuse these labels
+    or captions, and is None if it would take them.
+
+    Raises:
+        ValueError: If the images or the table cannot be read at all.
+    """
+    columns = Columns(file_column, label_column, group_column, caption_column)
+    source = Source(images, labels, captions, columns)
+    request = Request(source=source, size=size, minutes=minutes, backbone=backbone, seed=seed)
+    with reporting(progress) as reporter:
+        catalogue = source.catalogue()
+        data = reading.prepare(
+            catalogue, request.resizing, validation=validation, seed=seed, track=reporter.track
+        )
+    task = tasks.choose(catalogue, request)
+    task.remark(catalogue, data)
+    found = survey.summarize(catalogue)
+    return found | {"image_shape": list(data.image_shape), "refusal": task.refusal(data)}

@@ -1,0 +1,169 @@
+"""The folder that a run writes, and the part of it that lets an unfinished run go on."""
+
+import contextlib
+import csv
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+import keras_dgdn
+from dgdn_runtime import InputError
+from dgdn_runtime.presets import is_model_file
+from dgdn_runtime.storage import DRAFT_PREFIX, replacing
+from keras_dgdn.data import spreadsheet
+
+FORMAT_VERSION = 1
+_CHECKPOINTS = ("main.npz", "main-images.npz", "labels-only.npz", "labels-only-images.npz")
+
+
+def _read_ours(path: Path) -> dict[str, Any]:
+    """The content of a JSON file that a run wrote. Any other file reads as empty."""
+    try:
+        content = dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+    return content if isinstance(content.get("format_version"), int) else {}
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | content, indent=2) + "\n")
+
+
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+
+class RunFolder:
+    """The names of a run's files, and the order in which they are written and removed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model, self.export = path / "model.keras", path / "model.onnx"
+        self.report, self.log = path / "report.html", path / "progress.log"
+        self.split, self.metrics = path / "split.csv", path / "metrics.json"
+        self.demo_picture = path / "demo.png"
+        # These exist only until the run is complete.
+        self._unfinished = path / "unfinished"
+        self._settings = self._unfinished / "settings.json"
+        self._checkpoints = [self._unfinished / name for name in _CHECKPOINTS]
+        self.checkpoint, self.comparison_checkpoint = self._checkpoints[::2]
+
+    @classmethod
+    def beside(cls, model: str | os.PathLike[str]) -> "RunFolder | None":
+        """The folder that holds `model`, if that is a file and not a preset."""
+        return cls(Path(model).parent) if is_model_file(model) else None
+
+    def read_metrics(self) -> dict[str, Any]:
+        """The content of `metrics.json`, which is empty where no run has finished."""
+        return _read_ours(self.metrics)
+
+    def unfinished_settings(self) -> dict[str, Any]:
+        """The settings of a run that was stopped here, or nothing."""
+        return _read_ours(self._settings)
+
+    @contextlib.contextmanager
+    def claimed(self, overwrite: bool) -> Iterator[None]:
+        """Hold the folder for one run. The lock ends with the process, however that ends."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"Expected a folder for the run at {self.path}. Found a file.")
+        folders = (self.path, *self.path.absolute().parents)
+        new = list(itertools.takewhile(lambda folder: not folder.exists(), folders))
+        lock = filelock.FileLock(self.path / f"{DRAFT_PREFIX}lock", blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is still writing to {self.path}. Wait for it to end, stop it, or "
+                "choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot write the run to {self.path}: {error.strerror}.") from None
+        try:
+            self._check_free(overwrite)
+            yield
+        finally:
+            # This is safe while the lock is held: filelock never accepts a lock on a deleted file.
+            with contextlib.suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
+            _remove_if_empty(*new)
+
+    def _check_free(self, overwrite: bool) -> None:
+        if self.unfinished_settings():
+            return
+        taken = [path for path in (self._settings, *self._checkpoints) if path.exists()]
+        if taken or self._unfinished.is_file():
+            raise InputError(
+                f"A run keeps its checkpoints in {self._unfinished}. Found "
+                f"{(*taken, self._unfinished)[0]}, which belongs to no unfinished run. Move it, or "
+                "choose another --out."
+            )
+        # A run that was stopped at its very start leaves only drafts, and their folder.
+        inside = {*self.path.iterdir(), *self._unfinished.glob("*")} - {self._unfinished}
+        if not overwrite and any(not path.name.startswith(DRAFT_PREFIX) for path in inside):
+            raise InputError(
+                f"Expected a new or empty folder for the run. Found files in {self.path}. Choose "
+                "another --out, or pass --overwrite."
+            )
+
+    def begin(self, settings: dict[str, Any], overwrite: bool) -> bool:
+        """Mark the run as unfinished. True if it was so already, with these same settings."""
+        stored, settings = self.unfinished_settings(), json.loads(json.dumps(settings))
+        changed = [name for name, value in settings.items() if stored.get(name) != value]
+        changed += ["format version"] * (stored.get("format_version", 0) > FORMAT_VERSION)
+        if stored and not changed:
+            return True
+        if stored and not overwrite:
+            raise InputError(
+                f"Expected the data and settings of the unfinished run in {self.path}. Found a "
+                f"change of {', '.join(changed)}. Undo it to resume, choose another --out, or pass "
+                "--overwrite to start again."
+            )
+        for path in (*self._checkpoints, self.log):
+            path.unlink(missing_ok=True)
+        _write_json(self._settings, settings | {"version": keras_dgdn.__version__})
+        return False
+
+    def save_model(self, model: Any) -> None:
+        """Write the `.keras` file. An earlier run's results never stay beside the new model."""
+        earlier = self.read_metrics()
+        model.save(self.model)
+        if earlier:
+            was_demo = Path(str(earlier.get("source"))).parts[-2:] == ("demo", "digits.npz")
+            results = [self.metrics, self.report, self.split, self.export]
+            for path in results + [self.demo_picture] * was_demo:
+                path.unlink(missing_ok=True)
+
+    def finish(self, split: Iterable[Iterable[Any]], metrics: dict[str, Any]) -> None:
+        """Write `split.csv` and `metrics.json`, and remove what only resuming needed."""
+        spreadsheet.write_csv(self.split, split)
+        _write_json(self.metrics, metrics)
+        for path in (*self._checkpoints, self._settings):
+            path.unlink(missing_ok=True)
+        for folder in (self.path, self._unfinished):
+            for draft in filter(Path.is_dir, folder.glob(f"{DRAFT_PREFIX}{'?' * 8}")):
+                shutil.rmtree(draft)
+        _remove_if_empty(self._unfinished)
+
+    def training_source(self) -> Path | None:
+        """Where the run's images were."""
+        source = self.read_metrics().get("source")
+        return self.path / source if isinstance(source, str) else None
+
+    def trained_labels(self) -> set[str]:
+        """The images whose labels the run trained on."""
+        if not self.split.is_file():
+            return set()
+        with self.split.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            rows = (row for row in csv.DictReader(file) if row.get("split") == "train")
+            return {spreadsheet.unescape(row.get("file", "")) for row in rows if row.get("label")}

@@ -1,0 +1,58 @@
+"""What a run records of its data: counts, the split, and digests that notice a change."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.images import UNLABELED, ImageSet
+from keras_dgdn.runs.progress import FINDINGS_TOLD
+
+_DIGESTED = {
+    "images": "SELECT name, digest FROM images ORDER BY name, id",
+    "labels": "SELECT name, label FROM images WHERE label NOT NULL ORDER BY name, id",
+    "split": "SELECT split FROM images ORDER BY name, id",
+    "captions": "SELECT name, text FROM captions JOIN images ON image = id "
+    "ORDER BY 1, captions.rowid",
+}
+
+
+def fingerprint(catalogue: Catalogue) -> dict[str, str | None]:
+    """Digests that change with any image's pixels, any label or caption, and with the split."""
+    found: dict[str, str | None] = {}
+    for name, query in _DIGESTED.items():
+        digest = hashlib.sha256()
+        for row in catalogue.db.execute(query):
+            digest.update(json.dumps(row).encode())
+        found[name] = digest.hexdigest()
+    return found if catalogue.has_captions else found | {"captions": None}
+
+
+def counts(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
+    """The keys of `metrics.json` that describe the training images."""
+    y, names, labeled = data.train.y, data.class_names, len(data.train.labeled())
+    each = np.bincount(y[y != UNLABELED], minlength=len(names)).tolist()
+    return {
+        "source": os.path.abspath(catalogue.source),
+        "image_shape": data.image_shape,
+        "images": len(y),
+        "labeled": labeled,
+        "unlabeled": len(y) - labeled,
+        "unreadable": catalogue.problems.counts["unreadable files"],
+        "classes": dict(zip(names, each, strict=False)),
+        "notes": catalogue.notes.lines(FINDINGS_TOLD),
+        "problems": catalogue.problems.lines(FINDINGS_TOLD),
+    }
+
+
+def split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:
+    """The rows of `split.csv`."""
+    yield "file", "label", "group", "split"
+    names = dict(enumerate(catalogue.class_names))
+    query = "SELECT name, class, grp, split FROM images ORDER BY split DESC, class < 0, name"
+    for name, number, group, split in catalogue.db.execute(query):
+        yield name, names.get(number, ""), group, split

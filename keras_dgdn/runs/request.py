@@ -1,0 +1,85 @@
+"""What a caller asks of `train`, checked before any image is read."""
+
+import dataclasses
+import numbers
+import os
+from pathlib import Path
+from typing import Any
+
+from dgdn_runtime import InputError
+from keras_dgdn.checks import check_whole
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.shapes import Resizing
+from keras_dgdn.data.tables import Columns
+from keras_dgdn.training.length import check_request
+
+AnyPath = str | os.PathLike[str]
+
+
+def as_path(given: Any, name: str) -> Path:
+    """`given` as a path. A leading `~` is the home folder, as it would be in a shell."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"Expected `{name}` to be a path. Found: {given!r:.60}.")
+    return Path(os.path.expanduser(given))
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Where the images and their labels or captions are, and how the table names its columns."""
+
+    images: AnyPath
+    labels: AnyPath | None = None
+    captions: AnyPath | None = None
+    columns: Columns = dataclasses.field(default_factory=Columns)
+
+    @property
+    def path(self) -> Path:
+        """The folder of images, or the `.npz` file."""
+        return as_path(self.images, "images")
+
+    def catalogue(self) -> Catalogue:
+        """List the images, and join them to their labels or captions."""
+        given = {"labels": self.labels, "captions": self.captions}
+        labels, captions = (None if p is None else as_path(p, name) for name, p in given.items())
+        return Catalogue(self.path, labels, self.columns, captions)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Request:
+    """The keywords of `train` that decide the model. What was not given is None or False."""
+
+    source: Source
+    seed: int = 0
+    steps: int | None = None
+    minutes: float | None = None
+    validation: float | None = None
+    size: int | None = None
+    backbone: Any = None
+    start_from: AnyPath | None = None
+    compare: bool = False
+    recipe: Any = None
+    architecture: str | None = None
+    augment: Any = None
+    head: str | None = None
+    cell: str | None = None
+    two_step: bool = False
+
+    def __post_init__(self) -> None:
+        check_whole(self.seed, "seed", 0)
+        check_request(steps=self.steps, minutes=self.minutes)
+        if not isinstance(self.validation, numbers.Real | None):
+            raise InputError(f"Expected `validation` to be a share. Found: {self.validation!r}.")
+        if self.start_from and (self.recipe or self.architecture):
+            raise InputError("Expected no --recipe or --architecture: --start-from brings its own.")
+
+    @property
+    def resizing(self) -> Resizing:
+        """How files are resized for this run."""
+        return Resizing(self.size, self.minutes, self.backbone is not None)
+
+    @property
+    def model_keywords(self) -> dict[str, Any]:
+        """Those of the model's keywords that were given, apart from the backbone."""
+        names = ("recipe", "architecture", "augment", "head", "cell", "two_step")
+        given = {name: value for name in names if (value := getattr(self, name))}
+        return given | {"seed": self.seed}

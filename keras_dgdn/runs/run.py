@@ -1,0 +1,124 @@
+"""A finished run."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dgdn_runtime import InputError, Prediction
+from dgdn_runtime.predictor import Predictor
+from keras_dgdn.data import npz
+from keras_dgdn.data.tables import Columns
+from keras_dgdn.runs import evaluating, opening, streaming, suggesting, tasks
+from keras_dgdn.runs.display import Watcher, reporting
+from keras_dgdn.runs.folder import FORMAT_VERSION, RunFolder
+from keras_dgdn.runs.request import AnyPath, Source, as_path
+
+OnError = Callable[[InputError], object] | None
+
+
+class Run:
+    """The folder that `train` or `dgdn train` wrote. Its models are opened when first used.
+
+    Args:
+        path: The folder.
+        backbone: A local copy of the model's backbone, as for `load`.
+        model: The Keras model, if the caller has it open already.
+
+    Attributes:
+        path: The folder.
+        metrics: The content of `metrics.json`.
+    """
+
+    def __init__(self, path: AnyPath, *, backbone: Any = None, model: Any = None) -> None:
+        self.path: Path = as_path(path, "path")
+        self._folder, self._backbone, self._model = RunFolder(self.path), backbone, model
+        self.metrics: dict[str, Any] = self._folder.read_metrics()
+        if not self.metrics:
+            found = "no metrics.json that a run wrote" if self.path.is_dir() else "no folder"
+            if self._folder.unfinished_settings():
+                found = "an unfinished one, which the call or command that started it resumes"
+            raise InputError(f"Expected a finished run in {self.path}. Found {found}.")
+        if (version := self.metrics["format_version"]) > FORMAT_VERSION:
+            raise InputError(
+                f"Expected a run of format version {FORMAT_VERSION} or older in {self.path}. Found "
+                f"version {version}: upgrade keras-dgdn."
+            )
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __str__(self) -> str:
+        """The scores, and where the files are."""
+        folder, lines = self._folder, tasks.of_metrics(self.metrics).summarize(self.metrics)
+        lines += [f"Model: {folder.model} and {folder.export}", f"Report: {folder.report}"]
+        return "\n".join(lines)
+
+    @property
+    def model(self) -> Any:
+        """The Keras model."""
+        if self._model is None:
+            self._model = opening.open_keras(self._folder.model, self._backbone)
+        return self._model
+
+    @cached_property
+    def _served(self) -> Predictor:
+        return opening.open_predictor(self._folder.export)
+
+    def predict(self, images: Any, *, on_error: OnError = None) -> list[Prediction]:
+        """A `dgdn_runtime.Prediction` for each image, from the run's ONNX file.
+
+        Args:
+            images: A file, a folder, a file's bytes, or a list of these; an array; or an `.npz`.
+            on_error: Called with the error of each unreadable image, which is then skipped.
+                Without it, the first such image raises that error.
+        """
+        if isinstance(images, str | os.PathLike):
+            images = as_path(images, "images")
+            if npz.is_npz(images):
+                return list(streaming.predictions(self._served, [images], on_error))
+        return list(self._served.stream(images, on_error=on_error))
+
+    def evaluate(
+        self,
+        images: AnyPath,
+        labels: AnyPath | None = None,
+        *,
+        captions: AnyPath | None = None,
+        file_column: str | None = None,
+        label_column: str | None = None,
+        caption_column: str | None = None,
+        on_error: OnError = None,
+        progress: Watcher = None,
+    ) -> dict[str, Any]:
+        """Score the run's ONNX file, and return what `dgdn evaluate --json` prints.
+
+        It uses the test split, or else the validation split, or else every image. `on_error` is as
+        in `predict`, and the other arguments are those of `train`.
+        """
+        columns = Columns(file_column, label_column, caption=caption_column)
+        source = Source(images, labels, captions, columns)
+        with reporting(progress) as reporter:
+            return evaluating.evaluate(self._served, str(self.path), source, reporter, on_error)
+
+    def suggest(
+        self,
+        images: AnyPath,
+        labels: AnyPath | None = None,
+        count: int = 100,
+        *,
+        file_column: str | None = None,
+        label_column: str | None = None,
+        group_column: str | None = None,
+        progress: Watcher = None,
+    ) -> list[dict[str, str]]:
+        """The `count` unlabeled images that are most worth labelling, the most useful first.
+
+        Each is a dict with the image's `file`, as a table of labels would name it, and the model's
+        `guess`. The other arguments are those of `train`.
+        """
+        source = Source(images, labels, None, Columns(file_column, label_column, group_column))
+        with reporting(progress) as reporter:
+            found = suggesting.suggest(self._served, str(self.path), source, count, reporter)
+        return [{"file": name, "guess": guess} for name, guess in found.guesses.items()]

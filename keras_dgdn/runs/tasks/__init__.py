@@ -1,0 +1,33 @@
+"""The three tasks. The task is chosen here, once, and the rest of a run calls it."""
+
+from typing import Any
+
+from dgdn_runtime.metadata import Metadata
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.runs.request import Request
+from keras_dgdn.runs.tasks.captions import Captioning
+from keras_dgdn.runs.tasks.images import ImagesAlone
+from keras_dgdn.runs.tasks.labels import Classifying
+from keras_dgdn.runs.tasks.task import Known, Task, Trained
+
+__all__ = ["Known", "Task", "Trained", "choose", "of_metrics", "of_model"]
+
+
+def _task(captions: Any, classes: Any) -> Task:
+    return Captioning() if captions else Classifying() if classes else ImagesAlone()
+
+
+def choose(catalogue: Catalogue, request: Request) -> Task:
+    """The task for this data. A flag that only a classifier takes asks for a classifier."""
+    asked = request.source.labels or request.head or request.compare or request.start_from
+    return _task(catalogue.has_captions, catalogue.class_names or asked)
+
+
+def of_model(metadata: Metadata) -> Task:
+    """The task that a trained model does."""
+    return _task(metadata.vocabulary, metadata.class_names)
+
+
+def of_metrics(metrics: dict[str, Any]) -> Task:
+    """The task of the run that wrote this `metrics.json`."""
+    return _task("vocabulary" in metrics, "temperature" in metrics)

@@ -1,0 +1,124 @@
+"""What every task does: check its data, build its model, and score and report on it."""
+
+import abc
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dgdn_runtime import InputError, Prediction
+from dgdn_runtime.predictor import Predictor
+from keras_dgdn.data import splitting
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.images import ImageSet, Split
+from keras_dgdn.runs.progress import Reporter
+from keras_dgdn.runs.request import Request, Source
+from keras_dgdn.training import sizing
+from keras_dgdn.training.recipes import Recipe
+
+
+class Trained(NamedTuple):
+    """A run's data and model. `alone` is any model that had no unlabeled images."""
+
+    data: ImageSet
+    model: Any
+    served: Predictor
+    alone: Predictor | None
+
+
+class Known(NamedTuple):
+    """An image to score: its id in the catalogue, and its class number there."""
+
+    image: int
+    number: int
+
+
+Answers = Callable[[], Iterable[tuple[Prediction, Known]]]
+
+
+class Task(abc.ABC):
+    """A task holds no state. Only `build` and `conclude` need Keras.
+
+    Attributes:
+        targets: The word for what the user gives beside the images.
+        model_is: How a message describes this task's model, after "a model".
+        fields: The fields of a `Prediction` that are its answer.
+        no_estimate: What to say when nothing was held out.
+        exports_novelty: Whether a run's ONNX file gives novelty.
+    """
+
+    targets = "labels"
+    model_is: str
+    fields: tuple[str, ...] = ()
+    no_estimate = splitting.NO_ESTIMATE
+    exports_novelty = False
+
+    def check_options(self, request: Request) -> None:
+        """Refuse the flags of other tasks."""
+        if request.cell or request.two_step:
+            raise InputError("Expected captions with --cell or --two-step. Found none.")
+
+    def search_options(self, **options: Any) -> dict[str, Any]:
+        """Those options of a caption's search that were given. Other tasks refuse them."""
+        if given := [name for name, value in options.items() if value is not None]:
+            raise InputError(f"Expected a model with captions for --{min(given)}.")
+        return {}
+
+    def remark(self, catalogue: Catalogue, data: ImageSet) -> None:
+        """Add to the catalogue's findings what `check` should say about this task."""
+        if not (data.validation or data.test):
+            catalogue.notes.add("splits", self.no_estimate)
+
+    def default_recipe(self, backbone: bool) -> Recipe:
+        """The recipe of a model that is given none."""
+        return Recipe.default(backbone=backbone)
+
+    def steps(self, model: Any, data: ImageSet) -> int:
+        """The length of a run that is given none."""
+        if not model.modelled.has_pixels:
+            return int(model.recipe.steps)
+        return sizing.steps(len(data.train.y), model.usual_batch_size, model.recipe.steps)
+
+    def scored_rows(self, split: Split) -> np.ndarray:
+        """The rows of a held-out split that `conclude` scores."""
+        return split.labeled()
+
+    @abc.abstractmethod
+    def refusal(self, data: ImageSet) -> str | None:
+        """Why this task's model cannot be trained on `data`, or None if it can."""
+
+    @abc.abstractmethod
+    def introduce(self, data: ImageSet) -> str:
+        """A sentence on what the training images come with."""
+
+    @abc.abstractmethod
+    def build(self, data: ImageSet, keywords: dict[str, Any], earlier: Any) -> Any:
+        """The untrained model, from the weights of `earlier` if that is not None."""
+
+    @abc.abstractmethod
+    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
+        """Add the scores and the `warnings` to `metrics`, and write the report."""
+
+    @abc.abstractmethod
+    def summarize(self, metrics: dict[str, Any]) -> list[str]:
+        """The lines that give a finished run's scores."""
+
+    @abc.abstractmethod
+    def catalogue_to_score(self, source: Source, name: str) -> Catalogue:
+        """The images in `source`, if they have what the model called `name` is scored against."""
+
+    @abc.abstractmethod
+    def score(
+        self,
+        predictor: Predictor,
+        catalogue: Catalogue,
+        known: Sequence[Known],
+        answers: Answers,
+        reporter: Reporter,
+    ) -> dict[str, Any]:
+        """The result of `evaluate`. Calling `answers` makes the predictions for the `known`."""
+
+    @abc.abstractmethod
+    def describe(self, found: dict[str, Any]) -> str:
+        """That result in words."""

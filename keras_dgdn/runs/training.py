@@ -1,0 +1,230 @@
+"""A whole run: read, train, export, score and report."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import dgdn_runtime
+from dgdn_runtime import InputError
+from dgdn_runtime.preprocessing import Shape
+from keras_dgdn.data import photographs, reading
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.images import UNLABELED, ImageSet
+from keras_dgdn.data.tables import Columns
+from keras_dgdn.runs import memory, opening, records, tasks
+from keras_dgdn.runs.display import Watcher, reporting
+from keras_dgdn.runs.folder import RunFolder
+from keras_dgdn.runs.progress import Reporter
+from keras_dgdn.runs.request import AnyPath, Request, Source, as_path
+from keras_dgdn.runs.run import Run
+from keras_dgdn.training.recipes import Recipe, get_recipe
+
+
+def train(
+    images: AnyPath,
+    labels: AnyPath | None = None,
+    *,
+    out: AnyPath,
+    captions: AnyPath | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    minutes: float | None = None,
+    augment: Any = None,
+    backbone: Any = None,
+    compare: bool = False,
+    start_from: AnyPath | None = None,
+    validation: float | None = None,
+    size: int | None = None,
+    file_column: str | None = None,
+    label_column: str | None = None,
+    caption_column: str | None = None,
+    group_column: str | None = None,
+    recipe: str | Recipe | None = None,
+    head: str | None = None,
+    cell: str | None = None,
+    two_step: bool = False,
+    architecture: str | None = None,
+    overwrite: bool = False,
+    verbose: bool = False,
+    progress: Watcher = None,
+) -> Run:
+    """Train on a folder of images, and write the model, its ONNX file and a report in `out`.
+
+    This is `dgdn train`, and each of its flags is a keyword. Labels give a classifier, captions a
+    captioner, and neither a model of the images alone. If the run is stopped, the same call
+    resumes it.
+
+    Args:
+        images: A folder, or an `.npz` file.
+        labels: A table of files and labels. Without one, each folder is a class.
+        out: The folder to write.
+        captions: A file of captions, or a folder with a `.txt` file for each image.
+        seed: Fixes every random choice.
+        steps: The run's length. By default, it follows the data.
+        minutes: The run's length as a time instead.
+        augment: What leaves a label unchanged: "upright", "photo", "overhead", "none" or a layer.
+        backbone: A pretrained network to build on, such as "hf://facebook/dinov2-small".
+        compare: Also train without the unlabeled images, and say what they were worth.
+        start_from: A `.keras` file or a preset whose weights the new classifier starts from.
+        validation: The share of the labels to hold out. By default a fifth, if there are enough.
+        size: The longer side to resize files to.
+        file_column: The header of the table's file names, if it is not a usual one.
+        label_column: Likewise, of its labels.
+        caption_column: Likewise, of its captions.
+        group_column: Likewise, of groups that must stay on one side of the split.
+        recipe: How to train: "default", "paper", "vae-d" or a `Recipe`.
+        head: The classifier, "svm" or "softmax".
+        cell: The caption head, "gru" or "lstm".
+        two_step: Train on the images first, and then only the caption head.
+        architecture: The network, such as "30@8/3, 80@6".
+        overwrite: Replace an earlier run in `out`. Files that no run wrote stay.
+        verbose: Let the usual bar also show the terms of the objective.
+        progress: A function to call with each report of progress, or False for silence. By
+            default, a terminal or a notebook shows a bar.
+
+    Raises:
+        ValueError: If the input cannot be used. The message says why.
+    """
+    columns = Columns(file_column, label_column, group_column, caption_column)
+    request = Request(
+        source=Source(images, labels, captions, columns),
+        seed=seed,
+        steps=steps,
+        minutes=minutes,
+        validation=validation,
+        size=size,
+        backbone=backbone,
+        start_from=start_from,
+        compare=compare,
+        recipe=recipe,
+        architecture=architecture,
+        augment=augment,
+        head=head,
+        cell=cell,
+        two_step=two_step,
+    )
+    folder = RunFolder(as_path(out, "out"))
+    if folder.path.resolve() == request.source.path.resolve():
+        raise InputError(f"Expected a folder of its own for the run. Found the images' own, {out}.")
+    with reporting(progress, verbose) as reporter, folder.claimed(overwrite):
+        job = _Job(request, folder, reporter)
+        with job.explaining_stops():
+            return Run(folder.path, model=job.run(overwrite))
+
+
+class _Job:
+    """The phases of one run, in their order."""
+
+    def __init__(self, request: Request, folder: RunFolder, reporter: Reporter) -> None:
+        self.request, self.folder, self.reporter = request, folder, reporter
+        self.catalogue: Catalogue = request.source.catalogue()
+        self.task = tasks.choose(self.catalogue, request)
+        self.task.check_options(request)
+        start = request.start_from
+        self.earlier = opening.open_keras(start, request.backbone) if start else None
+
+    @contextlib.contextmanager
+    def explaining_stops(self) -> Iterator[None]:
+        """Say how to go on, if the block is stopped by Ctrl-C or by the disk."""
+        try:
+            yield
+        except (KeyboardInterrupt, OSError) as error:
+            if self.folder.unfinished_settings():
+                self.reporter.say(
+                    f"Stopped. The same command resumes the run in {self.folder.path}."
+                )
+            if isinstance(error, OSError) and error.errno and not error.filename:
+                error.filename = str(self.folder.path)
+            raise
+        except Exception as error:
+            if type(error).__name__ == "ResourceExhaustedError":  # TensorFlow's
+                raise MemoryError(str(error).partition("\n")[0]) from error
+            raise
+
+    def _require_room(self, shape: Shape) -> None:
+        if earlier := self.earlier:
+            network, recipe, backbone = earlier.architecture, earlier.recipe, bool(earlier.backbone)
+        else:
+            network, backbone = self.request.architecture, self.request.backbone is not None
+            recipe = get_recipe(self.request.recipe, self.task.default_recipe(backbone))
+        memory.require_room(shape, network, recipe, backbone)
+
+    def _read(self) -> ImageSet:
+        request, earlier = self.request, self.earlier
+        beside = request.start_from and RunFolder.beside(request.start_from)
+        data = reading.prepare(
+            self.catalogue,
+            request.resizing,
+            like=earlier and earlier.pixel_scale.get(),
+            validation=request.validation,
+            seed=request.seed,
+            trained_on=beside.trained_labels() if beside else (),
+            track=self.reporter.track,
+            approve=self._require_room,
+        )
+        self.reporter.tell(self.catalogue)
+        if refusal := self.task.refusal(data):
+            raise InputError(refusal)
+        if request.compare and not (data.validation or data.test):
+            raise InputError(f"Expected held-out labels for --compare. {self.task.no_estimate}")
+        if request.compare and UNLABELED not in data.train.y:
+            raise InputError("Expected unlabeled images for --compare. Found that all are labeled.")
+        if not (request.resizing.backbone or earlier) and photographs.look_like_photographs(data):
+            self.reporter.say(photographs.ADVICE)
+        return data
+
+    def _announce(self, data: ImageSet, counts: dict[str, Any]) -> None:
+        shape, skipped = "×".join(map(str, data.image_shape)), counts["unreadable"]
+        self.reporter.say(
+            f"Training on {counts['images']:,} images of {shape}. {self.task.introduce(data)}"
+            + (f" Validating on {len(data.validation.labeled()):,}." if data.validation else "")
+            + (f" Unreadable files skipped: {skipped:,}." if skipped else "")
+        )
+
+    def run(self, overwrite: bool) -> Any:
+        """Write the run's folder, going on from an unfinished run there, and return the model."""
+        data, folder, reporter = self._read(), self.folder, self.reporter
+        opening.start_keras()
+        from keras_dgdn.runs.fitting import fit
+        from keras_dgdn.runs.plan import make_plan
+
+        plan, model = make_plan(self.request, self.task, data, self.earlier)
+        resumed = folder.begin(
+            records.fingerprint(self.catalogue) | plan.settings(model), overwrite
+        )
+        reporter.log_to(folder.log)
+        if resumed:
+            reporter.say(f"Resuming the unfinished run in {folder.path}.")
+        self._announce(data, metrics := records.counts(self.catalogue, data))
+        train = functools.partial(fit, reporter=reporter, steps=plan.steps, minutes=plan.minutes)
+        done, alone = train(model, data, checkpoint=folder.checkpoint), None
+        if self.request.compare:
+            few = dataclasses.replace(data, train=data.train.subset(data.train.labeled()))
+            other, phase = plan.build(few), f"Training on the {self.task.targets} alone"
+            train(other, few, checkpoint=folder.comparison_checkpoint, phase=phase)
+            alone = opening.KerasPredictor(other)
+        if data.test:
+            rows = self.task.scored_rows(data.test)
+            model.modelled.keep(data.test.x.subset(rows), reporter.track)
+        reporter.say("Exporting, scoring and writing the report.")
+        folder.save_model(model)
+        model.export(folder.export, novelty=self.task.exports_novelty)
+        # The ONNX file would compute a backbone's features again.
+        on_pixels = model.modelled.has_pixels
+        served = dgdn_runtime.load(folder.export) if on_pixels else opening.KerasPredictor(model)
+        metrics |= {
+            "architecture": model.architecture,
+            "backbone": model.backbone and model.backbone.name,
+            "seed": model.seed,
+            "steps": done.history["step"][-1],
+            "kept_step": done.best_step,
+            "seconds": round(done.seconds, 1),
+            "history": done.history,
+        }
+        self.task.conclude(tasks.Trained(data, model, served, alone), metrics, folder.report)
+        folder.finish(records.split_rows(self.catalogue), metrics)
+        for warning in metrics["warnings"]:
+            reporter.warn(warning)
+        return model

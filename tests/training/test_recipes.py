@@ -1,0 +1,48 @@
+import copy
+import dataclasses
+import re
+
+import pytest
+from helpers import ROOT, small_backbone
+
+import keras_dgdn as dgdn
+from keras_dgdn.training import recipe_fields
+
+
+def differences(recipe, other):
+    theirs = dataclasses.asdict(other)
+    return {k: v for k, v in dataclasses.asdict(recipe).items() if v != theirs[k]}
+
+
+@pytest.mark.parametrize("captions", [False, True])
+@pytest.mark.parametrize("backbone", [False, True])
+def test_a_recipe_changes_only_what_it_names(captions, backbone):
+    kind, network = dgdn.CaptioningVAE if captions else dgdn.ImageVAE, backbone and small_backbone()
+    default = dgdn.Recipe.default(captions=captions, backbone=backbone)
+    model = kind((12, 12, 1), recipe=dgdn.Recipe(steps=2000), backbone=network or None)
+    assert differences(model.recipe, default) == {"steps": 2000}
+
+
+def test_what_counts_as_named():
+    default, plain = dgdn.Recipe.default(captions=True), dgdn.Recipe()
+    assert plain.over(default) == default != plain
+    same_as_plain = dgdn.Recipe(batch_size=plain.batch_size)
+    assert differences(same_as_plain.over(default), default) == {"batch_size": plain.batch_size}
+    assert copy.deepcopy(same_as_plain).named == {"batch_size"}
+    assert dataclasses.replace(same_as_plain, steps=9).named == {"batch_size", "steps"}
+    # These name every field, so a stored model's recipe never takes a later default.
+    for whole in (
+        dgdn.Recipe.paper(),
+        dgdn.Recipe.default(),
+        dgdn.Recipe(**dataclasses.asdict(plain)),
+    ):
+        assert whole.over(default) == whole
+
+
+def test_each_field_is_explained_in_its_group_and_in_the_reference():
+    page = (ROOT / "docs" / "reference" / "recipe.md").read_text("utf-8")
+    for group in dgdn.Recipe.__bases__:
+        assert group.__module__ == recipe_fields.__name__
+        names = [field.name for field in dataclasses.fields(group)]
+        assert re.findall(r"^ {8}(\w+): ", group.__doc__, re.M) == names
+        assert [name for name in names if f"| `{name}` |" not in page] == []
