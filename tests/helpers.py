@@ -28,6 +28,21 @@ def shapes(count, seed=0):
     return x, y
 
 
+def marked(count, shape=(24, 24), seed=0):
+    """Grainy images, of which every second one has a small bright mark, and where that mark is."""
+    rng = np.random.default_rng(seed)
+    x, y = rng.integers(90, 110, (count, *shape, 1), "uint8"), np.arange(count) % 2
+    places = rng.integers(2, np.subtract(shape, 4), (count, 2))
+    for image, (top, left) in zip(x[1::2], places[1::2], strict=True):
+        image[top : top + 3, left : left + 3] = 250
+    return x, y, places + 1.5
+
+
+def hottest(heat, shape):
+    """The row and column, in pixels, of the middle of a heat map's hottest cell."""
+    return (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * shape / heat.shape
+
+
 SENTENCES = ["a flat bar", "ein großer Stab", "квадрат на чёрном фоне"]
 
 
@@ -36,12 +51,12 @@ def small_captioner(**changes):
     return dgdn.Recipe.default(captions=True, **sizes | changes)
 
 
-def small_backbone(seed=0):
-    """A frozen random network whose map is 5×5×6."""
+def small_backbone(seed=0, side=12):
+    """A frozen random network whose map is 5×5×6 at the usual side."""
     start = keras.initializers.GlorotUniform(seed)
     convolve = keras.layers.Conv2D(6, 4, 2, activation="gelu", kernel_initializer=start)
     return keras.Sequential(
-        [keras.Input((12, 12, 1)), keras.layers.Rescaling(1 / 255), convolve], name="small"
+        [keras.Input((side, side, 1)), keras.layers.Rescaling(1 / 255), convolve], name="small"
     )
 
 

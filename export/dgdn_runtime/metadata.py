@@ -15,11 +15,13 @@ class Metadata:
     """An export's preprocessing, and its class names or its vocabulary if it has either.
 
     The vocabulary has the word for each token. Token 0 ends a caption, and token 1 is never given.
+    A model of what is normal may name the class that it was trained on.
     """
 
     preprocessing: Preprocessing
     class_names: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
+    normal_class: str | None = None
 
     def sentence(self, tokens: Iterable[int]) -> str:
         """A row of the output `tokens` as text."""
@@ -32,6 +34,7 @@ class Metadata:
             "preprocessing": dataclasses.asdict(self.preprocessing),
             "class_names": self.class_names,
             "vocabulary": self.vocabulary,
+            "normal_class": self.normal_class,
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -44,7 +47,13 @@ class Metadata:
                 fields = json.loads(properties["preprocessing"])
                 fields["image_shape"] = tuple(fields["image_shape"])
                 names, words = properties["class_names"], properties.get("vocabulary", "[]")
-                return cls(Preprocessing(**fields), *(tuple(json.loads(s)) for s in (names, words)))
+                normal = json.loads(properties.get("normal_class", "null"))
+                return cls(
+                    Preprocessing(**fields),
+                    tuple(json.loads(names)),
+                    tuple(json.loads(words)),
+                    normal,
+                )
         except (KeyError, TypeError, ValueError):
             raise InputError(
                 f"Expected a model exported by keras-dgdn in {name}. Found an ONNX file without "

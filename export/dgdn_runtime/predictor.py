@@ -32,7 +32,9 @@ class Prediction:
         code: The mean of the image's code.
         caption: The image's caption.
         novelty: Higher for images less like the training set, in an export that has it.
-        novel: Whether that is above the threshold that was set on the training images.
+        novel: Whether that is above the threshold that training set.
+        heat: A 2-D array that covers the whole image, higher where the evidence is: for the
+            label, or for novelty in a model without classes.
     """
 
     file: str | None
@@ -43,6 +45,7 @@ class Prediction:
     caption: str | None = None
     novelty: float | None = None
     novel: bool | None = None
+    heat: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
 
 
 def ahead(
@@ -80,10 +83,11 @@ class Predictor(abc.ABC):
     Attributes:
         metadata: How images are read, and the classes or the words.
         has_novelty: Whether results have `novelty` and `novel`.
+        has_heat: Whether results have `heat`.
         batch_size: How many images go through the network at once.
     """
 
-    has_novelty = False
+    has_novelty = has_heat = False
 
     def __init__(self, metadata: Metadata) -> None:
         self.metadata = metadata
@@ -133,6 +137,8 @@ class Predictor(abc.ABC):
                 found.update(caption=self.metadata.sentence(outputs["tokens"][i]))
             if "novelty" in outputs:
                 found.update(novelty=float(outputs["novelty"][i]), novel=bool(outputs["novel"][i]))
+            if "heat" in outputs:
+                found.update(heat=outputs["heat"][i])
             yield Prediction(name, code=outputs["code"][i], **found)
 
     def stream(

@@ -20,7 +20,7 @@ class ServedModel(Predictor):
         properties = self._session.get_modelmeta().custom_metadata_map
         super().__init__(Metadata.from_properties(properties, name))
         self._outputs = [output.name for output in self._session.get_outputs()]
-        self.has_novelty = "novelty" in self._outputs
+        self.has_novelty, self.has_heat = "novelty" in self._outputs, "heat" in self._outputs
 
     @property
     def device(self) -> str:

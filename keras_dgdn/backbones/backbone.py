@@ -4,7 +4,7 @@ import contextvars
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -29,7 +29,7 @@ def _weights(old: int, new: int, method: Image.Resampling) -> np.ndarray:
     return np.array(Image.fromarray(np.eye(old, dtype="float32")).resize((old, new), method))
 
 
-def _resize(maps: Tensor, size: tuple[int, ...], method: Image.Resampling) -> Tensor:
+def resize(maps: Tensor, size: tuple[int, ...], method: Image.Resampling) -> Tensor:
     """As two matrix products, on which every backend and ONNX Runtime agree."""
     _, height, width, channels = maps.shape
     if (height, width) == size:
@@ -46,8 +46,12 @@ class Backbone:
     class token or else the map's mean, and then the map. So they are never mistaken for pixels.
     """
 
+    # A hub's network sees an image at no more than this many pixels along each side.
+    largest_side = 448
+
     def __init__(self, source: Any, image_shape: Shape) -> None:
-        self.network, self.source = sources.fetch(source, max(image_shape[:2]))
+        side = min(max(image_shape[:2]), self.largest_side)
+        self.network, self.source = sources.fetch(source, side)
         # A model that is loaded with a local copy keeps the names that it was trained with.
         self.name, self.stored_source = self.source or self.network.name, self.source
         self._normalization = sources.normalization(self.network, self.source)
@@ -57,23 +61,43 @@ class Backbone:
             self.input_shape = tuple(a or b for a, b in zip(wanted, image_shape, strict=True))
             if image_shape[2] not in (1, self.input_shape[2]):
                 raise ValueError(f"it takes {self.input_shape[2]} channels")
-            summary, grid = self._parts(ops.zeros((1, *self.input_shape)))
+            self._measure(image_shape)
         except Exception as error:  # Somebody else's network fails in many ways.
             cause = " ".join(str(error).split())[:200].rstrip(".")
             raise InputError(
                 f"Expected a backbone that turns images of {image_shape} into one feature map, "
                 f"sequence or vector. Found that {self.name} does not: {cause}."
             ) from None
+        self.checksum = sources.checksum(self.network)
+
+    @classmethod
+    def of(cls, given: Any, image_shape: Shape) -> Self:
+        """A backbone of this kind, from what names a network or from another model's backbone."""
+        if type(given) is cls:
+            return given
+        if not isinstance(given, Backbone):
+            return cls(given, image_shape)
+        backbone = cls(given.source or given.network, image_shape)
+        backbone.name, backbone.stored_source = given.name, given.stored_source
+        return backbone
+
+    def _measure(self, image_shape: Shape) -> None:
+        """Run the network once, to learn the shape of its features."""
+        summary, grid = self._parts(ops.zeros((1, *self.input_shape)))
         self.channels = summary.shape[1]
         self.grid = () if grid is None else tuple(grid.shape[1:3])
         self.size = self.channels * (1 + (math.prod(self.grid) if self.grid else 0))
-        self.checksum = sources.checksum(self.network)
+
+    def _outputs(self, network: Any, pixels: Tensor) -> list[Tensor]:
+        keyed = isinstance(getattr(network, "input", None), dict)
+        inputs = dict.fromkeys(network.input, pixels) if keyed else pixels
+        found = keras.tree.flatten(network(inputs, training=False))
+        if network is self.network and len(found) > 1:
+            raise ValueError(f"it has {len(found)} outputs")
+        return [ops.cast(each, "float32") for each in found]
 
     def _parts(self, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
-        keyed = isinstance(getattr(self.network, "input", None), dict)
-        inputs = dict.fromkeys(self.network.input, pixels) if keyed else pixels
-        (found,) = keras.tree.flatten(self.network(inputs, training=False))
-        found = ops.cast(found, "float32")
+        (found,) = self._outputs(self.network, pixels)
         if len(found.shape) == 2:
             return found, None
         summary = ops.mean(found, axis=tuple(range(1, len(found.shape) - 1)))
@@ -82,17 +106,21 @@ class Backbone:
             summary = found[:, 0] if found.shape[1] > side**2 else summary
             found = ops.reshape(found[:, -(side**2) :], (-1, side, side, found.shape[2]))
         size = tuple(min(side, GRID) for side in found.shape[1:3])
-        return summary, _resize(found, size, Image.Resampling.BOX)
+        return summary, resize(found, size, Image.Resampling.BOX)
 
-    def features(self, images: Tensor, low: Any, high: Any) -> Tensor:
-        """(n, size) features of float32 images whose pixels run from `low` to `high`."""
-        pixels = _resize(images, self.input_shape[:2], Image.Resampling.BICUBIC)
+    def _pixels(self, images: Tensor, size: tuple[int, ...], low: Any, high: Any) -> Tensor:
+        """The images at this size, with the channels and the scale that the network takes."""
+        pixels = resize(images, size, Image.Resampling.BICUBIC)
         if pixels.shape[3] != self.input_shape[2]:
             pixels = ops.concatenate([pixels] * self.input_shape[2], axis=3)
         if self._normalization:
             factor, offset = (np.array(each, "float32") for each in self._normalization)
             pixels = ops.clip((pixels - low) / (high - low), 0, 1) * factor + offset
-        summary, grid = self._parts(pixels)
+        return pixels
+
+    def features(self, images: Tensor, low: Any, high: Any) -> Tensor:
+        """(n, size) features of float32 images whose pixels run from `low` to `high`."""
+        summary, grid = self._parts(self._pixels(images, self.input_shape[:2], low, high))
         parts = [] if grid is None else [ops.reshape(grid, (-1, self.size - self.channels))]
         return ops.stop_gradient(ops.concatenate([summary, *parts], axis=1))
 
@@ -127,7 +155,7 @@ class Backbone:
             return summary
         grid = ops.reshape(features[:, self.channels :], (-1, *self.grid, self.channels))
         size = self.map_shape(side)[:2]
-        grid = _resize(grid, size, Image.Resampling.BOX)
+        grid = resize(grid, size, Image.Resampling.BOX)
         return ops.concatenate([ops.tile(summary, (1, *size, 1)), grid], axis=3)
 
     def get_config(self) -> dict[str, Any]:
@@ -135,7 +163,7 @@ class Backbone:
         return {"name": self.name, "source": self.stored_source, "checksum": self.checksum}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], image_shape: Shape) -> "Backbone":
+    def from_config(cls, config: dict[str, Any], image_shape: Shape) -> Self:
         """The backbone that a model was trained on, or an equal one from `stand_in`."""
         source = config["source"] if stand_in.get() is None else stand_in.get()
         if source is None:

@@ -1,14 +1,18 @@
 """A backbone's features on disk, under their pixels' digest, so that each is computed once."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
+import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
 from keras_dgdn.backbones.backbone import Backbone
@@ -17,7 +21,18 @@ from keras_dgdn.data.store import Store
 
 # Part of the cache's name. Raise it when the same pixels get other features.
 _VERSION = 2
-_BATCH = 16
+# The backbone takes this many images at once, or fewer where they would have more pixels than this.
+_BATCH, _BATCH_PIXELS = 16, 16 * 224**2
+_USUAL_GIGABYTES = "10"
+
+
+def _limit() -> float:
+    """The most bytes that all the cached features may take together."""
+    given = os.environ.get("DGDN_CACHE_GB") or _USUAL_GIGABYTES
+    with contextlib.suppress(ValueError):
+        if 0 < float(given) < math.inf:
+            return 1e9 * float(given)
+    raise InputError(f"Expected DGDN_CACHE_GB to be a number above 0. Found: {given!r}.")
 
 
 def _digests(images: Any) -> list[bytes]:
@@ -30,6 +45,7 @@ class FeatureCache:
     def __init__(self, backbone: Backbone, scale: Preprocessing, folder: Path) -> None:
         self._size, self._compute = backbone.size, backbone.compiled(scale.low, scale.high)
         self._scale, self._folder = scale, folder
+        self.batch = min(_BATCH, max(1, _BATCH_PIXELS // math.prod(scale.image_shape[:2])))
         layout = (backbone.checksum, backbone.input_shape, backbone.size, scale)
         self._name = f"features-{_VERSION}-{hashlib.sha256(repr(layout).encode()).hexdigest()[:20]}"
 
@@ -49,50 +65,70 @@ class FeatureCache:
                 break
         return store
 
+    def _add(self, rows: list[tuple[bytes, bytes]]) -> None:
+        """Store rows. To stay within the limit, the files and then the rows that are oldest go."""
+        limit, own = _limit(), self._store.path
+        # SQLite adds up to two pages to a row.
+        self._store.keep_newest(max(0, int(limit / (4 * self._size + 8192)) - len(rows)), b"probe")
+        self._store.put(rows)
+        with contextlib.suppress(OSError):  # Another program may be deleting the same files.
+            files = sorted(self._folder.glob("features-*.sqlite"), key=os.path.getmtime)
+            for path in (path for path in files if path != own):
+                if sum(each.stat().st_size for each in files if each.exists()) > limit:
+                    path.unlink()
+
     def rows(self, images: Callable[[Any], Any], digests: list[bytes], keep: bool) -> np.ndarray:
         """The features for these digests. `images` gives the pixels at places that lack them."""
         rows, lacking = np.empty((len(digests), self._size), "float32"), []
-        for i, found in enumerate(self._store.get(digests)):
+        # Predicting makes no file, so that it works where nothing can be written.
+        opened = keep or any(self._folder.glob(f"{self._name}-*"))
+        for i, found in enumerate(self._store.get(digests) if opened else [None] * len(digests)):
             if found:
                 rows[i] = np.frombuffer(found, "float32")
             else:
                 lacking.append(i)
-        for start in range(0, len(lacking), _BATCH):
-            new = lacking[start : start + _BATCH]
+        for start in range(0, len(lacking), self.batch):
+            new = lacking[start : start + self.batch]
             rows[new] = self._compute(images(np.array(new)))
             if keep:
-                self._store.put((digests[i], rows[i].tobytes()) for i in new)
+                self._add([(digests[i], rows[i].tobytes()) for i in new])
         return rows
 
+    def digests(self, images: Any) -> list[bytes]:
+        """The keys of the images' features."""
+        starts = range(0, len(images), self.batch)
+        return [each for i in starts for each in _digests(images[i : i + self.batch])]
+
+    def on_demand(
+        self, images: Any, digests: list[bytes] | None = None, keep: bool = True
+    ) -> Images:
+        """The images' features, which are read or else computed as they are indexed."""
+        digests = digests or self.digests(images)
+        return Images(_Kept(self, images, digests, keep), np.arange(len(digests)), (self._size,))
+
     def keep(self, images: Any, track: Track = untracked) -> Images:
-        """The images' features, which stay on disk until they are indexed."""
-        digests: list[bytes] = []
-        for start in range(0, len(images), _BATCH):
-            digests += _digests(images[start : start + _BATCH])
-        kept = _Kept(self, images, digests)
+        """As `on_demand`, after computing all that the cache lacks."""
+        kept = self.on_demand(images, digests := self.digests(images))
         lacking = np.flatnonzero(np.logical_not(self._store.has(digests)))
-        if starts := range(0, len(lacking), _BATCH):
+        if starts := range(0, len(lacking), self.batch):
             for start in track(starts, "Computing features", len(starts)):
-                kept[lacking[start : start + _BATCH]]
-        return Images(kept, np.arange(len(digests)), (self._size,))
+                kept[lacking[start : start + self.batch]]
+        return kept
 
     def read(self, images: np.ndarray) -> np.ndarray:
         """The images' features. None are added, so predicting does not fill the disk."""
-        if any(self._folder.glob(f"{self._name}-*")):
-            return self.rows(images.__getitem__, _digests(images), keep=False)
-        starts = range(0, len(images), _BATCH)
-        return np.concatenate([self._compute(images[i : i + _BATCH]) for i in starts])
+        return self.on_demand(images, keep=False)[:]
 
 
 class _Kept:
     """Some images' features. Any that the cache has lost are computed again."""
 
-    def __init__(self, cache: FeatureCache, images: Any, digests: list[bytes]) -> None:
-        self._cache, self._images, self._digests = cache, images, digests
+    def __init__(self, cache: FeatureCache, images: Any, digests: list[bytes], keep: bool) -> None:
+        self._cache, self._images, self._digests, self._keep = cache, images, digests, keep
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         digests = [self._digests[row] for row in rows]
-        return self._cache.rows(lambda some: self._images[rows[some]], digests, keep=True)
+        return self._cache.rows(lambda some: self._images[rows[some]], digests, self._keep)
 
 
 _kept_open = functools.lru_cache(maxsize=2)(FeatureCache)

@@ -22,8 +22,11 @@ def evaluate(
     beam: options.Beam = None,
     backbone: options.LocalBackbone = None,
 ) -> None:
-    """Score a model on labeled or captioned images; on the test split, if there are splits."""
-    predictor = open_predictor(model, device, backbone, perplexity=True, beam=beam)
+    """Score a model on labeled or captioned images; on the test split, if there are splits.
+
+    A model of what is normal is scored by how well it tells that class from all the others.
+    """
+    predictor = open_predictor(model, device, backbone, novelty=None, perplexity=True, beam=beam)
     columns = Columns(file_column, label_column, caption=caption_column)
     with console.reporter() as reporter:
         source, skipped = Source(images, labels, captions, columns), console.Skipped()

@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ import typer
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options
 from keras_dgdn.data.spreadsheet import write_csv
+from keras_dgdn.runs import heat_maps as overlaying
 from keras_dgdn.runs import tasks
 from keras_dgdn.runs.opening import open_predictor
 from keras_dgdn.runs.streaming import predictions
@@ -37,6 +39,9 @@ def predict(
     seed: Annotated[int | None, typer.Option(min=0, help="Fixes the sampled words.")] = None,
     novelty: options.Novelty = False,
     backbone: options.LocalBackbone = None,
+    heat_maps: Annotated[
+        Path | None, typer.Option(help="Draw in this folder where in each image the evidence is.")
+    ] = None,
 ) -> None:
     """Print a line for each image: its file, then its label and probability, or its caption.
 
@@ -52,7 +57,10 @@ def predict(
         "seed": seed,
     }
     predictor = open_predictor(model, device, backbone, novelty=novelty or None, **search)
-    results = predictions(predictor, images, skipped)
+    if heat_maps is None:
+        results = predictions(predictor, images, skipped)
+    else:
+        results = overlaying.predictions(predictor, images, skipped, heat_maps)
     fields = ["file", *tasks.of_model(predictor.metadata).fields]
     fields += ["novelty", "novel"] * predictor.has_novelty
     # On a terminal the lines themselves show the progress.

@@ -78,7 +78,9 @@ def read_pixels(
     store, header = cache.Cache(catalogue), "height, width, channels, full_scale, frames"
     _record(catalogue, store.headers(), header, "Looking at the files", track)
     depth = catalogue.one("SELECT full_scale FROM images GROUP BY 1 ORDER BY count(*) DESC, 1")
-    shape = resizing.shape(typical_shape(catalogue))
+    typical = typical_shape(catalogue)
+    usual = catalogue.one("SELECT avg(height = ? AND width = ?) > 0.5 FROM images", *typical[:2])
+    shape = resizing.shape(typical, usual)
     reader = like or Preprocessing(shape, 0.0, float(depth or 1), depth and float(depth))
     approve(reader.image_shape)
     _record(catalogue, store.decode(reader), "digest, low, high", "Reading the images", track)

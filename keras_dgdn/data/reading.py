@@ -1,8 +1,9 @@
 """From a folder or an `.npz` file, and perhaps a table, to images that `fit` takes."""
 
+import functools
 import os
 import warnings
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +35,18 @@ def prepare(
     like: Preprocessing | None = None,
     validation: float | None = None,
     seed: int = 0,
-    trained_on: Container[str] = (),
+    hold_out: Callable[[], None] | None = None,
+    unlabeled_validation: bool = False,
     track: Track = untracked,
     approve: Callable[[Shape], None] = lambda shape: None,
 ) -> ImageSet:
-    """Decode a catalogue's images, hold some out, and look for problems."""
+    """Decode a catalogue's images, hold some out, and look for problems.
+
+    A `hold_out` function takes the place of the usual split by `validation` and `seed`.
+    """
     resizing = resizing or Resizing()
     store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
-    splitting.hold_out(catalogue, validation, seed, trained_on)
+    (hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed))()
     survey.find_problems(catalogue)
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
     if not len(train.y):
@@ -49,6 +54,8 @@ def prepare(
             f"Expected images to train on in {catalogue.source}. Found only held-out splits."
         )
     val, test = (split if len(split.labeled()) else None for split in held)
+    if unlabeled_validation and len(held[0].y):
+        val = held[0]
     fitted = like or pixels.fit_range(catalogue, reader)
     resized = not (like or catalogue.archive)
     shrunk = resized and resizing.loses_detail(pixels.typical_shape(catalogue))
@@ -81,7 +88,7 @@ def read_images(
         labels: A table of files and labels. Without one, each folder is a class.
         captions: A file of captions, or a folder with a `.txt` file for each image.
         size: The longer side to resize files to. By default, their own up to 64.
-        backbone: The backbone that the model will have, if any. Files then keep up to 224 pixels.
+        backbone: The backbone that the model will have, if any. Files then keep more detail.
         like: A trained model, whose shape and pixel scale the images then get.
         validation: The share of the labels to hold out. By default a fifth, if there are enough.
         seed: Picks the validation images.

@@ -1,6 +1,7 @@
 """The shape that a folder's files are resized to."""
 
 import dataclasses
+import math
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
@@ -9,8 +10,10 @@ from keras_dgdn.checks import check_whole
 # Larger images are scaled down until their longer side is this, unless a size is given.
 DEFAULT_SIDE = 64
 MAX_SIDE = 2048
-# A backbone sees each image only once, and most backbones are made for this size.
-_BACKBONE_SIDE = 224
+# Most backbones are made for this size. A larger image is cut into windows of about this side.
+WINDOW = 224
+# For a backbone, the longer side of small files is rounded up to one of these.
+_SMALL_SIDES = (32, 64, 112, 168, WINDOW)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,11 +24,13 @@ class Resizing:
         size: The longer side that the user asked for, if any.
         minutes: The time that training may take, if it is limited.
         backbone: Whether the images are for a backbone.
+        windows: Whether those are fitted to the backbone's windows, and not to their median shape.
     """
 
     size: int | None = None
     minutes: float | None = None
     backbone: bool = False
+    windows: bool = True
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -39,14 +44,34 @@ class Resizing:
     def _usual_side(self) -> int:
         """Time per step grows with the pixels, so a short run gets smaller images."""
         if self.backbone:
-            return _BACKBONE_SIDE
+            return WINDOW
         if self.minutes is None:
             return DEFAULT_SIDE
         return 32 if self.minutes < 3 else DEFAULT_SIDE if self.minutes < 30 else 2 * DEFAULT_SIDE
 
-    def shape(self, typical: Shape) -> Shape:
-        """The shape for files whose median height and width, and most channels, are `typical`."""
+    def _in_windows(self, height: int, width: int) -> tuple[int, int]:
+        """A grid of square windows, which stays the same when a few files move the median."""
+        long, short = max(height, width), min(height, width)
+        if self.size:
+            side = self.size
+        elif long <= WINDOW:
+            side = next(each for each in _SMALL_SIDES if each >= long)
+        else:  # A long image gets a window for each time that its shorter side fits in it.
+            windows = min(int(long / short + 0.1), math.ceil(long / WINDOW), MAX_SIDE // WINDOW)
+            side = WINDOW * windows
+        along = math.ceil(side / WINDOW)
+        other = round(side * max(1, round(along * short / long)) / along)
+        return (side, other) if height > width else (other, side)
+
+    def shape(self, typical: Shape, usual: bool = False) -> Shape:
+        """The shape for files whose median height and width, and most channels, are `typical`.
+
+        It is `usual` if most of the files have just that height and width.
+        """
         height, width, channels = typical
+        if self.backbone and self.windows:
+            as_they_are = usual and not self.size and max(height, width) <= WINDOW
+            return typical if as_they_are else (*self._in_windows(height, width), channels)
         factor = (self.size or min(self._usual_side(), max(height, width))) / max(height, width)
         return max(1, round(height * factor)), max(1, round(width * factor)), channels
 

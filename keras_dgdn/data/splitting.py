@@ -53,19 +53,24 @@ def _share(labels: int, classes: int, asked: float | None) -> float:
 
 
 def hold_out(
-    catalogue: Catalogue, share: float | None, seed: int, trained_on: Container[str] = ()
+    catalogue: Catalogue,
+    share: float | None,
+    seed: int,
+    trained_on: Container[str] = (),
+    alone: bool = False,
 ) -> None:
     """Move about `share` of each class's labels to the validation split, unless there is one.
 
     Units move whole, their unlabeled images too, and each class keeps a label to train on.
-    Images named in `trained_on` stay.
+    Images named in `trained_on` stay. With `alone`, the unlabeled images count as a class.
     """
     db = catalogue.db
-    if catalogue.one("SELECT count(*) FROM images WHERE split = 'val' AND class >= 0"):
+    counted = "" if alone else " AND class >= 0"
+    if catalogue.one(f"SELECT count(*) FROM images WHERE split = 'val'{counted}"):
         if share:
             raise InputError("Expected no validation share: the data has a validation split.")
         return
-    labeled = "FROM images WHERE split = 'train' AND class >= 0"
+    labeled = f"FROM images WHERE split = 'train'{counted}"
     totals = dict(db.execute(f"SELECT class, count(*) {labeled} GROUP BY class"))
     share = _share(sum(totals.values()), len(totals), share)
     if not share:

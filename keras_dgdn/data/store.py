@@ -88,6 +88,11 @@ class Store:
         rows = self._run("SELECT 1 FROM rows WHERE key = ?", [(key,) for key in keys])
         return [row is not None for row in rows]
 
+    def keep_newest(self, count: int, lasting: bytes) -> None:
+        """Drop all but the `count` rows that were stored last, and the one under `lasting`."""
+        older = "rowid <= (SELECT max(rowid) FROM rows) - ? AND key != ?"
+        self._run(f"DELETE FROM rows WHERE {older}", [(count, lasting)])
+
     def put(self, items: Iterable[tuple[bytes, bytes]]) -> None:
         """Store values under their keys."""
         if rows := [(key, _checksum(key, value), value) for key, value in items]:

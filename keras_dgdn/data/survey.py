@@ -21,7 +21,7 @@ def _find_copies(catalogue: Catalogue) -> None:
             first, labeled = row, row
             continue
         _, name, split, number = row
-        if split != first[2]:
+        if split != first[2] and "unused" not in (split, first[2]):
             message = f"Leakage: {first[1]} in {first[2]} and {name} in {split} are one picture."
             catalogue.problems.add(_LEAKS, message)
         else:
@@ -41,13 +41,14 @@ def find_problems(catalogue: Catalogue) -> None:
     _find_copies(catalogue)
     db, problems = catalogue.db, catalogue.problems
     for group, one, other in db.execute(
-        "SELECT grp, min(split), max(split) FROM images WHERE grp NOT NULL "
+        "SELECT grp, min(split), max(split) FROM images WHERE grp NOT NULL AND split != 'unused' "
         "GROUP BY grp HAVING min(split) < max(split)"
     ):
         problems.add(_LEAKS, f"Leakage: the group {group!r} has images in {one} and in {other}.")
     taught = {n for (n,) in db.execute("SELECT DISTINCT class FROM images WHERE split = 'train'")}
     for number, name in enumerate(catalogue.class_names):
-        if number not in taught:
+        # With one class to train on, the others are there to be flagged.
+        if number not in taught and len(taught - {-1}) > 1:
             problems.add("classes without labels", f"No training image has the label {name!r}.")
     if paged := catalogue.one("SELECT count(*) FROM images WHERE frames > 1"):
         catalogue.notes.add(

@@ -52,6 +52,8 @@ def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) ->
     for node in graph.graph.node:
         if node.op_type == "Loop":
             _stop_carrying_constants(node)
+    # Programs that take the other outputs by their position keep working.
+    graph.graph.output.sort(key=lambda output: output.name == "heat")
     graph.ir_version = IR_VERSION
     graph.producer_name = "keras-dgdn"
     for value in (*graph.graph.input, *graph.graph.output):

@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from scipy import special
 from scipy.linalg import block_diag
 
 from keras_dgdn.layers.replicas import Tensor
@@ -17,6 +18,19 @@ from keras_dgdn.layers.replicas import Tensor
 # The share of images like the training set that are flagged.
 FLAGGED = 0.01
 _SIGNS, _DISTANCE_WEIGHT = 4, 0.6
+
+
+def threshold_for(scores: np.ndarray) -> float:
+    """The score that the share `FLAGGED` of new images should exceed, from held-out images' scores.
+
+    A few scores seldom reach that far, so it is never below what a normal distribution predicts.
+    """
+    count = len(scores)
+    if count < 2:
+        return float(scores[0])
+    reach = special.stdtrit(count - 1, 1 - FLAGGED) * np.sqrt(1 + 1 / count)
+    ranked = np.quantile(scores, min(1, (1 - FLAGGED) * (count + 1) / count))
+    return float(max(ranked, scores.mean() + reach * scores.std(ddof=1)))
 
 
 def signs(decoder: Any, mixture: Any, pixels: Tensor, posterior: Any) -> Tensor:
@@ -45,15 +59,27 @@ class NoveltyScale(keras.layers.Layer):
         self.built = True
 
     def fit(self, found: np.ndarray) -> None:
-        """Fit to the `signs` of training images."""
+        """Fit to the `signs` of images like the training set."""
         centre, spread = found.mean(axis=0), found.std(axis=0) + 1e-2
         even = ((found - centre) / spread)[:, :-1]
         variances, axes = np.linalg.eigh(even.T @ even / len(even))
         self.centre.assign(centre)
         self.whitening.assign(block_diag(axes / np.sqrt(variances + 0.01), 1) / spread[:, None])
         scores = ops.convert_to_numpy(self.score(ops.convert_to_tensor(found)))
-        self.threshold.assign(np.quantile(scores, 1 - FLAGGED))
+        self.threshold.assign(threshold_for(scores))
         self.fitted.assign(1)
+
+    def fit_single(self, found: np.ndarray) -> None:
+        """Fit to one sign for each image, which takes the place of the code's cost."""
+        spread = found.std() + 1e-2
+        self.centre.assign(np.full(_SIGNS, found.mean()))
+        self.whitening.assign(np.eye(_SIGNS) / spread)
+        self.threshold.assign(threshold_for((found - found.mean()) / spread))
+        self.fitted.assign(1)
+
+    def score_single(self, found: Tensor) -> Tensor:
+        """That sign in standard deviations."""
+        return (found - self.centre[-1]) * self.whitening[-1, -1]
 
     def score(self, found: Tensor) -> Tensor:
         """The code's cost in standard deviations, plus a share of the others' distance."""

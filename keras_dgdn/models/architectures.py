@@ -17,7 +17,9 @@ _PAPER = {
 }
 # The supplement gives only the filters of its Flickr8k network. The rest follows ImageNet's.
 _PAPER_CAPTIONS = "48@5/4, 84@5/2, 128@5/2, 192@5/2, 128@5"
-_STAGE = re.compile(r"([1-9]\d*)@([1-9]\d*)(s?)(?:/([1-9]\d*))?")
+# Images up to this side get networks of their own, which know where in the image each thing is.
+TINY_SIDE = 40
+_STAGE = re.compile(r"([1-9]\d*)@([1-9]\d*)(s?)(?:/([1-9]\d*)|/(mean))?")
 
 
 class Stage(NamedTuple):
@@ -29,6 +31,9 @@ class Stage(NamedTuple):
     input_shape: Shape
     map_shape: Shape
     output_shape: Shape
+    averaged: bool = (
+        False  # Whether the code reads the mean of this stage's map, and not each place.
+    )
 
 
 def choose(networks: str, image_shape: Shape) -> str:
@@ -36,9 +41,9 @@ def choose(networks: str, image_shape: Shape) -> str:
     side = max(image_shape[:2])
     if networks == "paper":
         return next(network for limit, network in _PAPER.items() if side <= limit)
-    if side <= 40 and image_shape[2] == 1:
+    if side <= TINY_SIDE and image_shape[2] == 1:
         return f"16@5/2, 32@3, 64@3/2, 128@{max(4, math.ceil(side / 4) - 3)}"
-    if side <= 40:
+    if side <= TINY_SIDE:
         return "32@5/2, 64@3/2, 128@3/2, 128@3"
     stages, filters = ["16@5/4" if side > 80 else "16@5/2"], 32
     side = math.ceil((side - 4) / (4 if side > 80 else 2))
@@ -46,6 +51,17 @@ def choose(networks: str, image_shape: Shape) -> str:
         stages.append(f"{filters}@3s/2")
         side, filters = math.ceil(side / 2), min(2 * filters, 128)
     return ", ".join([*stages, "128@5"])
+
+
+def for_labels(networks: str, image_shape: Shape) -> str:
+    """A classifier's network. Its code reads the mean of the top map, unless the image is tiny.
+
+    What it learns in one place then holds in every other, as textures and scattered objects need.
+    """
+    usual = choose(networks, image_shape)
+    if networks == "paper" or max(image_shape[:2]) <= TINY_SIDE:
+        return usual
+    return usual.removesuffix("128@5") + "128@3s/mean"
 
 
 def for_captions(networks: str, image_shape: Shape) -> str:
@@ -74,6 +90,7 @@ def widen(architecture: str, factor: int) -> str:
 def parse(architecture: str, image_shape: Shape) -> list[Stage]:
     """Read "filters@size/pool, ...". An "s" after the size pads the convolution.
 
+    With "/mean" after the last stage, the code reads the mean of that stage's map.
     A kernel larger than its map shrinks to the map, so every network fits every image.
     """
     stages, shape = [], image_shape
@@ -92,8 +109,11 @@ def parse(architecture: str, image_shape: Shape) -> list[Stage]:
             rows, columns = shape[0] - kernel[0] + 1, shape[1] - kernel[1] + 1
         output = (math.ceil(rows / pool), math.ceil(columns / pool), filters)
         padding = "same" if match[3] else "valid"
-        stages.append(Stage(kernel, padding, pool, shape, (rows, columns, filters), output))
+        maps = (rows, columns, filters)
+        stages.append(Stage(kernel, padding, pool, shape, maps, output, bool(match[5])))
         shape = output
+    if any(stage.averaged for stage in stages[:-1]):
+        raise InputError(f"Expected /mean only after the last stage. Found: {architecture!r}")
     if stages[-1].pool > 1:
         raise InputError(
             f"Expected the last stage, which gives the code, not to pool. Found: {architecture!r}"

@@ -66,7 +66,7 @@ def _drawing(
             values, logits = shared if i == first else stage.pool.stack(stage.maps(maps))
             pooled = _pick(values, logits + ops.slice(gumbel[i], (0, index), values.shape[1:]))
             maps = stage.finish(ops.reshape(pooled, (-1, *stage.pooled_shape)))
-        mean, log_deviation = encoder.code.distribution(maps)
+        mean, log_deviation = encoder.distribution(maps)
         return mean, mean + ops.exp(log_deviation) * epsilon[index], maps
 
     return one_draw

@@ -110,7 +110,7 @@ class CaptioningVAE(ImageVAE):
         maps, scale = self.modelled.for_encoder(images)
         if not draws:
             top = self.encoder.infer_top(maps, *scale)
-            mean = self.encoder.code.distribution(top)[0]
+            mean = self.encoder.distribution(top)[0]
             return mean, self.head.context(mean, top)
         mean, codes, tops = averaging.each_draw(self.encoder, maps, scale, draws)
         return mean, self.head.context(codes, tops)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import keras
 from keras import ops
 
+from dgdn_runtime import InputError
 from keras_dgdn.layers import GaussianCode, StochasticPooling2D, noise
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.layers.stochastic_pooling import Pooled
@@ -130,16 +131,31 @@ class EncoderStage(keras.layers.Layer):
         maps = self._convolve(inputs, kernel)
         return maps if bias is None else maps + ops.cast(bias, maps.dtype)
 
+    def transposed(self, weights: Tensor) -> Tensor:
+        """The weights on the inputs that give what `weights` do on the maps before activation."""
+        if self.norm:
+            weights = weights * ops.rsqrt(self.norm.moving_variance + self.norm.epsilon)
+        kernel = self._filters()
+        if tuple(weights.shape[1:3]) == (1, 1) and self.padding == "valid":  # This is faster.
+            flat = ops.transpose(ops.reshape(kernel, (-1, kernel.shape[3])))
+            return ops.reshape(ops.matmul(weights[:, 0, 0], flat), (-1, *kernel.shape[:3]))
+        return ops.conv_transpose(
+            weights, kernel, padding=self.padding, data_format="channels_last"
+        )
+
     def infer(self, inputs: Tensor, rescale: Any = None) -> Tensor:
         """The stage's output without noise."""
         if self.pool and (self.pool.logits, self.pool.inference) != ("activation", "mode"):
             return self.finish(self.pool.infer(self.maps(inputs, rescale)))
+        return self.activation(self._max_pool(self.normalized(inputs, rescale)))
+
+    def normalized(self, inputs: Tensor, rescale: Any = None) -> Tensor:
+        """`maps`, with the normalization folded in."""
         refold = None
         if self.norm:
             factor = ops.rsqrt(self.norm.moving_variance + self.norm.epsilon)
             refold = factor, self.norm.beta - self.norm.moving_mean * factor
-        maps = self.maps(inputs, rescale, refold)
-        return self.activation(self._max_pool(maps))
+        return self.maps(inputs, rescale, refold)
 
 
 def _split(maps: Tensor, count: Any) -> list[Tensor]:
@@ -175,8 +191,21 @@ class Encoder(keras.layers.Layer):
         self.code = GaussianCode(
             recipe.code_size, kl_weight=0, seed=noise.derive(seed, 0), dtype="float32", name="code"
         )
-        self.code.build((None, *stages[-1].output_shape))
+        self._layout = lambda: list(stages)  # Keras would wrap a list, and each tuple in it.
+        self.averaged, top = stages[-1].averaged, stages[-1].output_shape
+        if self.averaged and not recipe.code_size:
+            raise InputError("Expected a recipe with a `code_size` for /mean. Found: None.")
+        self.code.build((None, *(top[2:] if self.averaged else top)))
         self.built = True
+
+    @property
+    def layout(self) -> list[Stage]:
+        """Each stage's kernel, pool and shapes."""
+        return self._layout()
+
+    def distribution(self, top: Tensor) -> tuple[Tensor, Tensor]:
+        """The code's mean and log deviation for the top map."""
+        return self.code.distribution(ops.mean(top, axis=(1, 2)) if self.averaged else top)
 
     def draw(self, pixels: Tensor, traced: Any = None, training: bool = False) -> Posterior:
         """Draw switches and a code. Only the first `traced` images keep their switches."""
@@ -184,7 +213,7 @@ class Encoder(keras.layers.Layer):
         for stage in self.stages:
             maps, drawn = stage.draw(maps, traced, training)
             pooled.append(drawn)
-        mean, log_deviation = self.code.distribution(maps)
+        mean, log_deviation = self.distribution(maps)
         return Posterior(self.code.draw(mean, log_deviation), mean, log_deviation, pooled, maps)
 
     def expect(self, pixels: Tensor) -> Posterior:
@@ -193,8 +222,17 @@ class Encoder(keras.layers.Layer):
         for stage in self.stages:
             pooled.append(own := stage.pool.expect(stage.maps(maps)) if stage.pool else None)
             maps = stage.finish(own.values) if own else stage.infer(maps)
-        mean, log_deviation = self.code.distribution(maps)
+        mean, log_deviation = self.distribution(maps)
         return Posterior(mean, mean, log_deviation, pooled, maps)
+
+    def upper_maps(self, images: Tensor, factor: Tensor, offset: Tensor) -> list[Tensor]:
+        """As `infer_top`: the last stage but one's map before and after pooling, and the top map."""
+        maps, rescale = images, cast(Any, (factor, offset - self.centre))
+        *lowest, below, last = self.stages
+        for stage in lowest:
+            maps, rescale = stage.infer(maps, rescale), None
+        pooled = below.infer(maps, rescale)
+        return [below.activation(below.normalized(maps, rescale)), pooled, last.infer(pooled)]
 
     def infer_top(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
         """The top map without noise, for images whose pixels are `images * factor + offset`."""
@@ -205,7 +243,7 @@ class Encoder(keras.layers.Layer):
 
     def infer(self, images: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
         """The code's mean for that map."""
-        return self.code.distribution(self.infer_top(images, factor, offset))[0]
+        return self.distribution(self.infer_top(images, factor, offset))[0]
 
     def infer_switches(self, pixels: Tensor) -> tuple[Tensor, list[Tensor | None]]:
         """The code's mean and each stage's most likely switches."""
@@ -213,4 +251,4 @@ class Encoder(keras.layers.Layer):
         for stage in self.stages:
             switches.append(stage.pool.infer_switches(stage.maps(maps)) if stage.pool else None)
             maps = stage.infer(maps)
-        return self.code.distribution(maps)[0], switches
+        return self.distribution(maps)[0], switches

@@ -1,4 +1,4 @@
-"""What a model on a backbone models: a coarse map of the backbone's features."""
+"""What a captioner on a backbone models, and any model without `patches`: a coarse map."""
 
 import warnings
 from collections.abc import Callable
@@ -29,16 +29,23 @@ class Features(Modelled):
     backbone: Backbone
     feature_scale: FeatureScale
     has_pixels = False
+    backbone_kind = Backbone
 
     def __init__(self, pixel_scale: PixelScale, backbone: Any, recipe: Recipe) -> None:
         super().__init__(pixel_scale)
-        if not isinstance(backbone, Backbone):
-            backbone = Backbone(backbone, self.image_shape)
         if recipe.pixels == "bernoulli":
             raise InputError("Expected Gaussian `pixels` with a backbone. Found: 'bernoulli'.")
-        self.backbone, self.recipe, self.batch_size = backbone, recipe, 128
-        self.shape = backbone.map_shape(recipe.feature_side)
+        self.backbone = self.backbone_kind.of(backbone, self.image_shape)
+        self.recipe, self.batch_size = recipe, 128
+        self._lay_out()
         self.feature_scale = FeatureScale(self.shape[2], name="feature_scale")
+
+    def _lay_out(self) -> None:
+        self.shape = self.backbone.map_shape(self.recipe.feature_side)
+
+    def _map(self, batch: Tensor) -> Tensor:
+        """The maps for a tensor of images or inputs, before they are scaled."""
+        return self.backbone.as_map(self.as_inputs(batch), self.recipe.feature_side)
 
     def require_pixels(self, method: str) -> None:
         raise InputError(
@@ -67,6 +74,13 @@ class Features(Modelled):
                 "without a backbone. Pass `backbone=` to `read_images` too, to keep their detail.",
                 stacklevel=4,
             )
+        if self.backbone_kind is Backbone and max(data.image_shape[:2]) > Backbone.largest_side:
+            warnings.warn(
+                f"This model's backbone sees an image at {Backbone.largest_side} pixels at most, "
+                "so a larger size adds no detail. Only a classifier or a model of images alone, "
+                "with the default recipe, reads large images window by window.",
+                stacklevel=4,
+            )
 
     def _cache(self) -> FeatureCache:
         return open_cache(self.backbone, self.pixel_scale.get())
@@ -87,11 +101,11 @@ class Features(Modelled):
         inputs = super().training_inputs(images, track)
         if not self.feature_scale.fitted.numpy():
             some = ops.convert_to_tensor(inputs[spaced(len(inputs))])
-            self.feature_scale.fit(self.backbone.as_map(some, self.recipe.feature_side))
+            self.feature_scale.fit(self._map(some))
         return inputs
 
-    def more_labels(self, inputs: Any, y: np.ndarray) -> np.ndarray:
-        return spread_labels(inputs, self.backbone.channels, y, self.recipe.neighbours)
+    def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+        return spread_labels(inputs, self.backbone.channels, y, recipe.neighbours)
 
     def as_inputs(self, batch: Tensor) -> Tensor:
         if self._are_inputs(batch):
@@ -100,8 +114,7 @@ class Features(Modelled):
         return self.backbone.features(self.as_batch(batch), scale.low, scale.high)
 
     def to_unit(self, batch: Tensor) -> Tensor:
-        maps = self.backbone.as_map(self.as_inputs(batch), self.recipe.feature_side)
-        return self.feature_scale.to_unit(maps)
+        return self.feature_scale.to_unit(self._map(batch))
 
     def for_encoder(self, batch: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         return self.to_unit(batch), (1.0, 0.0)

@@ -11,13 +11,14 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import as_images
-from keras_dgdn.data.images import UNLABELED, Images, ImageSet, Track
+from keras_dgdn.data.images import UNLABELED, Images, ImageSet, Track, sample
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.targets import Targets
 from keras_dgdn.training import datasets, length
 from keras_dgdn.training.batches import ArrayBatches, Mixer
 from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.recipes import Recipe
+from keras_dgdn.training.weights import Given
 
 # A dataset is checked, and its pixel scale fitted, on this many batches.
 _PEEKED_BATCHES = 32
@@ -33,6 +34,7 @@ class Feed(NamedTuple):
     steps_per_epoch: int | None
     inputs: Any
     y: np.ndarray | None
+    weights: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,9 +63,21 @@ class Feeder:
         if data.validation:
             most = max(200, _VALIDATION_VALUES // math.prod(data.image_shape))
             rows = data.validation.labeled(most)
+            rows = rows if len(rows) else sample(np.arange(len(data.validation.y)), most)
             known = self.targets.of_split(data, data.validation)
             held_out = data.validation.x[rows], None if known is None else known[rows]
         return data.train.x, y, held_out
+
+    def check_weights(self, x: Any, split_off: int, by_class: Any, by_image: Any) -> Given | None:
+        """The weights for unpacked images, from whose end `split_off` more were held out."""
+        if not datasets.is_dataset(x):
+            return self.targets.check_weights(by_class, by_image, len(x) + split_off)
+        if by_class is not None or by_image is not None:
+            raise InputError(
+                "Expected no `class_weight` or `sample_weight` with a dataset, whose batches are "
+                "taken as they come. Repeat the images that should count more, or pass arrays."
+            )
+        return None
 
     def held_out(self, data: Any, keep: bool = False) -> Any:
         """Validation data in the form that Keras takes."""
@@ -74,24 +88,38 @@ class Feeder:
         y = self.targets.check(y, len(x))
         return (x,) if y is None else (x, self.targets.rows(y)(np.arange(len(x)), 0))
 
+    def _peek(self, data: Any, most: int) -> list[Any]:
+        batches = datasets.peek(data, _PEEKED_BATCHES)
+        count = min(most, self.modelled.peeked_values // max(1, np.size(batches[0][0])))
+        return datasets.peek(data, count) if count > _PEEKED_BATCHES else batches
+
     def from_dataset(self, data: Any, asked: length.Request) -> Feed:
         """A dataset's own batches, of which the first few are checked."""
         data = self.targets.for_dataset(data, learn=True)
-        batches = datasets.peek(data, _PEEKED_BATCHES)
+        count = None if asked.steps_per_epoch else datasets.count_batches(data)
+        batches = self._peek(data, count or asked.plan(self.recipe.steps, None).steps)
         images = [as_images(x, self.modelled.image_shape) for x, _ in batches]
         each = [self.targets.of_batch(y, len(x)) for x, y in batches]
         if known := [y for y in each if y is not None]:
-            _check_some_are_labeled(known)
+            _check_some_are_labeled(known[:_PEEKED_BATCHES])
         inputs = self.modelled.training_inputs(np.concatenate(images))
         if asked.epochs is None and datasets.is_tf_dataset(data):
             data = data.repeat()
-        count = None if asked.steps_per_epoch else datasets.count_batches(data)
+            count = None
         run = asked.plan(self.recipe.steps, count)
         y = np.concatenate(known) if known else None
-        return Feed(data, run, None if count else run.steps_per_epoch, inputs, y)
+        weights = self.targets.weights(y, self.recipe) if y is not None and (y >= 0).any() else None
+        return Feed(data, run, None if count else run.steps_per_epoch, inputs, y, weights)
 
     def from_arrays(
-        self, x: Any, y: Any, asked: length.Request, seed: int | None, done: int, track: Track
+        self,
+        x: Any,
+        y: Any,
+        asked: length.Request,
+        seed: int | None,
+        done: int,
+        track: Track,
+        given: Given | None,
     ) -> Feed:
         """Batches that mix labeled and unlabeled images, after the `done` steps of earlier fits."""
         known = np.zeros(len(x), bool) if y is None else self.targets.learn(y)
@@ -99,16 +127,20 @@ class Feeder:
             x = x.subset(known) if isinstance(x, Images) else x[known]
             y, known = y[known], known[known]
         x = self.modelled.training_inputs(x, track)
-        if y is not None and (wider := self.targets.widen(self.modelled, x, y)) is not y:
+        if (
+            y is not None
+            and (wider := self.targets.widen(self.modelled, x, y, self.recipe)) is not y
+        ):
             y, known = wider, wider != UNLABELED
-        mixer = Mixer(known, asked.batch_size, self.recipe.labeled_share, seed)
+        weights = self.targets.weights(y, self.recipe, given)
+        mixer = Mixer(known, asked.batch_size, self.recipe.labeled_share, seed, weights)
         usual = self.targets.usual_steps(self.recipe, int(known.sum()), mixer.labeled_per_step)
         run = asked.plan(usual, asked.epochs and mixer.steps_per_pass)
         # A later call to `fit` goes on through the data rather than starting again.
         first = asked.initial_epoch * run.steps_per_epoch or done
         span = range(first, first + run.epochs * run.steps_per_epoch)
         batches = ArrayBatches(x, None if y is None else self.targets.rows(y), mixer, span)
-        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y)
+        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y, weights)
 
 
 def _check_some_are_labeled(batches: list[np.ndarray]) -> None:

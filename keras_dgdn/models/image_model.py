@@ -27,7 +27,7 @@ from keras_dgdn.training.checkpoints import Checkpoint
 from keras_dgdn.training.optimizer import make_optimizer
 from keras_dgdn.training.recipes import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # From a batch of images or inputs to a model's outputs, under the names that an export gives them.
 Answer = Callable[[Tensor], dict[str, Tensor]]
 
@@ -160,6 +160,9 @@ class ImageModel(keras.Model):
             steps: The length in steps instead. With no length given, the recipe's steps. Such a
                 run is shown as ten epochs.
             minutes: The length as a time instead. The schedule stretches to fit it.
+            **kwargs: For a classifier on arrays or an image set, these include `class_weight`, a
+                dict by class number or name, and `sample_weight`. Either replaces the recipe's
+                own weights for rare classes.
 
         Raises:
             FloatingPointError: If the loss turns NaN.
@@ -167,12 +170,11 @@ class ImageModel(keras.Model):
         given: dict[str, Any] = {"epochs": epochs, "steps": steps, "minutes": minutes}
         given["steps_per_epoch"] = steps_per_epoch
         length.check_request(**given, batch_size=batch_size)
-        if any(kwargs.get(name) is not None for name in ("class_weight", "sample_weight")):
-            raise InputError(
-                "Expected no `class_weight` or `sample_weight`: the objective has none."
-            )
+        weights = [kwargs.pop(name, None) for name in ("class_weight", "sample_weight")]
         feeder, callbacks = self._feeder, list(callbacks or ())
         x, y, held_out = feeder.unpack(x, y, validation_split * (validation_data is None))
+        split_off = len(held_out[0]) if validation_split and isinstance(held_out, tuple) else 0
+        weighting = feeder.check_weights(x, split_off, *weights)
 
         def first_step(first: ImageModel) -> None:
             given["minutes"] = minutes and minutes / 2
@@ -190,7 +192,10 @@ class ImageModel(keras.Model):
         else:
             done = int(self.optimizer.iterations.numpy())
             track = keras_bar if verbose in (1, "auto") else untracked
-            feed = feeder.from_arrays(x, y, asked, self.seed if shuffle else None, done, track)
+            feed = feeder.from_arrays(
+                x, y, asked, self.seed if shuffle else None, done, track, weighting
+            )
+        self._before_training(feed)
         if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
             # TensorFlow traces a step twice if variables are made in it, which takes seconds.
             with self.distribute_strategy.scope():
@@ -214,6 +219,9 @@ class ImageModel(keras.Model):
             schedule.restore()
         self._after_training(feed, held_out)
         return history
+
+    def _before_training(self, feed: Feed) -> None:
+        """Called with the training data before the first step."""
 
     def _after_training(self, feed: Feed, held_out: Any) -> None:
         """Called with the training data and any validation data, when a run has ended well."""

@@ -13,7 +13,7 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
-from keras_dgdn.backbones.backbone import Backbone
+from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_whole
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.generative import likelihood
@@ -25,18 +25,25 @@ from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.layers import replicas
 from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import architectures, averaging, precision
+from keras_dgdn.models import architectures, averaging, precision, summary
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.features import Features
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.generating import Painter
 from keras_dgdn.models.image_model import Answer, ImageModel
-from keras_dgdn.models.summary import SUMMARIZED, Summary
+from keras_dgdn.models.patches import Patches
+from keras_dgdn.training import datasets
 from keras_dgdn.training.augmentation import check_augment
 from keras_dgdn.training.objective import Objective
 from keras_dgdn.training.recipes import Recipe, get_recipe
 from keras_dgdn.training.teacher import Teacher
+
+
+def _on_a_backbone(recipe: Recipe, captions: bool) -> type[Features]:
+    if recipe.patches and captions:
+        raise InputError("Expected a recipe without `patches` for a captioner. Found: True.")
+    return Patches if recipe.patches else Features
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
@@ -66,6 +73,8 @@ class ImageVAE(ImageModel):
 
     # Whether `fit` ends by learning what novelty, inpainting and samples of a class need.
     summarizes = True
+    # The class that all the training images had, if a run found one. Scoring takes it as normal.
+    normal_class: str | None = None
 
     def __init__(
         self,
@@ -79,11 +88,12 @@ class ImageVAE(ImageModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(image_shape, seed, **kwargs)
-        captions = self.targets.are_captions
-        default = Recipe.default(captions=captions, backbone=backbone is not None)
-        self.recipe = get_recipe(recipe, default)
+        captions, default = self.targets.are_captions, self.targets.default_recipe
+        self.recipe = get_recipe(recipe, default(self.image_shape, backbone is not None))
         if backbone is not None:
-            self.modelled = Features(self.pixel_scale, backbone, self.recipe)
+            self.modelled = _on_a_backbone(self.recipe, captions)(
+                self.pixel_scale, backbone, self.recipe
+            )
         shape = self.modelled.shape
         self.architecture = architecture or self.modelled.network(
             functools.partial(self.targets.network, self.recipe)
@@ -92,7 +102,7 @@ class ImageVAE(ImageModel):
         if kwargs.get("dtype") is None and (mixed := precision.default_policy(stages)):
             self.dtype_policy = keras.dtype_policies.get(mixed)
         policy = self.dtype_policy
-        self.feature_scale = self.modelled.feature_scale
+        self.feature_scale, self.density = self.modelled.feature_scale, self.modelled.density
         self.encoder = Encoder(stages, self.recipe, self._seed(0), dtype=policy, name="encoder")
         self.decoder = Decoder(stages, self.recipe, self._seed(1), dtype=policy, name="decoder")
         self.head = self._make_head()
@@ -101,7 +111,7 @@ class ImageVAE(ImageModel):
         self.novelty_scale = NoveltyScale(name="novelty_scale")
         self.filler: Any = Filler(shape, name="filler") if self.modelled.has_pixels else None
         parts = self.encoder, self.decoder, self.mixture
-        self.seen = Summary(self.modelled, *parts, self.novelty_scale)
+        self.seen = summary.for_modelled(self.modelled, *parts, self.novelty_scale)
         self._painter = Painter(self.modelled, self.recipe, *parts, self.filler)
         usual = "none" if self._bound_alone else self.recipe.augment
         self.augment = check_augment(augment or usual)
@@ -132,7 +142,7 @@ class ImageVAE(ImageModel):
 
     def copy_from(self, other: "ImageVAE", *parts: str) -> None:
         """Take another model's scales, and its weights for these parts."""
-        for part in ("pixel_scale", "feature_scale", *parts):
+        for part in ("pixel_scale", "feature_scale", "density", *parts):
             if layer := getattr(other, part, None):
                 getattr(self, part).set_weights(layer.get_weights())
 
@@ -141,12 +151,16 @@ class ImageVAE(ImageModel):
         augment = self.augment if isinstance(self.augment, str) else "none"
         changes = {"dtype": "float32", "augment": augment, "backbone": self.backbone}
         copy = type(self).from_config(self.get_config() | changes)
-        copy.copy_from(self, "encoder", "decoder", "head", "mixture", "novelty_scale", "filler")
+        copy.copy_from(self, "encoder", "decoder", "head", "readout")
+        copy.copy_from(self, "mixture", "novelty_scale", "filler")
         return copy
 
     def for_export(self) -> "ImageVAE":
         plain = self.compute_dtype == "float32" and not getattr(self, "_distribute_strategy", None)
         return self if plain else self.plain_copy()
+
+    def metadata(self) -> Metadata:
+        return Metadata(self.pixel_scale.get(), normal_class=self.normal_class)
 
     def _draws(self, draws: int | None) -> int:
         return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)
@@ -162,14 +176,14 @@ class ImageVAE(ImageModel):
     def _outputs(self, images: Tensor, draws: int) -> dict[str, Tensor]:
         return {"code": self._codes(images, draws)[0]}
 
-    def _with_novelty(self, outputs: Answer, novelty: bool) -> Answer:
+    def _with_novelty(self, outputs: Answer, novelty: bool, heat: bool = True) -> Answer:
         if not novelty:
             return outputs
         self.seen.require("novelty")
 
         def both(batch: Tensor) -> dict[str, Tensor]:
             inputs = self.modelled.as_inputs(batch)
-            return outputs(inputs) | self.seen.outputs(inputs)
+            return outputs(inputs) | self.seen.outputs(inputs, heat)
 
         return both
 
@@ -213,9 +227,10 @@ class ImageVAE(ImageModel):
         return self._loss(x, None, y_pred, training)
 
     def _after_training(self, feed: Feed, held_out: Any) -> None:
-        self._summarize(feed.inputs, sample(np.arange(len(feed.inputs)), SUMMARIZED), None)
+        rows = sample(np.arange(len(feed.inputs)), summary.SUMMARIZED)
+        self._summarize(feed.inputs, rows, None, held_out)
 
-    def _summarize(self, inputs: Any, rows: np.ndarray, y: np.ndarray | None) -> None:
+    def _summarize(self, inputs: Any, rows: np.ndarray, y: Any, held_out: Any = None) -> None:
         """Summarize these rows of the training inputs, class by class if `y` has their labels."""
         if not self.summarizes:
             return
@@ -227,7 +242,8 @@ class ImageVAE(ImageModel):
             guesses = self.modelled.in_batches(self.head, codes).argmax(axis=1)
             return np.where(y[rows] == UNLABELED, guesses, y[rows])
 
-        self.seen.fit(inputs, rows, classes_of)
+        unseen = () if held_out is None or datasets.is_dataset(held_out) else held_out[0]
+        self.seen.fit(inputs, rows, classes_of, unseen)
         if self.filler:
             self._painter.learn_to_fill(inputs, rows)
 
@@ -309,7 +325,7 @@ class ImageVAE(ImageModel):
 
     @property
     def novelty_threshold(self) -> float:
-        """The score that one training image in a hundred exceeds."""
+        """The score that about one in a hundred new images like the training set exceeds."""
         self.seen.require("novelty_threshold")
         return float(self.novelty_scale.threshold.numpy())
 
@@ -345,7 +361,7 @@ class ImageVAE(ImageModel):
             filepath: Where to write.
             format: Only `"onnx"`.
             draws: How many fixed draws to average, or 0 for one pass. By default, the recipe's.
-            novelty: Add the outputs `novelty` and `novel`. The file then holds the decoder too.
+            novelty: Add the outputs `novelty` and `novel`, and `heat` in a model without classes.
         """
         self._export(filepath, format, draws=self._draws(draws), novelty=bool(novelty))
 
@@ -379,7 +395,15 @@ class ImageVAE(ImageModel):
             "architecture": self.architecture,
             "augment": keras.saving.serialize_keras_object(self.augment),
             "backbone": self.backbone and self.backbone.get_config(),
+            "normal_class": self.normal_class,
         }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+        keywords = {name: value for name, value in config.items() if name != "normal_class"}
+        model = super().from_config(keywords, custom_objects)
+        model.normal_class = config.get("normal_class")
+        return model
 
     @classmethod
     def _keywords(cls, config: dict[str, Any], custom_objects: Any) -> dict[str, Any]:
@@ -389,5 +413,6 @@ class ImageVAE(ImageModel):
                 config["augment"], custom_objects
             )
         if isinstance(config.get("backbone"), dict):
-            config["backbone"] = Backbone.from_config(config["backbone"], config["image_shape"])
+            kind = (Patches if config["recipe"].patches else Features).backbone_kind
+            config["backbone"] = kind.from_config(config["backbone"], config["image_shape"])
         return config

@@ -14,7 +14,9 @@ from dgdn_runtime.metadata import Metadata
 from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, sample
 from keras_dgdn.data.names import key
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models import classifiers, heat
 from keras_dgdn.models.feeding import Feed
+from keras_dgdn.models.image_model import Answer
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
 from keras_dgdn.models.summary import SUMMARIZED
@@ -22,7 +24,6 @@ from keras_dgdn.models.targets import Labels
 from keras_dgdn.training import datasets
 from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.labels import require_some
-from keras_dgdn.training.transductive import fit_transductive
 
 _CALIBRATION_BATCHES = 200
 
@@ -76,6 +77,8 @@ class LabeledVAE(ImageVAE):
         if head not in ("svm", "softmax"):
             raise InputError(f"Expected `head` to be 'svm' or 'softmax'. Found: {head!r}.")
         super().__init__(image_shape, targets=Labels(_class_names(classes), head), **kwargs)
+        self._classifier = classifiers.for_model(self)
+        self.readout = self._classifier.readout
 
     @property
     def class_names(self) -> list[str]:
@@ -91,7 +94,21 @@ class LabeledVAE(ImageVAE):
     def _outputs(self, images: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
         mean, drawn = self._codes(images, draws)
         # Decision values are linear in the code, so this is their mean over the draws.
-        return {"code": mean, "probabilities": self.head.probabilities(drawn, calibrated)}
+        logits = self._classifier.logits(images, drawn)
+        logits = logits / self.head.temperature if calibrated else logits
+        return {"code": mean, "probabilities": ops.softmax(logits)}
+
+    def answering(self, draws: int | None = None, novelty: bool = False) -> Answer:
+        count = self._draws(draws)
+
+        def answer(batch: Tensor) -> dict[str, Tensor]:
+            found = self._outputs(inputs := self.modelled.as_inputs(batch), count)
+            if self._classifier.has_heat:
+                chosen = heat.chosen_class(found["probabilities"])
+                found["heat"] = self._classifier.heat(inputs, chosen)
+            return found
+
+        return self._with_novelty(answer, novelty, heat=False)
 
     def metadata(self) -> Metadata:
         return Metadata(self.pixel_scale.get(), self.targets.class_names)
@@ -125,11 +142,14 @@ class LabeledVAE(ImageVAE):
         model.copy_from(earlier, "encoder", "decoder")
         if isinstance(earlier, LabeledVAE) and earlier.head.kind == model.head.kind:
             places = {key(name): number for number, name in enumerate(earlier.class_names)}
-            weights, known = model.head.linear.get_weights(), earlier.head.linear.get_weights()
-            for number, name in enumerate(model.class_names):
-                for new, old in zip(weights, known, strict=True) if key(name) in places else ():
-                    new[..., number] = old[..., places[key(name)]]
-            model.head.linear.set_weights(weights)
+            pairs = [(model.head.linear, earlier.head.linear), (model.readout, earlier.readout)]
+            for layer, known in pairs if model.readout else pairs[:1]:
+                weights = layer.get_weights()
+                for number, name in enumerate(model.class_names):
+                    for new, old in zip(weights, known.get_weights(), strict=True):
+                        if key(name) in places:
+                            new[..., number] = old[..., places[key(name)]]
+                layer.set_weights(weights)
         return model
 
     def calibrate(self, x: Any, y: Any) -> None:
@@ -142,7 +162,7 @@ class LabeledVAE(ImageVAE):
         require_some(y)
 
         def logits(images: Tensor) -> Tensor:
-            return self.head.logits(self.head(self._codes(images, self.recipe.draws)[1]))
+            return self._classifier.logits(images, self._codes(images, self.recipe.draws)[1])
 
         known = y != UNLABELED
         self.head.temperature.assign(
@@ -154,23 +174,23 @@ class LabeledVAE(ImageVAE):
 
         The model is usually `from_model` of a trained `ImageVAE`. The unlabeled images, whose `y`
         is -1, push the boundaries into the gaps between codes. Their classes are taken to be about
-        as common as among the labels.
+        as common as among the labels. On a backbone's patches, this solves the classifier just as
+        `fit` does, and leaves out the steps that train the code.
         """
         if not self.head.is_svm:
             raise InputError("Expected a model with head='svm'. Found: 'softmax'.")
-        x = self.modelled.inputs(x, keep=True)
         y = self.targets.check(y, len(x))
         require_some(y)
         if UNLABELED not in y:
             raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
-        self.head.linear.set_weights(fit_transductive(self.encode(x), y, self.head.classes))
+        x = self._classifier.learn_alone(x, y)
         self.head.temperature.assign(1)
         self._summarize_by_class(x, y)
 
-    def _summarize_by_class(self, inputs: Any, y: Any) -> None:
+    def _summarize_by_class(self, inputs: Any, y: Any, held_out: Any = None) -> None:
         """Every class that has a label is among the images that are summarized."""
         rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
-        self._summarize(inputs, rows, y)
+        self._summarize(inputs, rows, y, held_out)
 
     def _class_numbers(self, label: Any, count: int) -> np.ndarray:
         if label is None:
@@ -192,8 +212,11 @@ class LabeledVAE(ImageVAE):
                 )
         return np.array([places[each] for each in wanted])
 
+    def _before_training(self, feed: Feed) -> None:
+        self._classifier.learn(feed.inputs, feed.y, feed.weights)
+
     def _after_training(self, feed: Feed, held_out: Any) -> None:
-        self._summarize_by_class(feed.inputs, feed.y)
+        self._summarize_by_class(feed.inputs, feed.y, held_out)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)

@@ -18,6 +18,7 @@ from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.training.augmentation import Distortion
 from keras_dgdn.training.batches import for_keras
 from keras_dgdn.training.recipes import Recipe
+from keras_dgdn.training.spreading import spread_by_texture
 
 
 def spaced(count: int) -> slice:
@@ -35,11 +36,15 @@ class Modelled:
         shape: The shape of one image's map.
         has_pixels: Whether the maps are pixels, so that the decoder can draw images.
         batch_size: How many inputs go through the network at once outside training.
+        peeked_values: How many pixel values of a dataset are read before training, if that is
+            more than its first few batches have.
     """
 
     backbone: Backbone | None = None
     feature_scale: FeatureScale | None = None
+    density: Any = None
     has_pixels = True
+    peeked_values = 0
 
     def __init__(self, pixel_scale: PixelScale) -> None:
         self.pixel_scale = pixel_scale
@@ -84,19 +89,29 @@ class Modelled:
         """The inputs of checked images. Those that are on disk stay there until indexed."""
         return images
 
-    def training_inputs(self, images: Any, track: Track = untracked) -> Any:
-        """As `keep`, after a check. The first images that a model trains on also set its scales."""
+    def for_answers(self, images: Any) -> np.ndarray:
+        """Inputs that hold enough for all of an export's outputs."""
+        return self.inputs(images)
+
+    def checked_for_training(self, images: Any) -> Any:
+        """The images after a check. The first that a model trains on also set its pixel scale."""
         some = as_images(
             images[spaced(len(images))] if isinstance(images, Images) else images, self.image_shape
         )
         if not self.pixel_scale.fitted.numpy():
             self.pixel_scale.set(Preprocessing.fit(some))
         some = self.pixel_scale.get().check(some)
-        return self.keep(images if isinstance(images, Images) else some, track)
+        return images if isinstance(images, Images) else some
 
-    def more_labels(self, inputs: Any, y: np.ndarray) -> np.ndarray:
+    def training_inputs(self, images: Any, track: Track = untracked) -> Any:
+        """As `keep`, after a check. The first images that a model trains on also set its scales."""
+        return self.keep(self.checked_for_training(images), track)
+
+    def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
         """`y`, with the labels that the inputs alone leave little doubt about."""
-        return y
+        if not recipe.textures:
+            return y
+        return spread_by_texture(inputs, self.pixel_scale.get(), y, recipe.neighbours)
 
     def as_batch(self, images: Tensor) -> Tensor:
         """A float32 batch with the model's shape. A grey one may come without its channel axis."""

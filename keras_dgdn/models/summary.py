@@ -7,20 +7,26 @@ from typing import Any
 
 import numpy as np
 from keras import ops
+from PIL import Image
 
 from dgdn_runtime import InputError
+from keras_dgdn.backbones.backbone import resize
 from keras_dgdn.generative import novelty
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.modelled import Modelled
+from keras_dgdn.models.patches import Patches
 from keras_dgdn.training.batches import for_keras
 
 # At most this many images are summarized.
 SUMMARIZED = 5000
 # One in so many is kept from the mixture, so that its score is like a new image's.
 _SET_ASIDE = 5
+# With this many validation images or more, they set the threshold instead.
+_LEAST_HELD_OUT = 20
+_HEAT_SIDE = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,9 +63,16 @@ class Summary:
         return novelty.signs(self.decoder, self.mixture, maps, self.encoder.expect(maps))
 
     def fit(
-        self, inputs: Any, rows: np.ndarray, classes_of: Callable[[np.ndarray], np.ndarray]
+        self,
+        inputs: Any,
+        rows: np.ndarray,
+        classes_of: Callable[[np.ndarray], np.ndarray],
+        held_out: Any = (),
     ) -> None:
-        """Summarize these rows of the inputs. `classes_of` gives a class to each of their codes."""
+        """Summarize these rows of the inputs. `classes_of` gives a class to each of their codes.
+
+        `held_out` has the inputs of any images that the model did not train on.
+        """
 
         def posterior(batch: Tensor) -> Tensor:
             found = self.encoder.expect(self.modelled.to_unit(batch))
@@ -72,14 +85,55 @@ class Summary:
         aside = np.arange(len(rows)) % _SET_ASIDE == _SET_ASIDE - 1
         aside[np.unique(classes, return_index=True)[1]] = False
         self.mixture.fit(codes[~aside], variances[~aside], classes[~aside])
-        self.scale.fit(self._over(self._signs, inputs, rows[aside] if aside.sum() > 1 else rows))
+        if len(held_out) >= _LEAST_HELD_OUT:
+            self._fit_scale(held_out, np.arange(len(held_out)))
+        else:
+            self._fit_scale(inputs, rows[aside] if aside.sum() > 1 else rows)
 
-    def outputs(self, inputs: Tensor) -> dict[str, Tensor]:
-        """An export's outputs `novelty` and `novel`."""
-        score = self.scale.score(self._signs(inputs))
-        return {"novelty": score, "novel": score > self.scale.threshold}
+    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
+        self.scale.fit(self._over(self._signs, inputs, rows))
+
+    def _score(self, inputs: Tensor) -> Tensor:
+        return self.scale.score(self._signs(inputs))
+
+    def _heat(self, inputs: Tensor) -> Tensor:
+        """How badly the decoder redraws each part of the image."""
+        maps = self.modelled.to_unit(inputs)
+        found = self.encoder.expect(maps)
+        errors = ops.square(self.decoder.decode(found.code, found.switches()) - maps)
+        size = tuple(min(side, _HEAT_SIDE) for side in self.modelled.shape[:2])
+        return resize(ops.mean(errors, axis=3, keepdims=True), size, Image.Resampling.BILINEAR)[
+            ..., 0
+        ]
+
+    def outputs(self, inputs: Tensor, heat: bool) -> dict[str, Tensor]:
+        """An export's outputs `novelty` and `novel` and, if it is asked for, their `heat`."""
+        score = self._score(inputs)
+        found = {"novelty": score, "novel": score > self.scale.threshold}
+        return found | {"heat": self._heat(inputs)} if heat else found
 
     def novelty(self, x: Any) -> np.ndarray:
         """Each image's score."""
         inputs = self.modelled.inputs(x)
-        return self._over(lambda b: self.outputs(b)["novelty"], inputs, np.arange(len(inputs)))
+        return self._over(self._score, inputs, np.arange(len(inputs)))
+
+
+class PatchSummary(Summary):
+    """Novelty is the image's surprise, in standard deviations from that of held-out images."""
+
+    modelled: Patches
+
+    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
+        self.scale.fit_single(self.modelled.held_out_surprise)
+
+    def _score(self, inputs: Tensor) -> Tensor:
+        return self.scale.score_single(self.modelled.describe(inputs)[:, -1])
+
+    def _heat(self, inputs: Tensor) -> Tensor:
+        surprise = self.modelled.places(inputs).log_surprise
+        return self.modelled.density.as_map(self.scale.score_single(surprise))
+
+
+def for_modelled(modelled: Modelled, *parts: Any) -> Summary:
+    """The summary that suits what a model models. The `parts` are its other fields."""
+    return (PatchSummary if isinstance(modelled, Patches) else Summary)(modelled, *parts)

@@ -13,7 +13,8 @@ from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.text import vocabulary
 from keras_dgdn.training import captions, datasets, labels, sizing
 from keras_dgdn.training.batches import TargetRows
-from keras_dgdn.training.recipes import Recipe
+from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
+from keras_dgdn.training.weights import Given, balancing
 
 
 class Targets:
@@ -26,6 +27,10 @@ class Targets:
 
     are_captions = False
     head_alone = False
+
+    def default_recipe(self, shape: Shape, backbone: bool) -> Recipe:
+        """The recipe of a model of such images that is given none."""
+        return Recipe.default(captions=self.are_captions, backbone=backbone)
 
     def network(self, recipe: Recipe, shape: Shape) -> str:
         """The architecture for pixels of this shape, where a model is given none."""
@@ -47,9 +52,21 @@ class Targets:
         """Take note of the training images' targets, and say which images have one."""
         return y != UNLABELED
 
-    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray) -> np.ndarray:
+    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
         """`y`, with any targets that can be read off the training inputs."""
         return y
+
+    def check_weights(self, by_class: Any, by_image: Any, images: int) -> Given | None:
+        """The `class_weight` and `sample_weight` of a call to `fit`, if it has either."""
+        if by_class is not None or by_image is not None:
+            raise InputError(
+                "Expected no `class_weight` or `sample_weight` for a model without classes."
+            )
+        return None
+
+    def weights(self, y: Any, recipe: Recipe, given: Given | None = None) -> np.ndarray | None:
+        """How much each labeled image counts, or None if all count the same."""
+        return None
 
     def rows(self, y: np.ndarray) -> TargetRows:
         """A function that gives the loss the targets of some rows."""
@@ -70,6 +87,14 @@ class Labels(Targets):
     def __init__(self, class_names: Sequence[str], head: str) -> None:
         self.class_names, self.head = tuple(class_names), head
 
+    def default_recipe(self, shape: Shape, backbone: bool) -> Recipe:
+        larger = not backbone and max(shape[:2]) > architectures.TINY_SIDE
+        return Recipe.default(backbone=backbone, **(LARGER_IMAGES if larger else {}))
+
+    def network(self, recipe: Recipe, shape: Shape) -> str:
+        choose = architectures.for_labels if recipe.code_size else architectures.choose
+        return choose(recipe.networks, shape)
+
     def check(self, y: Any, images: int) -> np.ndarray:
         return labels.check_labels(y, images, len(self.class_names))
 
@@ -88,8 +113,16 @@ class Labels(Targets):
         labels.require_some(y)
         return y != UNLABELED
 
-    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray) -> np.ndarray:
-        return modelled.more_labels(inputs, y)
+    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+        return modelled.more_labels(inputs, y, recipe)
+
+    def check_weights(self, by_class: Any, by_image: Any, images: int) -> Given | None:
+        if by_class is None and by_image is None:
+            return None
+        return Given.check(by_class, by_image, self.class_names, images)
+
+    def weights(self, y: Any, recipe: Recipe, given: Given | None = None) -> np.ndarray | None:
+        return given.of(y) if given else balancing(y, recipe.rare_share)
 
 
 class Captions(Targets):

@@ -27,6 +27,20 @@ def collapse(guesses: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> l
     ]
 
 
+def rare(counts: np.ndarray, names: Sequence[str]) -> list[str]:
+    """A warning if a class has labels, but under a tenth as many as the largest."""
+    few = np.flatnonzero((counts > 0) & (counts < counts.max() / 10))
+    if not len(few):
+        return []
+    listed = ", ".join(f"{names[i]!r} has {counts[i]:,}" for i in few[:5]) + ", …" * (len(few) > 5)
+    return [
+        f"Some classes are rare: of the training labels, {listed}, and "
+        f"{names[counts.argmax()]!r} has {counts.max():,}. The default recipe lets a rare class's "
+        "images count more. A model that never predicted them would still have a low error, so "
+        "judge this one by each class's recall in the report."
+    ]
+
+
 def late_fall(accuracies: Sequence[float], images: int) -> list[str]:
     """A warning if validation accuracy ends below its best by more than chance explains."""
     best, last = max(accuracies), accuracies[-1]

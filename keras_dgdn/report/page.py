@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
-from keras_dgdn.report import figures, rendering, scores, suspects
+from keras_dgdn.report import figures, overlays, rendering, scores, suspects
 from keras_dgdn.report.outcome import Outcome
 
-_THUMBNAILS, _MAPPED = 24, 1000
+_THUMBNAILS, _OVERLAYS, _MAPPED = 24, 12, 1000
 # With more classes, the confusion matrix is given as a list of its largest cells.
 _MATRIX_CLASSES, _CONFUSIONS = 30, 50
 
@@ -62,8 +63,24 @@ def _points(training: Outcome, names: Sequence[str]) -> list[dict[str, Any]]:
     ]
 
 
+def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
+    """Images under their heat, taking the predicted classes in turn."""
+    order = np.random.default_rng(0).permutation(len(outcome.rows))
+    guesses, turns = outcome.guesses[order], np.zeros(len(order), int)
+    for number in np.unique(guesses):
+        turns[guesses == number] = np.arange((guesses == number).sum())
+    shown = order[np.argsort(turns, kind="stable")[:_OVERLAYS]]
+    split, rows = outcome.split, outcome.rows[shown[np.argsort(outcome.guesses[shown])]]
+    return [overlays.card(served, split.x[row]) | {"file": split.files[row]} for row in rows]
+
+
 def write_report(
-    path: Path, model: Any, metrics: dict[str, Any], training: Outcome, scored: Outcome | None
+    path: Path,
+    model: Any,
+    served: Predictor,
+    metrics: dict[str, Any],
+    training: Outcome,
+    scored: Outcome | None,
 ) -> None:
     """`training` is a sample of the training images, and `scored` the held-out ones, if any."""
     source, doubted = scored or training, suspects.find(model, training)
@@ -78,6 +95,8 @@ def write_report(
         verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
         held_out=scored and _held_out(model, scored),
         suspects=[_card(model, training, *suspect) for suspect in doubted[:_THUMBNAILS]],
+        evidence=_evidence(served, source) if served.has_heat else [],
+        solved=bool(model.readout),
         looked_at=int((training.y != UNLABELED).sum()),
         points=_points(training, model.class_names),
     )

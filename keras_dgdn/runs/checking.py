@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras_dgdn.data import reading, survey
+from keras_dgdn.data import survey
 from keras_dgdn.data.tables import Columns
 from keras_dgdn.runs import tasks
 from keras_dgdn.runs.display import Watcher, reporting
@@ -37,13 +37,18 @@ def check(
     """
     columns = Columns(file_column, label_column, group_column, caption_column)
     source = Source(images, labels, captions, columns)
-    request = Request(source=source, size=size, minutes=minutes, backbone=backbone, seed=seed)
+    request = Request(
+        source=source,
+        size=size,
+        minutes=minutes,
+        backbone=backbone,
+        seed=seed,
+        validation=validation,
+    )
     with reporting(progress) as reporter:
         catalogue = source.catalogue()
-        data = reading.prepare(
-            catalogue, request.resizing, validation=validation, seed=seed, track=reporter.track
-        )
-    task = tasks.choose(catalogue, request)
+        task = tasks.choose(catalogue, request)
+        data = task.read(catalogue, request, track=reporter.track)
     task.remark(catalogue, data)
     found = survey.summarize(catalogue)
     return found | {"image_shape": list(data.image_shape), "refusal": task.refusal(data)}

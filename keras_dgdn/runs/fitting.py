@@ -67,10 +67,12 @@ def fit(
     steps: int | None = None,
     minutes: float | None = None,
     validation_data: Any = None,
+    keep_best: bool = True,
 ) -> Checkpoint:
     """Train to the end, from the file `checkpoint` if it exists, and keep the best weights.
 
     The callbacks `before` and `after` run on either side of the one that writes the checkpoint.
+    Without `keep_best`, the last weights stay.
     The other arguments are those of `model.fit`. The result has the run's history.
     """
     told = reporter or Reporter()
@@ -84,7 +86,7 @@ def fit(
     model.prepare(x, y, told.track)
     model.pretrain(first_step)
     model.compile()
-    kept = Checkpoint(checkpoint)
+    kept = Checkpoint(checkpoint, keep_best)
     kept.restore(model)
     if kept.epochs:
         told.say(f"Resuming after step {kept.history['step'][-1]:,}.")

@@ -18,7 +18,7 @@ from dgdn_runtime.presets import is_model_file
 from dgdn_runtime.storage import DRAFT_PREFIX, replacing
 from keras_dgdn.data import spreadsheet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CHECKPOINTS = ("main.npz", "main-images.npz", "labels-only.npz", "labels-only-images.npz")
 
 
@@ -119,6 +119,8 @@ class RunFolder:
     def begin(self, settings: dict[str, Any], overwrite: bool) -> bool:
         """Mark the run as unfinished. True if it was so already, with these same settings."""
         stored, settings = self.unfinished_settings(), json.loads(json.dumps(settings))
+        if stored.get("format_version") == 1:  # Its recipe lacks the later fields.
+            stored["recipe"] = settings.get("recipe", {}) | stored.get("recipe", {})
         changed = [name for name, value in settings.items() if stored.get(name) != value]
         changed += ["format version"] * (stored.get("format_version", 0) > FORMAT_VERSION)
         if stored and not changed:

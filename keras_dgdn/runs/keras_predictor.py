@@ -1,5 +1,6 @@
 """A Keras model behind the runtime's interface, so that both read files the same way."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,15 @@ class KerasPredictor(Predictor):
         self.model, self.has_novelty = model, novelty
         self._answer = model.answering(novelty=novelty, **search)
 
+    @functools.cached_property
+    def has_heat(self) -> bool:  # type: ignore[override]
+        blank = np.zeros((1, *self.image_shape)) + self.metadata.preprocessing.high
+        return "heat" in self.run(self.metadata.preprocessing.cast(blank))
+
     def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         from keras import ops
 
-        inputs = self.model.modelled.inputs(batch)
+        inputs = self.model.modelled.for_answers(batch)
         if self.seen is not None:
             self.seen.append(inputs)
         outputs = self._answer(ops.convert_to_tensor(inputs))

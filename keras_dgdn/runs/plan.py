@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 from typing import Any
 
-from keras_dgdn.backbones.backbone import Backbone
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.models import architectures
 from keras_dgdn.models.image_vae import ImageVAE
@@ -51,9 +50,11 @@ def make_plan(
     """The plan for this data, and the untrained model that it builds."""
     keywords = request.model_keywords
     if request.backbone is not None and not earlier:
-        keywords["backbone"] = Backbone(request.backbone, data.image_shape)
+        keywords["backbone"] = request.backbone
     plan = Plan(task, keywords, request.steps, request.minutes, earlier)
     model = plan.build(data)  # This also refuses settings that do not fit.
+    if "backbone" in keywords:
+        keywords["backbone"] = model.backbone  # A second model need not fetch it again.
     usual_network = not (earlier or request.architecture) and model.recipe.networks == "default"
     factor = sizing.width_factor(len(data.train.y), request.minutes)
     if usual_network and model.modelled.has_pixels and factor > 1:

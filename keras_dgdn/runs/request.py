@@ -63,6 +63,8 @@ class Request:
     head: str | None = None
     cell: str | None = None
     two_step: bool = False
+    # Whether this resumes a run of format version 1, whose shape and split followed other rules.
+    first_format: bool = False
 
     def __post_init__(self) -> None:
         check_whole(self.seed, "seed", 0)
@@ -75,7 +77,7 @@ class Request:
     @property
     def resizing(self) -> Resizing:
         """How files are resized for this run."""
-        return Resizing(self.size, self.minutes, self.backbone is not None)
+        return Resizing(self.size, self.minutes, self.backbone is not None, not self.first_format)
 
     @property
     def model_keywords(self) -> dict[str, Any]:

@@ -10,7 +10,14 @@ from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data import npz
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.runs import evaluating, opening, streaming, suggesting, tasks
+from keras_dgdn.runs import (
+    evaluating,
+    opening,
+    streaming,
+    suggesting,
+    tasks,
+)
+from keras_dgdn.runs import heat_maps as overlaying
 from keras_dgdn.runs.display import Watcher, reporting
 from keras_dgdn.runs.folder import FORMAT_VERSION, RunFolder
 from keras_dgdn.runs.request import AnyPath, Source, as_path
@@ -66,14 +73,25 @@ class Run:
     def _served(self) -> Predictor:
         return opening.open_predictor(self._folder.export)
 
-    def predict(self, images: Any, *, on_error: OnError = None) -> list[Prediction]:
+    def predict(
+        self, images: Any, *, heat_maps: AnyPath | None = None, on_error: OnError = None
+    ) -> list[Prediction]:
         """A `dgdn_runtime.Prediction` for each image, from the run's ONNX file.
 
         Args:
             images: A file, a folder, a file's bytes, or a list of these; an array; or an `.npz`.
+            heat_maps: A folder in which to draw each image under its heat. The images must then
+                be given by their paths.
             on_error: Called with the error of each unreadable image, which is then skipped.
                 Without it, the first such image raises that error.
         """
+        if heat_maps is not None:
+            listed = images if isinstance(images, list | tuple) else [images]
+            paths, folder = (
+                [as_path(each, "images") for each in listed],
+                as_path(heat_maps, "heat_maps"),
+            )
+            return list(overlaying.predictions(self._served, paths, on_error, folder))
         if isinstance(images, str | os.PathLike):
             images = as_path(images, "images")
             if npz.is_npz(images):

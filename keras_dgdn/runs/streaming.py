@@ -16,6 +16,13 @@ from keras_dgdn.data import npz
 from keras_dgdn.runs.progress import Reporter
 
 
+def arrays_to_predict(path: Path) -> tuple[Callable[[int], str], np.ndarray]:
+    """The images of an `.npz` file, or of its test split, after a function that names each."""
+    archive = npz.Archive(path)
+    key = archive.choose("", "_test", "_train")
+    return lambda row: str(path.with_name(archive.name(key, row))), archive.images(key)
+
+
 def predictions(
     predictor: Predictor, paths: list[Path], on_error: Callable[[InputError], object] | None
 ) -> Iterator[Any]:
@@ -25,10 +32,9 @@ def predictions(
             yield from predictor.stream(group, on_error=on_error)
             continue
         for path in group:
-            archive = npz.Archive(path)
-            key = archive.choose("", "_test", "_train")
-            for row, result in enumerate(predictor.stream(archive.images(key))):
-                yield dataclasses.replace(result, file=str(path.with_name(archive.name(key, row))))
+            name, images = arrays_to_predict(path)
+            for row, result in enumerate(predictor.stream(images)):
+                yield dataclasses.replace(result, file=name(row))
 
 
 def sample_images(source: Path, pixels: Preprocessing, most: int, reporter: Reporter) -> np.ndarray:

@@ -9,11 +9,11 @@ from typing import Any
 import dgdn_runtime
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.data import photographs, reading
+from keras_dgdn.data import photographs
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.runs import memory, opening, records, tasks
+from keras_dgdn.runs import memory, migrating, opening, records, tasks
 from keras_dgdn.runs.display import Watcher, reporting
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.runs.progress import Reporter
@@ -52,9 +52,9 @@ def train(
 ) -> Run:
     """Train on a folder of images, and write the model, its ONNX file and a report in `out`.
 
-    This is `dgdn train`, and each of its flags is a keyword. Labels give a classifier, captions a
-    captioner, and neither a model of the images alone. If the run is stopped, the same call
-    resumes it.
+    This is `dgdn train`, and each of its flags is a keyword. Labels give a classifier, and captions
+    a captioner. Images of one class, or without labels, give a model that flags unusual images. If
+    the run is stopped, the same call resumes it.
 
     Args:
         images: A folder, or an `.npz` file.
@@ -109,6 +109,9 @@ def train(
     if folder.path.resolve() == request.source.path.resolve():
         raise InputError(f"Expected a folder of its own for the run. Found the images' own, {out}.")
     with reporting(progress, verbose) as reporter, folder.claimed(overwrite):
+        request = (
+            request if overwrite else migrating.continued(request, folder.unfinished_settings())
+        )
         job = _Job(request, folder, reporter)
         with job.explaining_stops():
             return Run(folder.path, model=job.run(overwrite))
@@ -154,13 +157,11 @@ class _Job:
     def _read(self) -> ImageSet:
         request, earlier = self.request, self.earlier
         beside = request.start_from and RunFolder.beside(request.start_from)
-        data = reading.prepare(
+        data = self.task.read(
             self.catalogue,
-            request.resizing,
+            request,
+            beside.trained_labels() if beside else (),
             like=earlier and earlier.pixel_scale.get(),
-            validation=request.validation,
-            seed=request.seed,
-            trained_on=beside.trained_labels() if beside else (),
             track=self.reporter.track,
             approve=self._require_room,
         )
@@ -179,7 +180,11 @@ class _Job:
         shape, skipped = "×".join(map(str, data.image_shape)), counts["unreadable"]
         self.reporter.say(
             f"Training on {counts['images']:,} images of {shape}. {self.task.introduce(data)}"
-            + (f" Validating on {len(data.validation.labeled()):,}." if data.validation else "")
+            + (
+                f" Validating on {len(self.task.scored_rows(data.validation)):,}."
+                if data.validation
+                else ""
+            )
             + (f" Unreadable files skipped: {skipped:,}." if skipped else "")
         )
 
@@ -199,7 +204,8 @@ class _Job:
             reporter.say(f"Resuming the unfinished run in {folder.path}.")
         self._announce(data, metrics := records.counts(self.catalogue, data))
         train = functools.partial(fit, reporter=reporter, steps=plan.steps, minutes=plan.minutes)
-        done, alone = train(model, data, checkpoint=folder.checkpoint), None
+        train = functools.partial(train, keep_best=self.task.keeps_best(data))
+        done, alone = train(model, self.task.for_fit(data), checkpoint=folder.checkpoint), None
         if self.request.compare:
             few = dataclasses.replace(data, train=data.train.subset(data.train.labeled()))
             other, phase = plan.build(few), f"Training on the {self.task.targets} alone"
@@ -213,7 +219,12 @@ class _Job:
         model.export(folder.export, novelty=self.task.exports_novelty)
         # The ONNX file would compute a backbone's features again.
         on_pixels = model.modelled.has_pixels
-        served = dgdn_runtime.load(folder.export) if on_pixels else opening.KerasPredictor(model)
+        novelty = self.task.exports_novelty
+        served = (
+            dgdn_runtime.load(folder.export)
+            if on_pixels
+            else opening.KerasPredictor(model, novelty)
+        )
         metrics |= {
             "architecture": model.architecture,
             "backbone": model.backbone and model.backbone.name,

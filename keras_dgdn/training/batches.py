@@ -10,6 +10,7 @@ import numpy as np
 
 # What the loss takes beside the images of some rows, at some step.
 TargetRows = Callable[[np.ndarray, int], np.ndarray]
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def for_keras(images: np.ndarray) -> np.ndarray:
@@ -18,16 +19,26 @@ def for_keras(images: np.ndarray) -> np.ndarray:
 
 
 class _Stream:
-    """Rows in an endless order, shuffled anew for each pass. Any stretch can be read directly."""
+    """Rows in an endless order, shuffled anew for each pass. Any stretch can be read directly.
 
-    def __init__(self, rows: np.ndarray, seed: tuple[int, ...] | None) -> None:
+    With `weights`, a row comes up in proportion to its weight.
+    """
+
+    def __init__(
+        self, rows: np.ndarray, seed: tuple[int, ...] | None, weights: np.ndarray | None
+    ) -> None:
         self.rows, self.seed = rows, seed
+        self._ends = None if weights is None else np.cumsum(weights[rows])
         self._order = functools.lru_cache(maxsize=2)(self._shuffled)
 
     def _shuffled(self, turn: int) -> np.ndarray:
+        rows = self.rows
+        if self._ends is not None:  # Evenly spaced marks, moved on in each pass, pick the rows.
+            marks = (np.arange(len(rows)) + (turn + 1) * _GOLDEN % 1) / len(rows)
+            rows = rows[np.searchsorted(self._ends, marks * self._ends[-1], side="right")]
         if self.seed is None:
-            return self.rows
-        return np.random.default_rng([*self.seed, turn]).permutation(self.rows)
+            return rows
+        return np.random.default_rng([*self.seed, turn]).permutation(rows)
 
     def read(self, step: int, size: int) -> np.ndarray:
         turns, places = np.divmod(np.arange(step * size, (step + 1) * size), len(self.rows))
@@ -38,11 +49,16 @@ class Mixer:
     """Chooses the rows of each step: `labeled_share` of them labeled, the rest unlabeled.
 
     Where unlabeled images are the fewer, they get no more than their own share of a batch, so that
-    a handful of them does not fill most of every step.
+    a handful of them does not fill most of every step. `weights` are for the labeled images.
     """
 
     def __init__(
-        self, labeled: np.ndarray, batch_size: int, labeled_share: float, seed: int | None
+        self,
+        labeled: np.ndarray,
+        batch_size: int,
+        labeled_share: float,
+        seed: int | None,
+        weights: np.ndarray | None = None,
     ) -> None:
         groups = [np.flatnonzero(labeled), np.flatnonzero(~labeled)]
         if all(map(len, groups)):
@@ -57,7 +73,7 @@ class Mixer:
         else:
             groups, sizes = [np.arange(len(labeled))], [batch_size]
         self._parts = [
-            (_Stream(rows, None if seed is None else (seed, i)), size)
+            (_Stream(rows, None if seed is None else (seed, i), None if i else weights), size)
             for i, (rows, size) in enumerate(zip(groups, sizes, strict=True))
         ]
         self.labeled_per_step = sizes[0]

@@ -21,7 +21,8 @@ def _state(model: Any) -> list[keras.Variable]:
 class Checkpoint(keras.callbacks.Callback):
     """Writes `path` after each epoch, and ends the run on the weights that validated best.
 
-    Those have the highest accuracy or, in a captioner, the lowest cost per word.
+    Those have the highest accuracy or, in a captioner, the lowest cost per word. Without
+    `keep_best`, the last weights stay.
 
     Attributes:
         history: Each epoch's logs, with `step`, over every part of a resumed run.
@@ -29,8 +30,9 @@ class Checkpoint(keras.callbacks.Callback):
         best_step: The step whose weights are kept. Of equals, the latest.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, keep_best: bool = True) -> None:
         super().__init__()
+        self.keep_best = keep_best
         self.path, self.seconds, self.best_step = path, 0.0, 0
         self.history: dict[str, list[float]] = {}
         self._best: list[np.ndarray] = []
@@ -68,7 +70,7 @@ class Checkpoint(keras.callbacks.Callback):
             self.history.setdefault(name, []).append(value)
         costs = self.history.get("val_caption", [0])
         merits = self.history.get("val_accuracy") or [-cost for cost in costs]
-        if merits[-1] >= max(merits):
+        if merits[-1] >= max(merits) or not self.keep_best:
             self._best, self.best_step = model.get_weights(), step
         self.seconds = time.monotonic() - self._started
         arrays = {f"now_{i}": variable.numpy() for i, variable in enumerate(_state(model))}

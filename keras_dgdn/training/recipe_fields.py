@@ -70,11 +70,14 @@ class LabelFields:
             pixels / (words × ρ) for each caption.
         softmax_weight: The weight of the softmax's cross-entropy, beside 1 for the label term. The
             hinge alone learns slowly while no class is more likely than not.
+        rare_share: A rare class's images count more, until the class counts this share as much as
+            the largest. With 0, or with weights given to `fit`, they do not.
     """
 
     gamma: float = 1.0
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
+    rare_share: float = 0.3
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -82,6 +85,10 @@ class UnlabeledFields:
     """What is learned from unlabeled images and from distorted copies.
 
     Attributes:
+        neighbours: Labels first spread to images on whose class this many nearest neighbours
+            agree. With 0 they do not.
+        textures: Whether they do so from scratch, by statistics of the images' texture, where
+            those find the given labels again.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
         threshold: How sure a prediction must be to become the target of a distorted copy.
         teacher_decay: That prediction comes from a running average of the weights, which keeps this
@@ -97,6 +104,8 @@ class UnlabeledFields:
             labeled image only a few times.
     """
 
+    neighbours: int = 10
+    textures: bool = True
     consistency_weight: float = 10.0
     threshold: float = 0.6
     teacher_decay: float = 0.98
@@ -138,16 +147,16 @@ class BackboneFields:
     """What only a model on a backbone uses.
 
     Attributes:
-        feature_side: The places along each side of the map that is modelled, up to 6. A backbone
-            of few channels keeps more.
+        patches: Whether a Gaussian models every patch, and a classifier is solved on what its
+            switches pool. Otherwise, as in a captioner, the DGDN models a coarse map.
+        feature_side: The places along each side of that coarse map, up to 6. A backbone of few
+            channels keeps more.
         feature_dropout: The share of channels that augmentation blanks.
-        neighbours: Labels first spread to images on whose class this many nearest neighbours
-            agree. With 0 they do not.
     """
 
+    patches: bool = False
     feature_side: int = 2
     feature_dropout: float = 0.3
-    neighbours: int = 10
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -69,8 +69,17 @@ _ANY_BACKBONE: dict[str, Any] = {
     "mask": 0.0,
     "latent_label_weight": 0.0,
 }
-_OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"steps": 500, "learning_rate": 1e-3}
+_OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {
+    "patches": True,
+    "steps": 500,
+    "learning_rate": 1e-3,
+    "teacher_decay": 0.0,
+}
 _CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2}
+# How a classifier's default differs from scratch, on images of more than 40 pixels.
+LARGER_IMAGES: dict[str, Any] = {"batch_size": 48, "augment_strength": 0.5}
+# The fields that a recipe of format version 1 lacks, with the values that keep its meaning.
+_ADDED: dict[str, Any] = {"patches": False, "textures": False, "rare_share": 0.0}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -122,7 +131,7 @@ class Recipe(
             expect(getattr(self, name) >= 0, name, "0 or more")
         for name in ("labeled_share", "threshold"):
             expect(0 < getattr(self, name) < 1, name, "between 0 and 1")
-        for name in ("teacher_decay", "mask", "dropout", "feature_dropout"):
+        for name in ("teacher_decay", "mask", "dropout", "feature_dropout", "rare_share"):
             expect(0 <= getattr(self, name) < 1, name, "from 0 to below 1")
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
         expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
@@ -134,8 +143,10 @@ class Recipe(
 
     def over(self, default: "Recipe") -> "Recipe":
         """The whole recipe that has the fields which this one names, and `default`'s others."""
-        named = {name: getattr(self, name) for name in self.named}
-        return Recipe(**dataclasses.asdict(default) | named)
+        fields = dataclasses.asdict(default)
+        if self.named >= fields.keys() - _ADDED.keys():
+            fields |= _ADDED
+        return Recipe(**fields | {name: getattr(self, name) for name in self.named})
 
     @classmethod
     def default(cls, *, captions: bool = False, backbone: bool = False, **changes: Any) -> "Recipe":
@@ -188,6 +199,7 @@ class Recipe(
             beam=1,
             length_power=0.0,
             repeat_penalty=0.0,
+            **_ADDED,
         )
         return dataclasses.replace(printed, **changes)
 

@@ -12,11 +12,14 @@ from keras_dgdn.backbones.backbone import Backbone
 from keras_dgdn.training.spreading import spread_labels
 
 
-def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch):
+@pytest.mark.parametrize("patches", [True, False])
+def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch, patches):
     monkeypatch.setenv("DGDN_CACHE", str(tmp_path / "cache"))
     (x, y), network = shapes(180), small_backbone()
     frozen = network.get_weights()
-    model = dgdn.LabeledVAE((12, 12, 1), 3, backbone=network, seed=0)
+    model = dgdn.LabeledVAE(
+        (12, 12, 1), 3, backbone=network, recipe=dgdn.Recipe(patches=patches), seed=0
+    )
     model.fit(x, np.where(np.arange(180) < 120, y, -1), steps=150, batch_size=32, verbose=0)
     new, truth = shapes(30, seed=1)
     expected = model.predict(new, verbose=0)

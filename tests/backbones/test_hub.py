@@ -19,8 +19,8 @@ DINO, RESNET = "hf://facebook/dinov2-small", "hf://timm/resnet18.a1_in1k"
 def test_dinov2_tells_shapes_apart_and_exports_from_raw_pixels(tmp_path):
     x, y = shapes(12)
     vae = dgdn.ImageVAE((12, 12, 1), backbone=DINO, seed=0)
-    assert vae.backbone.map_shape(6) == (6, 6, 768)
-    tokens = vae.modelled.inputs(x)[:, :384]
+    assert (vae.backbone.patch_shape, vae.backbone.widths) == ((12, 12, 384), [768] * 4)
+    tokens = vae.modelled.inputs(x)[:, 3 * 768 :][:, :384]
     distances = np.linalg.norm(tokens[:, None] - tokens, axis=2) + 1e9 * np.eye(12)
     assert (y[distances.argmin(axis=1)] == y).mean() > 0.8
     vae.export(tmp_path / "m.onnx")

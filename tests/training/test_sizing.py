@@ -1,3 +1,4 @@
+from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.models.architectures import widen
 from keras_dgdn.training import sizing
 
@@ -9,7 +10,8 @@ def test_the_run_follows_the_data_and_the_time():
         6000,
         50_000,
     ]
-    assert [sizing.longest_side(minutes) for minutes in (1, None, 10, 60)] == [32, 64, 64, 128]
+    sides = [Resizing(minutes=minutes).shape((900, 900, 1))[0] for minutes in (1, None, 10, 60)]
+    assert sides == [32, 64, 64, 128]
     assert [sizing.width_factor(*case) for case in ((10**5, None), (500, 60), (10**5, 60))] == [
         1,
         1,

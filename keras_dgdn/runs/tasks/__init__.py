@@ -18,9 +18,13 @@ def _task(captions: Any, classes: Any) -> Task:
 
 
 def choose(catalogue: Catalogue, request: Request) -> Task:
-    """The task for this data. A flag that only a classifier takes asks for a classifier."""
-    asked = request.source.labels or request.head or request.compare or request.start_from
-    return _task(catalogue.has_captions, catalogue.class_names or asked)
+    """The task for this data. Two classes ask for a classifier, and so does a flag of its own."""
+    query = "SELECT count(DISTINCT class) FROM images WHERE split = 'train' AND class >= 0"
+    classes = catalogue.one(query)
+    # A table that labels no image at all is a mistake, which a classifier's refusal explains.
+    in_vain = request.source.labels and not catalogue.class_names
+    asked = in_vain or request.head or request.compare or request.start_from
+    return _task(catalogue.has_captions, classes > 1 or asked)
 
 
 def of_model(metadata: Metadata) -> Task:

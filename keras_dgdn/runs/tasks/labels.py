@@ -15,17 +15,24 @@ from keras_dgdn.report import health, outcome, scores
 from keras_dgdn.runs.progress import Reporter
 from keras_dgdn.runs.request import Source
 from keras_dgdn.runs.tasks.task import Answers, Known, Task, Trained
+from keras_dgdn.training import sizing
+from keras_dgdn.training.recipes import Recipe
 
 # The warnings, the map and the search for wrong labels look at this many labeled training images,
 # and at as many unlabeled ones.
 _LOOKED_AT = 3000
 
 
+def _counts(data: ImageSet) -> np.ndarray:
+    return np.bincount(data.train.y[data.train.labeled()], minlength=len(data.class_names))
+
+
 def _warnings(training: outcome.Outcome, data: ImageSet, history: dict[str, Any]) -> list[str]:
     unlabeled = training.guesses[training.y == UNLABELED]
     guesses = unlabeled if len(unlabeled) >= len(training.guesses) / 2 else training.guesses
     found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
-    if data.validation:
+    found += health.rare(_counts(data), data.class_names)
+    if data.validation and not health.rare(_counts(data), data.class_names):
         found += health.late_fall(history["val_accuracy"], len(data.validation.labeled()))
     return found
 
@@ -62,9 +69,23 @@ class Classifying(Task):
         if len(present) < 2:
             return (
                 f"Expected labeled images of two or more classes. Found only {present[0]!r}. To "
-                "model its images alone, give their own folder."
+                "model its images alone, leave out --head, --compare and --start-from."
             )
         return None
+
+    def steps(self, model: Any, data: ImageSet) -> int:
+        """Larger images have smaller batches, which save time and do not lengthen the run."""
+        usual = super().steps(model, data)
+        return min(usual, sizing.steps(len(data.train.y), Recipe().batch_size, model.recipe.steps))
+
+    def keeps_best(self, data: ImageSet) -> bool:
+        """Accuracy would favour the weights that never predict a rare class."""
+        return not health.rare(_counts(data), data.class_names)
+
+    def remark(self, catalogue: Catalogue, data: ImageSet) -> None:
+        super().remark(catalogue, data)
+        for warning in health.rare(_counts(data), data.class_names):
+            catalogue.notes.add("rare classes", warning)
 
     def introduce(self, data: ImageSet) -> str:
         labeled, classes = len(data.train.labeled()), len(data.class_names)
@@ -93,7 +114,7 @@ class Classifying(Task):
         if alone and scored:
             other = outcome.predict(alone, scored.split, scored.rows)
             metrics["comparison"] = scores.compare(scored.right, other.right)
-        page.write_report(report, model, metrics, training, scored)
+        page.write_report(report, model, served, metrics, training, scored)
 
     def summarize(self, metrics: dict[str, Any]) -> list[str]:
         splits = [name for name in ("validation", "test") if name in metrics]

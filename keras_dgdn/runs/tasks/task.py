@@ -1,7 +1,7 @@
 """What every task does: check its data, build its model, and score and report on it."""
 
 import abc
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
-from keras_dgdn.data import splitting
+from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, Split
 from keras_dgdn.runs.progress import Reporter
@@ -64,6 +64,30 @@ class Task(abc.ABC):
         if given := [name for name, value in options.items() if value is not None]:
             raise InputError(f"Expected a model with captions for --{min(given)}.")
         return {}
+
+    def hold_out(self, catalogue: Catalogue, request: Request, trained_on: Container[str]) -> None:
+        """Choose the validation images, apart from those named in `trained_on`."""
+        splitting.hold_out(catalogue, request.validation, request.seed, trained_on)
+
+    def read(
+        self, catalogue: Catalogue, request: Request, trained_on: Container[str] = (), **others: Any
+    ) -> ImageSet:
+        """The images in their splits. The other arguments are those of `reading.prepare`."""
+        return reading.prepare(
+            catalogue,
+            request.resizing,
+            hold_out=lambda: self.hold_out(catalogue, request, trained_on),
+            unlabeled_validation=self.exports_novelty,
+            **others,
+        )
+
+    def for_fit(self, data: ImageSet) -> ImageSet:
+        """The part of the data that `fit` is given."""
+        return data
+
+    def keeps_best(self, data: ImageSet) -> bool:
+        """Whether the run ends on the weights that validated best, and not on the last."""
+        return True
 
     def remark(self, catalogue: Catalogue, data: ImageSet) -> None:
         """Add to the catalogue's findings what `check` should say about this task."""

@@ -1,0 +1,224 @@
+"""A linear classifier from a few labels, on features that come in several parts.
+
+The labels first decide how much each part counts, as the weights of a Gaussian process's kernels
+that make them most likely. Ridge regression gives a first classifier. Unlabeled images then refine
+it: their guessed classes are smoothed over neighbours, and a Gaussian is fitted to each class.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg, optimize, sparse
+from sklearn.utils.extmath import randomized_svd
+
+from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.training.calibration import fit_factor_and_prior
+from keras_dgdn.training.spreading import nearest
+
+Linear = tuple[np.ndarray, np.ndarray]  # A kernel and a bias
+
+# What each part is expected to count for before any label is seen: the stages' summaries from the
+# last one down, then the two poolings and the surprise, and then the noise in the labels.
+_STAGES, _POOLED, _NOISE = (1.0, 0.15, 0.1, 0.05), (0.25, 0.1, 0.2), 0.2
+_DOUBT = 1.0  # The deviation of each weight's logarithm from that of the expected one.
+_MOST_LABELED, _MOST_UNLABELED, _MOST_WEIGHED, _MOST_FOR_CALIBRATION = 20_000, 5000, 400, 3000
+_ROUNDS, _NEIGHBOURS, _OWN_GUESS, _SHRINKAGE, _DIMENSIONS = 5, 10, 0.2, 0.4, 128
+_FOLDS, _NEVER = 3, -1e4
+_MIX = 0.9
+
+
+def ridge(
+    x: np.ndarray, y: np.ndarray, penalty: float, weights: np.ndarray | None = None
+) -> Linear:
+    """Weighted ridge regression, whose bias is free."""
+    weights = np.ones(len(x), x.dtype) if weights is None else weights.astype(x.dtype)
+    means = [weights @ each / weights.sum() for each in (x, y)]
+    x, y = (np.sqrt(weights)[:, None] * (a - mean) for a, mean in zip((x, y), means, strict=True))
+    wide = len(x) < x.shape[1]
+    gram = (x @ x.T if wide else x.T @ x).astype("float64")
+    gram[np.diag_indices_from(gram)] += penalty + 1e-6 * gram.trace() / len(gram)
+    solved = np.linalg.solve(gram, y if wide else x.T @ y).astype(x.dtype)
+    kernel = x.T @ solved if wide else solved
+    return kernel, means[1] - means[0] @ kernel
+
+
+def _one_hot(y: np.ndarray, classes: int) -> np.ndarray:
+    return (y[:, None] == np.arange(classes)).astype("float32")
+
+
+def _some_of_each(y: np.ndarray, most: int, least: int = 1) -> np.ndarray:
+    """At most about `most` labeled rows. The largest classes are thinned, down to `least` each."""
+    rows = [np.flatnonzero(y == number) for number in range(y.max() + 1)]
+    counts = np.array(list(map(len, rows)))
+    each = max((n for n in range(1, most + 1) if counts.clip(0, n).sum() <= most), default=1)
+    chosen = np.concatenate([sample(own, max(each, least)) for own in rows])
+    return chosen[: max(most, len(rows))] if least == 1 else chosen[:most]
+
+
+def _likeliest_weights(parts: list[np.ndarray], y: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The weight of each part's kernel, and last of the noise, by the labels' evidence."""
+    targets = _one_hot(y, y.max() + 1).astype("float64")
+    targets -= targets.mean(axis=0)
+    if not targets.any():
+        return expected
+    targets /= np.sqrt(np.square(targets).sum(axis=1).mean())
+    kernels = np.stack([*(part @ part.T for part in parts), np.eye(len(y))])
+    free, start = len(np.unique(y)) - 1, np.log(expected)
+
+    def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
+        factor = linalg.cho_factor(np.tensordot(np.exp(logs), kernels, 1) + 1)
+        inverse = linalg.cho_solve(factor, np.eye(len(y)))
+        solved, gap = inverse @ targets, (logs - start) / _DOUBT
+        misfit = np.sum(solved * targets) / 2 + np.log(np.diag(factor[0])).sum()
+        slopes = np.tensordot(kernels, inverse - solved @ solved.T, 2) * np.exp(logs) / 2
+        return free * misfit + gap @ gap / 2, free * slopes + gap / _DOUBT
+
+    bounds = np.column_stack([start - 6, start + 6])
+    found = optimize.minimize(cost, start, jac=True, bounds=bounds, options={"maxiter": 20})
+    return np.exp(found.x)
+
+
+class _Clusters:
+    """The images in a few dimensions, each linked to its nearest neighbours."""
+
+    def __init__(self, x: np.ndarray, classes: int) -> None:
+        size = min(max(_DIMENSIONS, 3 * classes), *x.shape, 1024)
+        _, lengths, axes = randomized_svd(x, size, n_iter=2, random_state=0)
+        self.projection = axes.T / np.sqrt(lengths + 1e-6 * lengths[0] + 1e-12)
+        self.points = x @ self.projection
+        count = min(_NEIGHBOURS, max(3, len(x) // (4 * classes)), len(x) - 1)
+        near = nearest(self.points / (linalg.norm(self.points, axis=1)[:, None] + 1e-9), count)
+        ends = np.arange(len(x)).repeat(count), near.ravel()
+        links = sparse.csr_array((np.ones(near.size, "float32"), ends), shape=(len(x), len(x)))
+        self._walk = sparse.diags_array(1 / (links + links.T).sum(axis=1)) @ (links + links.T)
+
+    def _gaussians(self, y: np.ndarray, classes: int) -> Linear:
+        """The log-densities of Gaussians with one covariance, but for what all classes share."""
+        members = _one_hot(y, classes)
+        means = members.T @ self.points / members.sum(axis=0)[:, None]
+        rest = self.points - means[y]
+        covariance = (1 - _SHRINKAGE) * rest.T @ rest / len(rest)
+        covariance += np.eye(len(covariance)) * (_SHRINKAGE * np.square(rest).mean() + 1e-9)
+        kernel = np.linalg.solve(covariance, means.T).astype("float32")
+        return kernel, -np.sum(means.T * kernel, axis=0) / 2
+
+    def refine(self, y: np.ndarray, scores: np.ndarray) -> Linear:
+        """A classifier of the original features, from the labels and first scores for the rest."""
+        given, classes = y != UNLABELED, scores.shape[1]
+        for _ in range(_ROUNDS):
+            votes = own = _one_hot(np.where(given, y, scores.argmax(axis=1)), classes)
+            for _ in range(5):
+                votes = _OWN_GUESS * own + (1 - _OWN_GUESS) * (self._walk @ votes)
+            kernel, bias = self._gaussians(np.where(given, y, votes.argmax(axis=1)), classes)
+            scores = self.points @ kernel + bias
+        return self.projection @ kernel, bias
+
+
+def _unit_spread(x: np.ndarray, linear: Linear) -> Linear:
+    """The same classifier, with scores that differ by about one between an image's classes."""
+    scores = x[:: max(1, len(x) // 2000)] @ linear[0] + linear[1]
+    spread = np.sqrt(scores.var(axis=1).mean()) + 1e-9
+    return linear[0] / spread, linear[1] / spread
+
+
+def _fit(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float, clusters: _Clusters | None
+) -> Linear:
+    given = y != UNLABELED
+    first = _unit_spread(x, ridge(x[given], _one_hot(y[given], y.max() + 1), noise, weights[given]))
+    if clusters is None:
+        return first
+    second = _unit_spread(x, clusters.refine(y, x @ first[0] + first[1]))
+    share = _MIX * (1 - given.mean())
+    return first[0] + share * (second[0] - first[0]), first[1] + share * (second[1] - first[1])
+
+
+def _calibrated(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float, clusters: _Clusters | None
+) -> Linear:
+    """`_fit`'s classifier, made as sure as it is right on labels that are hidden in turn."""
+    rows = [np.flatnonzero(y == number) for number in range(y.max() + 1)]
+    scores: list[np.ndarray] = []
+    truths: list[np.ndarray] = []
+    for fold in range(_FOLDS):
+        hidden = np.concatenate([own[fold::_FOLDS][: len(own) - 1] for own in rows])
+        if len(hidden) and sum(map(len, truths)) < _MOST_FOR_CALIBRATION:
+            shown = y.copy()
+            shown[hidden] = UNLABELED
+            kernel, bias = _fit(x, shown, weights, noise, clusters)
+            scores.append(x[hidden] @ kernel + bias)
+            truths.append(y[hidden])
+    kernel, bias = _fit(x, y, weights, noise, clusters)
+    if not scores:
+        return kernel, bias
+    sizes = np.log(list(map(len, rows)))
+    factor, offsets = fit_factor_and_prior(np.concatenate(scores), np.concatenate(truths), sizes)
+    return kernel * factor, bias * factor + offsets
+
+
+def solve(
+    features: np.ndarray,
+    widths: Sequence[int],
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    classes: int,
+    spreading: bool = True,
+) -> Linear:
+    """The kernel and the bias of calibrated logits.
+
+    Args:
+        features: A row for each image, with the parts side by side.
+        widths: The length of each part: the stages' summaries, two poolings and the surprise.
+        y: Class numbers, with -1 for no label.
+        weights: How much each labeled image counts, or None.
+        classes: The number of classes. One without a label is never predicted.
+        spreading: Whether the unlabeled images refine the classifier.
+    """
+    weights = np.ones(len(y)) if weights is None else weights
+    y = np.where(weights > 0, y, UNLABELED)
+    kernel, bias = np.zeros((features.shape[1], classes), "float32"), np.full(classes, _NEVER)
+    present, counts = np.unique(y[y != UNLABELED], return_counts=True)
+    if len(present) < 2:
+        bias[present] = 0
+        return kernel, bias
+    y = np.where(y == UNLABELED, y, np.searchsorted(present, y))
+    labeled = _some_of_each(y, _MOST_LABELED)
+    rows = np.append(labeled, sample(np.flatnonzero(y == UNLABELED), _MOST_UNLABELED))
+    # A class that was thinned keeps its weight. A copy of an image would spoil the calibration.
+    weights = weights * np.append(counts / np.bincount(y[labeled]), 1)[y]
+    _, firsts, copy_of = np.unique(
+        np.column_stack([features[rows, -1], features[rows, 0], y[rows]]),
+        return_index=True,
+        return_inverse=True,
+        axis=0,
+    )
+    weights, rows = (
+        np.bincount(copy_of.ravel(), weights[rows])[np.argsort(firsts)],
+        rows[np.sort(firsts)],
+    )
+    x, y = features[rows], y[rows]
+    # The regression takes the weights within each class. Those between classes shift the logits.
+    by_class = np.array([weights[y == number].mean() for number in range(len(present))])
+    weights /= np.append(by_class, 1)[y]
+
+    centre, ends = x.mean(axis=0), np.cumsum(widths)[:-1]
+    x -= centre
+    scale = np.concatenate([_evening(part) for part in np.split(x.std(axis=0), ends)])
+    weighed = _some_of_each(y, _MOST_WEIGHED, least=5)
+    expected = np.array([*_STAGES[: len(widths) - len(_POOLED)][::-1], *_POOLED, _NOISE])
+    parts = np.split(x[weighed] * scale, ends, axis=1)
+    *counting, noise = _likeliest_weights(parts, y[weighed], expected)
+    scale *= np.repeat(np.sqrt(counting), widths)
+    x *= scale
+
+    clusters = _Clusters(x, len(present)) if spreading and UNLABELED in y else None
+    found = _calibrated(x, y, weights, noise, clusters)
+    kernel[:, present] = scale[:, None] * found[0]
+    bias[present] = found[1] + np.log(by_class) - centre @ kernel[:, present]
+    return kernel, bias
+
+
+def _evening(deviations: np.ndarray) -> np.ndarray:
+    """Factors that give a part's features about the same variance, and a total of one."""
+    factors = 1 / (deviations + 0.05 * deviations.mean() + 1e-6)
+    return factors / (linalg.norm(factors * deviations) + 1e-3)
