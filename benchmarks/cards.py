@@ -1,4 +1,4 @@
-"""Write each preset's card, the zoo's index and the table in docs/zoo.md, from the presets' files.
+"""Write the presets' cards, their index and the table in docs/guides/zoo.md, from their files.
 
 Usage: python benchmarks/cards.py
 
@@ -39,7 +39,7 @@ def describe(folder: Path) -> tuple[Manifest, str]:
     }
     manifest = dataclasses.replace(presets.read_manifest(folder), card=card)
     size = sum(file.bytes for file in manifest.files.values()) / 1e6
-    link = f"[`{folder.name}`](../zoo/{folder.name}/{README})"
+    link = f"[`{folder.name}`](../../zoo/{folder.name}/{README})"
     cells = link, text["summary"], score, published, cost, f"{size:.1f} MB"
     return manifest, f"| {' | '.join(cells)} |\n"
 
@@ -54,7 +54,7 @@ def pages() -> dict[Path, str]:
         found |= {folder / MANIFEST: manifest.to_json(), folder / README: card_page(manifest)}
         rows.append(row)
     found[ROOT / "zoo" / presets.INDEX] = json.dumps([folder.name for folder in folders]) + "\n"
-    page, table = ROOT / "docs" / "zoo.md", _HEADER + "".join(rows)
+    page, table = ROOT / "docs" / "guides" / "zoo.md", _HEADER + "".join(rows)
     found[page] = re.sub(r"\| Preset \|.*\n(\|.*\n)*", lambda _: table, page.read_text("utf-8"))
     return found
 

@@ -16,9 +16,9 @@ import flickr8k
 import keras
 import numpy as np
 import splits
-from backbone import regression_error
 from PIL import Image
 from ratios import hardware
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import keras_dgdn as dgdn
@@ -50,6 +50,24 @@ def train(plan: dict[str, Any], path: Path, x: Any, y: Any, held_out: Any = None
     minutes = round(checkpoint.seconds / 60, 1)
     cost = {"kept_step": checkpoint.best_step, "minutes": minutes, "hardware": hardware()}
     return model.plain_copy(), cost
+
+
+def regression_error(
+    model: Any, x: np.ndarray, y: np.ndarray, x_scored: np.ndarray, y_scored: np.ndarray
+) -> float:
+    """The least error of several regressions. Choosing on the scored images favours them."""
+    summaries = [rows[:, : model.backbone.channels] for rows in (x, x_scored)]
+    centre, spread = summaries[0].mean(axis=0), summaries[0].std(axis=0)
+    maps = [
+        model.modelled.in_batches(model.modelled.to_unit, rows).reshape(len(rows), -1)
+        for rows in (x, x_scored)
+    ]
+    errors = []
+    for known, scored in (summaries, [(rows - centre) / spread for rows in summaries], maps):
+        for strength in (0.001, 0.01, 0.1, 1, 10):
+            fitted = LogisticRegression(C=strength, max_iter=1000).fit(known, y)
+            errors.append(1 - fitted.score(scored, y_scored))
+    return min(errors)
 
 
 def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:

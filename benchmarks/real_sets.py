@@ -48,12 +48,16 @@ def _held_out(groups: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % 3 == 0
 
 
-def load(data: Path, cifar10: Path, name: str, backbone: Any, validation: bool) -> RealSet:
+def load(
+    data: Path, cifar10: Path, name: str, backbone: Any, validation: bool, size: int | None = None
+) -> RealSet:
     """One set. With `validation`, a third of its training split stands in for the test split."""
     if name in FOLDERS:
         table = data / name / "labels.csv"
         with warnings.catch_warnings(action="ignore"):
-            read = dgdn.read_images(data / name / "images", table, backbone=backbone, validation=0)
+            read = dgdn.read_images(
+                data / name / "images", table, backbone=backbone, size=size, validation=0
+            )
         assert read.test
         names, files = read.class_names, [list(read.train.files), list(read.test.files)]
         arrays = [read.train.x[:], read.train.y, read.test.x[:], read.test.y]

@@ -14,7 +14,7 @@ from dgdn_runtime.preprocessing import as_images
 from keras_dgdn.data.images import UNLABELED, Images, ImageSet, Track, sample
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.targets import Targets
-from keras_dgdn.training import datasets, length
+from keras_dgdn.training import datasets, length, sizing
 from keras_dgdn.training.batches import ArrayBatches, Mixer
 from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.recipes import Recipe
@@ -122,19 +122,19 @@ class Feeder:
         given: Given | None,
     ) -> Feed:
         """Batches that mix labeled and unlabeled images, after the `done` steps of earlier fits."""
-        known = np.zeros(len(x), bool) if y is None else self.targets.learn(y)
+        known: Any = np.zeros(len(x), bool) if y is None else self.targets.learn(y)
         if self.targets.head_alone and not known.all():
             x = x.subset(known) if isinstance(x, Images) else x[known]
             y, known = y[known], known[known]
         x = self.modelled.training_inputs(x, track)
-        if (
-            y is not None
-            and (wider := self.targets.widen(self.modelled, x, y, self.recipe)) is not y
-        ):
+        wider = y if y is None else self.targets.widen(self.modelled, x, y, self.recipe)
+        if spread := wider is not y:
             y, known = wider, wider != UNLABELED
         weights = self.targets.weights(y, self.recipe, given)
         mixer = Mixer(known, asked.batch_size, self.recipe.labeled_share, seed, weights)
         usual = self.targets.usual_steps(self.recipe, int(known.sum()), mixer.labeled_per_step)
+        if spread and self.modelled.has_pixels:
+            usual = sizing.after_spreading(len(y), asked.batch_size, usual)
         run = asked.plan(usual, asked.epochs and mixer.steps_per_pass)
         # A later call to `fit` goes on through the data rather than starting again.
         first = asked.initial_epoch * run.steps_per_epoch or done

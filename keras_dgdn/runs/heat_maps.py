@@ -22,8 +22,8 @@ _LONGEST_SIDE = 2048
 def _in_its_own_shape(file: str, scale: Preprocessing) -> np.ndarray:
     header = decoding.inspect(file)
     factor = min(1, _LONGEST_SIDE / max(header.height, header.width))
-    size = (max(1, round(side * factor)) for side in (header.height, header.width))
-    return dataclasses.replace(scale, image_shape=(*size, scale.image_shape[2])).read(file)
+    height, width = (max(1, round(side * factor)) for side in (header.height, header.width))
+    return dataclasses.replace(scale, image_shape=(height, width, scale.image_shape[2])).read(file)
 
 
 def _check(predictor: Predictor, paths: list[Path], folder: Path) -> None:

@@ -88,7 +88,7 @@ class UnlabeledFields:
         neighbours: Labels first spread to images on whose class this many nearest neighbours
             agree. With 0 they do not.
         textures: Whether they do so from scratch, by statistics of the images' texture, where
-            those find the given labels again.
+            those find the given labels again. A run that is given no length is then shorter.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
         threshold: How sure a prediction must be to become the target of a distorted copy.
         teacher_decay: That prediction comes from a running average of the weights, which keeps this

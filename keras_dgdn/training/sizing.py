@@ -6,6 +6,7 @@ from keras_dgdn.training.recipes import Recipe
 
 _LEAST_STEPS, _MOST_PASSES, _LEAST_PASSES = 1000, 150, 5
 _LEAST_CAPTION_STEPS = 400
+_LEAST_SPREAD_STEPS, _SPREAD_PASSES = 600, 40
 
 
 def width_factor(images: int, minutes: float | None) -> int:
@@ -19,6 +20,11 @@ def steps(images: int, batch_size: int, usual: int) -> int:
     return math.ceil(
         max(min(usual, _MOST_PASSES * per_pass), _LEAST_PASSES * per_pass, _LEAST_STEPS)
     )
+
+
+def after_spreading(images: int, batch_size: int, usual: int) -> int:
+    """Once labels have spread to most of the images, the network has far less to find out."""
+    return min(usual, max(_LEAST_SPREAD_STEPS, math.ceil(_SPREAD_PASSES * images / batch_size)))
 
 
 def caption_steps(recipe: Recipe, captioned: int, per_step: int) -> int:

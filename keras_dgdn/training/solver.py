@@ -22,7 +22,7 @@ Linear = tuple[np.ndarray, np.ndarray]  # A kernel and a bias
 _STAGES, _POOLED, _NOISE = (1.0, 0.15, 0.1, 0.05), (0.25, 0.1, 0.2), 0.2
 _DOUBT = 1.0  # The deviation of each weight's logarithm from that of the expected one.
 _MOST_LABELED, _MOST_UNLABELED, _MOST_WEIGHED, _MOST_FOR_CALIBRATION = 20_000, 5000, 400, 3000
-_ROUNDS, _NEIGHBOURS, _OWN_GUESS, _SHRINKAGE, _DIMENSIONS = 5, 10, 0.2, 0.4, 128
+_ROUNDS, _NEIGHBOURS, _OWN_GUESS, _SHRINKAGE, _DIMENSIONS = 8, 10, 0.2, 0.4, 128
 _FOLDS, _NEVER = 3, -1e4
 _MIX = 0.9
 
@@ -199,7 +199,7 @@ def solve(
     x, y = features[rows], y[rows]
     # The regression takes the weights within each class. Those between classes shift the logits.
     by_class = np.array([weights[y == number].mean() for number in range(len(present))])
-    weights /= np.append(by_class, 1)[y]
+    weights = weights / np.append(by_class, 1)[y]
 
     centre, ends = x.mean(axis=0), np.cumsum(widths)[:-1]
     x -= centre

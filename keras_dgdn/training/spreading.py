@@ -126,7 +126,8 @@ def _points(images: Any, rows: np.ndarray, scale: Preprocessing, describe: Any) 
     batches = (images[rows[i : i + size]] for i in range(0, len(rows), size))
     units = ((each.astype("float32") - scale.low) / (scale.high - scale.low) for each in batches)
     groups = zip(*map(describe, units), strict=True)
-    return _unit(np.hstack([_evened(np.concatenate(group)) for group in groups]))
+    pairs = zip(groups, textures.WEIGHTS, strict=False)
+    return _unit(np.hstack([weight * _evened(np.concatenate(group)) for group, weight in pairs]))
 
 
 def spread_by_texture(

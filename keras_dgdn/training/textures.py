@@ -12,6 +12,8 @@ _QUANTILES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 # The eight neighbours of a pixel, in a ring.
 _RING = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
 _TINY = 1e-3
+# How much each group of `statistics` counts. The first changes with the light.
+WEIGHTS = (0.6, 1.0, 1.0, 1.0)
 
 
 def _shifted(planes: np.ndarray, down: int, right: int) -> np.ndarray:
@@ -42,14 +44,6 @@ def _edges(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.hstack(strength), np.hstack(evenness), np.hstack(directions)
 
 
-def _patterns(planes: np.ndarray) -> np.ndarray:
-    """Local binary patterns (Ojala et al., 2002): how often so many neighbours are brighter."""
-    brighter = np.stack([_shifted(planes, *way) > _shifted(planes, 0, 0) for way in _RING])
-    in_one_arc = (brighter != np.roll(brighter, 1, axis=0)).sum(axis=0) <= 2
-    kinds = _flat(np.where(in_one_arc, brighter.sum(axis=0), 9))
-    return np.sqrt(np.stack([(kinds == kind).mean(axis=1) for kind in range(10)], axis=1))
-
-
 def _tones(images: np.ndarray, grey: np.ndarray) -> np.ndarray:
     """The spread of the brightness, and of how each channel differs from it."""
     tints = list(np.moveaxis(images, 3, 0) - grey) if images.shape[3] > 1 else []
@@ -68,8 +62,8 @@ def layout(images: np.ndarray) -> list[np.ndarray]:
 def statistics(images: np.ndarray) -> list[np.ndarray]:
     """Several groups of statistics, each with a row for every image. Pixels run from 0 to 1."""
     planes = images.mean(axis=3)
-    tones, levels = _tones(images, planes), []
+    tones, levels = _tones(images, planes), list[tuple[np.ndarray, ...]]()
     while len(levels) < _LEVELS and min(planes.shape[1:]) >= _SMALLEST:
-        levels.append([*_edges(planes), _patterns(planes)])
+        levels.append(_edges(planes))
         planes = ndimage.gaussian_filter(planes, (0, 1, 1))[:, ::2, ::2]
     return [tones, *(np.hstack(group) for group in zip(*levels, strict=True))]

@@ -11,7 +11,7 @@ import keras_dgdn as dgdn
 from keras_dgdn.models import precision
 from keras_dgdn.models.architectures import choose, parse
 
-# The rows of docs/paper.md's table of networks: the images' side, the classes and the network.
+# The rows of the networks in docs/research/paper.md: the images' side, the classes and the network.
 PAPER_DATA = {
     row[0]: (int(row[1]), int(row[2].replace(",", "") or 0), row[3])
     for row in re.findall(

@@ -127,7 +127,8 @@ class Captioning(Task):
             predictor.seen = seen
         found = [(said.caption or "", catalogue.captions_of(it.image)) for said, it in answers()]
         captions, references = zip(*found, strict=True)
-        scored = caption_scores.score(captions, references, meteor=True) | {"perplexity": None}
+        scored: dict[str, Any] = caption_scores.score(captions, references, meteor=True)
+        scored["perplexity"] = None
         if scored["meteor"] is None:
             reporter.say("There is no METEOR score, which needs Java.")
         try:

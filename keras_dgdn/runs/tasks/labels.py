@@ -74,9 +74,14 @@ class Classifying(Task):
         return None
 
     def steps(self, model: Any, data: ImageSet) -> int:
-        """Larger images have smaller batches, which save time and do not lengthen the run."""
-        usual = super().steps(model, data)
-        return min(usual, sizing.steps(len(data.train.y), Recipe().batch_size, model.recipe.steps))
+        usual, (x, y, *_) = super().steps(model, data), data.train
+        if not model.modelled.has_pixels:
+            return usual
+        model.modelled.adopt(data)
+        if model.targets.widen(model.modelled, x, y, model.recipe) is not y:
+            return sizing.after_spreading(len(y), model.usual_batch_size, usual)
+        # Larger images have smaller batches to save time, so those must not lengthen the run.
+        return min(usual, sizing.steps(len(y), Recipe().batch_size, model.recipe.steps))
 
     def keeps_best(self, data: ImageSet) -> bool:
         """Accuracy would favour the weights that never predict a rare class."""
