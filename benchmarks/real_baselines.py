@@ -1,4 +1,4 @@
-"""What a user would try in place of keras-dgdn. Each function gives scores for the scored images."""
+"""What a user would try in place of keras-dgdn. Each function scores the held-out images."""
 
 from typing import Any
 

@@ -63,7 +63,7 @@ class Bench:
         return found
 
     def _on_masks(self, results: list[Any], found: np.ndarray) -> dict[str, float]:
-        """How often the hottest place is within a sixteenth of the side of a found defect's mask."""
+        """How often a found defect's hottest place is within a sixteenth of a side of its mask."""
         folder, hits = self.args.data / self.name / "masks", []
         for row in np.flatnonzero(found) if folder.is_dir() else ():
             with Image.open(folder / f"{Path(self.large.scored_files[row]).stem}.png") as file:

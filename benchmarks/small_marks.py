@@ -55,9 +55,8 @@ def main() -> None:
             hottest = [np.unravel_index(np.argmax(heat), np.shape(heat)) for heat in heats]
             found = (np.array(hottest) + 0.5) * _SIDE / np.shape(heats[0])
             near = np.mean(np.abs(found - places).max(axis=1) <= _SIDE / 16)
-            print(
-                f"Size {size}: AUROC {run.metrics['test']['auroc']:.3f}, hottest on the mark {near:.0%}"
-            )
+            auroc = run.metrics["test"]["auroc"]
+            print(f"Size {size}: AUROC {auroc:.3f}, hottest on the mark {near:.0%}")
 
 
 if __name__ == "__main__":

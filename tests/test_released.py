@@ -54,7 +54,7 @@ SIGNATURES = {
     "contrast_weight contrast_temperature augment augment_strength batch_size image_batch_size "
     "labeled_share steps learning_rate muon schedule weight_decay feature_side feature_dropout "
     "neighbours caption_units word_size dropout code_every_step attention tie_words bag_weight "
-    "pack caption_passes beam length_power repeat_penalty",
+    "pack caption_passes beam length_power repeat_penalty patches textures rare_share",
     "Recipe.default": "* captions backbone",
     "Recipe.paper": "",
     "read_images": f"images labels * captions size like validation seed {COLUMNS} group_column "
@@ -65,7 +65,7 @@ SIGNATURES = {
     "minutes augment backbone compare start_from recipe head cell two_step architecture overwrite "
     "verbose progress",
     "Run": "path * backbone",
-    "Run.predict": "images * on_error",
+    "Run.predict": "images * on_error heat_maps",
     "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
     "Run.suggest": "images labels count * file_column label_column group_column progress",
     "load": "path custom_objects * backbone",
@@ -96,7 +96,7 @@ SIGNATURES = {
     "runtime.ServedModel.predict": "images",
     "runtime.ServedModel.stream": "images * on_error",
     "runtime.ServedModel.read": "source",
-    "runtime.Prediction": "file label probability probabilities code caption novelty novel",
+    "runtime.Prediction": "file label probability probabilities code caption novelty novel heat",
 }
 TABLE = "--labels --file-column --label-column"
 CAPTIONS = "--captions --caption-column"
@@ -107,7 +107,7 @@ COMMANDS = {
     "train": f"images {READING} --out --steps --minutes --augment --backbone --compare "
     "--start-from --recipe --head --cell --two-step --architecture --overwrite --verbose",
     "predict": "model images --json --csv --device --beam --temperature --draws --seed --novelty "
-    "--backbone",
+    "--backbone --heat-maps",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",
     "suggest": f"model images {TABLE} --group-column --count --out --overwrite --device --backbone",
     "embed": "model images --out --overwrite --device --backbone",

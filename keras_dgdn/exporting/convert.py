@@ -30,6 +30,17 @@ def _stop_carrying_constants(loop: onnx.NodeProto) -> None:
         node.input[:] = [outer.get(name, name) for name in node.input]
 
 
+def _store_once(graph: onnx.GraphProto) -> None:
+    """Let a matrix that has the values of a convolution's kernel be that kernel, reshaped."""
+    kernels = {each.raw_data: each.name for each in graph.initializer if len(each.dims) == 4}
+    for matrix in [each for each in graph.initializer if len(each.dims) == 2]:
+        if kernel := matrix.raw_data and kernels.get(matrix.raw_data):
+            shape = onnx.numpy_helper.from_array(np.array(matrix.dims), f"{matrix.name}/shape")
+            reshape = onnx.helper.make_node("Reshape", [kernel, shape.name], [matrix.name])
+            graph.node.insert(0, reshape)
+            matrix.CopyFrom(shape)
+
+
 def _erfc(graph: Any, node: Any, name: str, _: Any) -> Any:
     """ONNX has no erfc, which exact GELU is made of. It is 1 - erf."""
     one = graph.make_const(f"{name}/one", np.ones((), "float32"))
@@ -52,6 +63,7 @@ def convert(function: Callable[[Any], dict[str, Any]], pixels: Preprocessing) ->
     for node in graph.graph.node:
         if node.op_type == "Loop":
             _stop_carrying_constants(node)
+    _store_once(graph.graph)
     # Programs that take the other outputs by their position keep working.
     graph.graph.output.sort(key=lambda output: output.name == "heat")
     graph.ir_version = IR_VERSION

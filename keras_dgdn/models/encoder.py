@@ -131,14 +131,23 @@ class EncoderStage(keras.layers.Layer):
         maps = self._convolve(inputs, kernel)
         return maps if bias is None else maps + ops.cast(bias, maps.dtype)
 
+    def _refold(self) -> tuple[Tensor, Tensor] | None:
+        if not self.norm:
+            return None
+        factor = ops.rsqrt(self.norm.moving_variance + self.norm.epsilon)
+        return factor, self.norm.beta - self.norm.moving_mean * factor
+
     def transposed(self, weights: Tensor) -> Tensor:
-        """The weights on the inputs that give what `weights` do on the maps before activation."""
-        if self.norm:
-            weights = weights * ops.rsqrt(self.norm.moving_variance + self.norm.epsilon)
-        kernel = self._filters()
+        """The weights on the inputs that give what `weights` do on the `normalized` maps.
+
+        The kernel has the values and the order of an export's convolution, so it is stored once.
+        """
+        kernel = self._filters() * refold[0] if (refold := self._refold()) else self._filters()
         if tuple(weights.shape[1:3]) == (1, 1) and self.padding == "valid":  # This is faster.
-            flat = ops.transpose(ops.reshape(kernel, (-1, kernel.shape[3])))
-            return ops.reshape(ops.matmul(weights[:, 0, 0], flat), (-1, *kernel.shape[:3]))
+            height, width, channels, filters = kernel.shape
+            flat = ops.reshape(ops.transpose(kernel, (3, 2, 0, 1)), (filters, -1))
+            found = ops.matmul(ops.reshape(weights, (-1, filters)), flat)
+            return ops.transpose(ops.reshape(found, (-1, channels, height, width)), (0, 2, 3, 1))
         return ops.conv_transpose(
             weights, kernel, padding=self.padding, data_format="channels_last"
         )
@@ -151,11 +160,7 @@ class EncoderStage(keras.layers.Layer):
 
     def normalized(self, inputs: Tensor, rescale: Any = None) -> Tensor:
         """`maps`, with the normalization folded in."""
-        refold = None
-        if self.norm:
-            factor = ops.rsqrt(self.norm.moving_variance + self.norm.epsilon)
-            refold = factor, self.norm.beta - self.norm.moving_mean * factor
-        return self.maps(inputs, rescale, refold)
+        return self.maps(inputs, rescale, self._refold())
 
 
 def _split(maps: Tensor, count: Any) -> list[Tensor]:
@@ -226,7 +231,7 @@ class Encoder(keras.layers.Layer):
         return Posterior(mean, mean, log_deviation, pooled, maps)
 
     def upper_maps(self, images: Tensor, factor: Tensor, offset: Tensor) -> list[Tensor]:
-        """As `infer_top`: the last stage but one's map before and after pooling, and the top map."""
+        """As `infer_top`, after the map below the last stage before and after its pooling."""
         maps, rescale = images, cast(Any, (factor, offset - self.centre))
         *lowest, below, last = self.stages
         for stage in lowest:

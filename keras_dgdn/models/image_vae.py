@@ -20,12 +20,10 @@ from keras_dgdn.generative import likelihood
 from keras_dgdn.generative.inpainting import Filler
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.generative.novelty import NoveltyScale
-from keras_dgdn.inference import chains
-from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.layers import replicas
 from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import architectures, averaging, precision, summary
+from keras_dgdn.models import architectures, averaging, chain_codes, precision, summary
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.features import Features
@@ -38,12 +36,6 @@ from keras_dgdn.training.augmentation import check_augment
 from keras_dgdn.training.objective import Objective
 from keras_dgdn.training.recipes import Recipe, get_recipe
 from keras_dgdn.training.teacher import Teacher
-
-
-def _on_a_backbone(recipe: Recipe, captions: bool) -> type[Features]:
-    if recipe.patches and captions:
-        raise InputError("Expected a recipe without `patches` for a captioner. Found: True.")
-    return Patches if recipe.patches else Features
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
@@ -91,9 +83,10 @@ class ImageVAE(ImageModel):
         captions, default = self.targets.are_captions, self.targets.default_recipe
         self.recipe = get_recipe(recipe, default(self.image_shape, backbone is not None))
         if backbone is not None:
-            self.modelled = _on_a_backbone(self.recipe, captions)(
-                self.pixel_scale, backbone, self.recipe
-            )
+            if self.recipe.patches and captions:
+                raise InputError("Expected no `patches` in a captioner's recipe. Found: True.")
+            kind = Patches if self.recipe.patches else Features
+            self.modelled = kind(self.pixel_scale, backbone, self.recipe)
         shape = self.modelled.shape
         self.architecture = architecture or self.modelled.network(
             functools.partial(self.targets.network, self.recipe)
@@ -247,22 +240,6 @@ class ImageVAE(ImageModel):
         if self.filler:
             self._painter.learn_to_fill(inputs, rows)
 
-    def _infer(self, inputs: np.ndarray, method: str, draws: int | None) -> np.ndarray:
-        """Codes by one of section 5.1's methods, which do without the encoder."""
-        if method not in tuple(chains.METHODS) or draws is not None:
-            raise InputError(
-                "Expected `method` to be 'encoder', or else 'gibbs' or 'mcem' without `draws`. "
-                f"Found: {method!r}."
-            )
-        decoder = LinearDecoder(self.decoder, self.recipe)
-
-        def run(batch: Tensor) -> Tensor:
-            pixels = ops.convert_to_numpy(self.modelled.to_unit(batch)).reshape(len(batch), -1)
-            chain = chains.Chain(decoder, pixels, self.seed)
-            return ops.convert_to_tensor(chains.METHODS[method](chain), "float32")
-
-        return self.modelled.in_batches(run, inputs, 100)
-
     def encode(self, x: Any, *, draws: int | None = None, method: str = "encoder") -> np.ndarray:
         """The mean of each image's code, (n, code size).
 
@@ -273,7 +250,7 @@ class ImageVAE(ImageModel):
                 encoder, and far more slowly.
         """
         if method != "encoder":
-            return self._infer(self.modelled.inputs(x), method, draws)
+            return chain_codes.infer(self, x, method, draws)
         count = self._draws(draws)
         return self.modelled.in_batches(
             lambda batch: self._codes(batch, count)[0], self.modelled.inputs(x)

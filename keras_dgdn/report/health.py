@@ -35,9 +35,9 @@ def rare(counts: np.ndarray, names: Sequence[str]) -> list[str]:
     listed = ", ".join(f"{names[i]!r} has {counts[i]:,}" for i in few[:5]) + ", …" * (len(few) > 5)
     return [
         f"Some classes are rare: of the training labels, {listed}, and "
-        f"{names[int(counts.argmax())]!r} has {counts.max():,}. The default recipe lets a rare class's "
-        "images count more. A model that never predicted them would still have a low error, so "
-        "judge this one by each class's recall in the report."
+        f"{names[int(counts.argmax())]!r} has {counts.max():,}. The default recipe lets a "
+        "rare class's images count more. A model that never predicted them would still have a low "
+        "error, so judge this one by each class's recall in the report."
     ]
 
 

@@ -24,6 +24,7 @@ _DOUBT = 1.0  # The deviation of each weight's logarithm from that of the expect
 _MOST_LABELED, _MOST_UNLABELED, _MOST_WEIGHED, _MOST_FOR_CALIBRATION = 20_000, 5000, 400, 3000
 _ROUNDS, _NEIGHBOURS, _OWN_GUESS, _SHRINKAGE, _DIMENSIONS = 8, 10, 0.2, 0.4, 128
 _FOLDS, _NEVER = 3, -1e4
+# The refined classifier's share of the final one, where nearly every image is unlabeled.
 _MIX = 0.9
 
 

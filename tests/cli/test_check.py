@@ -49,7 +49,7 @@ def test_every_file_is_counted_and_every_problem_named(dgdn, tmp_path):
     assert dgdn("check", tmp_path).startswith("19 files: 13 images, 2 unreadable, 4 ignored\n")
 
 
-def test_a_group_on_both_sides_is_leakage_and_one_class_is_an_error(dgdn, tmp_path):
+def test_a_group_on_both_sides_is_leakage_and_one_label_is_too_few(dgdn, tmp_path):
     write_images(tmp_path / "a", shapes(3)[0])
     table = tmp_path / "t.csv"
     table.write_text("id,label,ward,split\n000,x,W1,train\n001,y,w2,train\n002,x,w1,val\n9,x,,\n")
@@ -59,7 +59,7 @@ def test_a_group_on_both_sides_is_leakage_and_one_class_is_an_error(dgdn, tmp_pa
     assert (found["leaks"], found["rows_without_image"]) == (1, 1)
     assert "group 'w1' has images in train and in val" in found["problems"][1]
     table.write_text("id,label\n000,x\n")
-    assert "Found only 'x'" in dgdn("check", tmp_path / "a", "--labels", table, fails=True)
+    assert "at least two images" in dgdn("check", tmp_path / "a", "--labels", table, fails=True)
 
 
 def test_a_cache_that_cannot_be_written_is_named(dgdn, tmp_path, monkeypatch):

@@ -79,6 +79,7 @@ def test_int8_reports_and_refuses(dgdn, run, tmp_path, rng):
     ]
     assert f"Size: {out.stat().st_size:,} bytes" in report
     kernels = [t for t in onnx.load(out).graph.initializer if len(t.dims) == 4]
+    kernels = [t for t in kernels if np.prod(t.dims) > 1]
     assert [t.data_type for t in kernels] == [onnx.TensorProto.INT8] * 3
     served = dgdn_runtime.load(out)
     assert (

@@ -109,7 +109,6 @@ def test_bad_input_is_named_and_leaves_no_run(dgdn, tmp_path):
     for name, message in {
         "empty": "Found none",
         "loose": "at least two images to train on. Found 1",
-        "one": "two or more classes. Found only 'cat'",
         "text.npz": "Found a damaged file",
         "missing.npz": "No such file",
         "keys.npz": "x or x_train",
@@ -120,6 +119,8 @@ def test_bad_input_is_named_and_leaves_no_run(dgdn, tmp_path):
         "objects.npz": "Python objects",
     }.items():
         assert message in dgdn("train", tmp_path / name, "--out", tmp_path / "run", fails=True)
+    one = ["train", tmp_path / "one", "--out", tmp_path / "run", "--head", "svm"]
+    assert "two or more classes. Found only 'cat'" in dgdn(*one, fails=True)
     blank = ["train", tmp_path / "blank.npz", "--out", tmp_path / "run", "--head", "svm"]
     assert "Found 6 images to train on, and none has a label" in dgdn(*blank, fails=True)
     assert "Found a file" in dgdn("demo", "--out", tmp_path / "text.npz", fails=True)

@@ -24,7 +24,10 @@ def test_a_fifth_of_each_class_is_held_out(tmp_path):
     held = list(data.validation.files)
     assert held == list(prepare(tmp_path, y).validation.files)
     assert held != list(prepare(tmp_path, y, seed=1).validation.files)
-    assert not set(held) & set(prepare(tmp_path, y, trained_on=held).validation.files)
+    again = Catalogue(tmp_path / "a.npz", tmp_path / "a.csv", Columns())
+    data = reading.prepare(again, hold_out=lambda: splitting.hold_out(again, None, 0, held))
+    assert len(data.validation.y) == len(held)
+    assert not set(held) & set(data.validation.files)
 
 
 @pytest.mark.parametrize("y", [[0, 1] * 49, [*range(10)] * 14])

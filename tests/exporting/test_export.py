@@ -36,18 +36,30 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         "dgdn_format": 1,
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
+        "normal_class": None,
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255},
     }
 
 
 def test_normalization_is_folded_and_the_decoder_left_out(trained, run):
-    graph = onnx.load(run / "model.onnx").graph
+    whole = onnx.shape_inference.infer_shapes(onnx.load(run / "model.onnx"))
+    graph = onnx.utils.Extractor(whole).extract_model(["image"], ["code", "probabilities"]).graph
     kinds = [node.op_type for node in graph.node]
     assert not {"BatchNormalization", "ConvTranspose", "Sub", "Div", "Sqrt"} & set(kinds)
     last_conv = len(kinds) - kinds[::-1].index("Conv")
     assert not {"Mul", "Add"} & set(kinds[:last_conv])
     stored = sum(np.prod(tensor.dims) for tensor in graph.initializer)
     assert stored < sum(array(w).size for w in trained.encoder.weights + trained.head.weights)
+
+
+@pytest.mark.parametrize("architecture", ["8@3/2, 32@5", "8@3/2, 32@3s/mean"])
+def test_heat_repeats_no_convolution_and_no_kernel(architecture):
+    model = dgdn.LabeledVAE((12, 12, 1), 3, architecture=architecture, seed=0)
+    graph = export.to_onnx(model, {}).graph
+    assert graph.output[-1].name == "heat"
+    assert [node.op_type for node in graph.node].count("Conv") == 2
+    sizes = [np.prod(tensor.dims) for tensor in graph.initializer]
+    assert sizes.count(array(model.encoder.stages[-1].kernel).size) == 1
 
 
 @pytest.mark.parametrize(

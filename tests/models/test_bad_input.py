@@ -27,7 +27,6 @@ WITH_NAN = np.where(np.arange(6)[:, None, None, None] == 4, np.nan, X)
         (X, Y, {"validation_data": (X / 255, Y)}, "from 0 to 255"),
         (X, Y, {"epochs": 1, "steps": 5}, "one of `epochs`, `steps` and `minutes`"),
         (X, Y, {"steps": 0}, "positive whole number. Found: 0"),
-        (X, Y, {"class_weight": {0: 2}}, "no `class_weight`"),
     ],
 )
 def test_fit_says_what_it_expected_and_found(x, y, options, message):
@@ -70,6 +69,14 @@ def test_a_trained_model_refuses_other_pixels(trained, method, x, message):
 def test_the_constructor_says_what_it_expected_and_found(options, message):
     with pytest.raises(ValueError, match=message):
         dgdn.LabeledVAE(**{"image_shape": (12, 12, 1), "classes": 3} | options)
+
+
+def test_weights_need_classes_and_arrays():
+    with pytest.raises(ValueError, match="no `class_weight`"):
+        dgdn.ImageVAE((12, 12, 1), architecture=TINY).fit(X, class_weight={0: 2})
+    batches = pytest.importorskip("tensorflow").data.Dataset.from_tensor_slices((X, Y)).batch(3)
+    with pytest.raises(ValueError, match=r"no `class_weight` .* with a dataset"):
+        dgdn.LabeledVAE((12, 12, 1), 3, architecture=TINY).fit(batches, class_weight={0: 2})
 
 
 def test_a_recipe_is_checked():
