@@ -1,18 +1,26 @@
 import importlib
 import re
+from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, class_folders, shapes, small_backbone, write_images
 
-PAGES = [ROOT / "README.md", ROOT / "export" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "export" / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
 
 
 def test_the_readme_s_example(tmp_path, monkeypatch, capsys):
     (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
     monkeypatch.chdir(tmp_path)
-    exec(example, names := {})
-    names["digits"].close()
-    assert float(capsys.readouterr().out.split()[-1]) > 0.8
+    x = shapes(90)[0]
+    rows = zip(write_images(tmp_path / "photos", x), ["bar", "pole", "box"] * 15, strict=False)
+    table = "".join(f"{path.name},{label}\n" for path, label in rows)
+    (tmp_path / "labels.csv").write_text(f"file,label\n{table}")
+    class_folders(tmp_path / "new-photos", 30, seed=1)
+    small_backbone().save("small.keras")
+    exec(example.replace("hf://facebook/dinov2-small", "small.keras"), {})
+    lines = [line.rsplit(maxsplit=2) for line in capsys.readouterr().out.splitlines()]
+    assert len(lines) == 30
+    assert sum(Path(file).parent.name == label for file, label, _ in lines) > 24
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -29,6 +37,7 @@ def test_links_lead_somewhere(page):
 def test_the_paper_s_tables_are_those_of_the_kept_runs(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     tables = importlib.import_module("tables")
-    page, kept = (ROOT / "docs" / "tables.md").read_text("utf-8"), tables.Runs({}, tables.RESULTS)
+    page = (ROOT / "docs" / "research" / "tables.md").read_text("utf-8")
+    kept = tables.Runs({}, tables.RESULTS)
     for name in tables.TABLES:
         assert "\n".join(["", "", *tables.lines(name, kept), "", ""]) in page

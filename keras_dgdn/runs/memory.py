@@ -13,7 +13,8 @@ from keras_dgdn.models import architectures
 from keras_dgdn.models.architectures import Stage
 from keras_dgdn.training.recipes import Recipe
 
-# These were fitted to the peak memory of runs on TensorFlow's CPU backend.
+# The estimate is rough, and is meant to stop only runs that have no chance. It leaves out the
+# export, which takes several gigabytes more on a backbone.
 _LIBRARIES = 1.2e9
 # A weight has a gradient, two moments, a teacher's average, a best copy and copies for files.
 _BYTES_PER_WEIGHT = 44
@@ -21,7 +22,7 @@ _BYTES_PER_WEIGHT = 44
 _BYTES_PER_MAP_VALUE = 20
 # A pixel value of a batch passes through each stage of the distortions.
 _BYTES_PER_PIXEL_VALUE = 60
-# A backbone takes 16 images at a time, and keeps several hundred features for every patch.
+# A backbone takes all the windows of several images at once.
 _BACKBONE_BYTES, _BACKBONE_BYTES_PER_PIXEL = 1.5e9, 3000
 
 
