@@ -101,10 +101,11 @@ def train(
     stages: Sequence[Any],
     code_size: int,
     learning_rate: float,
-    seconds: float,
+    steps: int,
     seed: int,
-) -> Iterator[tuple[float, float, float]]:
-    """Every 100 steps: seconds of training, seconds of those spent augmenting, and the error."""
+) -> Iterator[tuple[float, float]]:
+    """Every 50 steps: the CPU seconds of training so far, and the error."""
+    torch.set_num_threads(1)
     random.seed(seed)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
@@ -118,16 +119,14 @@ def train(
     ]
     optimizer = torch.optim.SGD(groups, learning_rate, momentum=0.9, nesterov=True)
     states = list(zip(average.state_dict().values(), model.state_dict().values(), strict=True))
-    spent = augmenting = 0.0
-    while spent < seconds:
-        started = time.perf_counter()
+    spent = 0.0
+    for first in range(0, steps, 50):
+        started = time.process_time()
         for group in optimizer.param_groups:
-            group["lr"] = learning_rate * math.cos(7 * math.pi / 16 * spent / seconds)
-        for _ in range(100):
-            began = time.perf_counter()
+            group["lr"] = learning_rate * math.cos(7 * math.pi / 16 * first / steps)
+        for step in range(first, first + 50):
             rows, others = rng.choice(labeled, LABELED), x[rng.integers(0, len(x), UNLABELED)]
             batch = np.concatenate([weak(x[rows], rng), weak(others, rng), strong(others, rng)])
-            augmenting += time.perf_counter() - began
             known, clean, distorted = model(_tensor(batch)).split([LABELED, UNLABELED, UNLABELED])
             sure, guess = clean.detach().softmax(dim=1).max(dim=1)
             consistency = functional.cross_entropy(distorted, guess, reduction="none") * (
@@ -138,8 +137,8 @@ def train(
             optimizer.step()
             for kept, now in states:
                 if kept.is_floating_point():
-                    kept.lerp_(now, 1 - AVERAGE_DECAY)
-        spent += time.perf_counter() - started
+                    kept.lerp_(now, max(1 - AVERAGE_DECAY, 9 / (10 + step)))
+        spent += time.process_time() - started
         scored = _tensor(problem.x_scored[..., 0]).split(250)
         guesses = torch.cat([average(batch).argmax(dim=1) for batch in scored]).numpy()
-        yield spent, augmenting, float((guesses != problem.y_scored).mean())
+        yield spent, float((guesses != problem.y_scored).mean())

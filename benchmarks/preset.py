@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/preset.py NAME DATA
 
-DATA is an .npz file with the keys of mnist.npz, or Flickr8k's folder. If the run is stopped, the
-same command resumes it. Run cards.py afterwards.
+DATA is an .npz file with the keys of mnist.npz, or Flickr8k's folder. For `photos`, it is a folder
+that has both `flickr8k/` and `cifar.npz`. If the run is stopped, the same command
+resumes it. Run cards.py afterwards.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from typing import Any
 import flickr8k
 import keras
 import numpy as np
+import photos
 import splits
 from PIL import Image
 from ratios import hardware
@@ -41,15 +43,18 @@ class Rounding(keras.callbacks.Callback):
                 weight.assign(keras.ops.cast(keras.ops.cast(weight, "bfloat16"), weight.dtype))
 
 
+def _cost(done: Any) -> dict[str, Any]:
+    minutes = round(done.seconds / 60, 1)
+    return {"kept_step": done.best_step, "minutes": minutes, "hardware": hardware()}
+
+
 def train(plan: dict[str, Any], path: Path, x: Any, y: Any, held_out: Any = None) -> Any:
     """The model as it will be stored, in float32, and what its training cost."""
     recipe = dgdn.Recipe(**plan["recipe"])
     model = getattr(dgdn, plan["model"])(x.shape[1:], recipe=recipe, **plan["arguments"])
     keywords = {"steps": recipe.steps, "validation_data": held_out, "after": [Rounding()]}
     checkpoint = fit(model, x, y, checkpoint=path, reporter=Reporter(Display()), **keywords)
-    minutes = round(checkpoint.seconds / 60, 1)
-    cost = {"kept_step": checkpoint.best_step, "minutes": minutes, "hardware": hardware()}
-    return model.plain_copy(), cost
+    return model.plain_copy(), _cost(checkpoint)
 
 
 def regression_error(
@@ -113,6 +118,14 @@ def captioner(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
     return model, cost | scores | {"perplexity": model.perplexity(inputs, references)}
 
 
+def general(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
+    """The network that learns a backbone's features."""
+    model, pupil, x, rows = photos.prepare(plan, data)
+    keywords: dict[str, Any] = {"steps": model.recipe.steps, "after": [Rounding()]}
+    done = fit(pupil, x, rows, checkpoint=checkpoint, reporter=Reporter(Display()), **keywords)
+    return model.plain_copy(), _cost(done) | {"error": photos.probe_error(model, data)}
+
+
 def stored_outputs(model: Any) -> dict[str, np.ndarray]:
     """Made-up images, as no data set's may be kept here, and what the model gives for them."""
     height, width, channels = model.image_shape
@@ -137,7 +150,8 @@ def main() -> None:
     plan = json.loads((folder / "recipe.json").read_bytes())
     digest = hashlib.sha256(json.dumps(plan | {"card": None}).encode()).hexdigest()[:8]
     kinds = {"LabeledVAE": classifier, "ImageVAE": images_alone, "CaptioningVAE": captioner}
-    model, results = kinds[plan["model"]](plan, args.data, args.runs / f"{args.name}-{digest}.npz")
+    kind = general if "teacher" in plan["data"] else kinds[plan["model"]]
+    model, results = kind(plan, args.data, args.runs / f"{args.name}-{digest}.npz")
     print(text := json.dumps(results, indent=2))
     model.save_to_preset(folder)
     with replacing(folder / "outputs.npz") as draft:

@@ -30,16 +30,36 @@ class RealSet:
 
     def draw(self, labels: str, seed: int) -> np.ndarray:
         """`y` with -1 for all but some labels: "5" a class, "100 at random", or "all"."""
-        random, y = np.random.default_rng(seed), np.full(len(self.y), -1)
-        if labels == "all":
-            return self.y
-        if labels.endswith("at random"):
-            rows = random.permutation(len(y))[: int(labels.split()[0])]
-        else:
-            each = (np.flatnonzero(self.y == number) for number in range(len(self.class_names)))
-            rows = np.concatenate([random.permutation(own)[: int(labels)] for own in each])
-        y[rows] = self.y[rows]
-        return y
+        return _draw(self.y, labels, seed)
+
+
+def _draw(truth: np.ndarray, labels: str, seed: int) -> np.ndarray:
+    random, y = np.random.default_rng(seed), np.full(len(truth), -1)
+    if labels == "all":
+        return truth
+    if labels.endswith("at random"):
+        rows = random.permutation(len(y))[: int(labels.split()[0])]
+    else:
+        each = (np.flatnonzero(truth == number) for number in range(truth.max() + 1))
+        rows = np.concatenate([random.permutation(own)[: int(labels)] for own in each])
+    y[rows] = truth[rows]
+    return y
+
+
+def write_draw(data: Path, name: str, labels: str, seed: int, path: Path) -> Path:
+    """Write a set's table with only a draw of its training labels, or only the "good" ones."""
+    with (data / name / "labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = sorted(csv.DictReader(file), key=lambda row: row["file"])
+    training = [row for row in rows if row["split"] == "train"]
+    names, truth = np.unique([row["label"] for row in training], return_inverse=True)
+    kept = names[truth] == "good" if labels == "good" else _draw(truth, labels, seed) >= 0
+    for row, keep in zip(training, kept, strict=True):
+        row["label"] *= int(keep)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
 
 
 def _held_out(groups: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 Usage: python benchmarks/small_marks.py [--sizes 224 672]
 
 The images are made up: brushed metal, 672 pixels on a side. Half of the 40 scored images have a
-faint dark mark of 5 pixels at a random place. The model trains on 24 images without a mark.
+faint dark mark of 3 pixels at a random place. The model trains on 24 images without a mark.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from PIL import Image
 
 import keras_dgdn as dgdn
 
-_SIDE, _MARK, _TRAINING, _SCORED = 672, 5, 24, 40
+_SIDE, _MARK, _TRAINING, _SCORED = 672, 3, 24, 40
 
 
 def surface(random: np.random.Generator) -> Any:

@@ -16,7 +16,6 @@ def main() -> None:
     )
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="the race's splits")
-    parser.add_argument("--seconds", type=float, default=400, help="the peer's time limit")
     parser.add_argument("--picture", type=Path, default=Path("race.png"), help="the race's plot")
     options = parser.parse_args()
     if "peer" in options.only and not options.mnist:
@@ -37,7 +36,7 @@ def main() -> None:
     if "peer" in options.only:
         import speed_peer
 
-        speed_peer.measure(options.mnist, options.seeds, options.seconds, options.picture)
+        speed_peer.measure(options.mnist, options.seeds, options.picture)
 
 
 if __name__ == "__main__":

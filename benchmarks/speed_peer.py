@@ -1,9 +1,15 @@
-"""Seconds of training to reach 2% error with 100 labels, beside FixMatch. Scoring is not timed."""
+"""CPU seconds of training to reach 2% error with 100 labels, beside FixMatch, on one thread.
+
+Both sides get the same care. Each takes the shortest of `LENGTHS` whose schedule reaches the target
+on validation images. A run that then misses it starts again with the next length, on the same
+clock. Scoring is not timed.
+"""
 
 import multiprocessing
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -13,65 +19,59 @@ from ratios import show
 from splits import make_problem
 
 TARGET = 0.02
-STEPS = 2000  # The length of our schedule. On validation images it ends well below the target.
-LEARNING_RATES = (0.01, 0.03, 0.1)  # FixMatch's own is 0.03.
+LENGTHS = (500, 1000, 2000, 4000, 8000)
+# FixMatch's own. It did better than 0.01 and 0.1 on validation images.
+LEARNING_RATE = 0.03
+_TUNING_SEED = 100
 Curve = list[tuple[float, float]]
 
 
-def ours(data: Path, seed: int) -> tuple[Curve, list[Any], int]:
-    """The default recipe up to the target, building and tracing included; and its network."""
+def ours(data: Path, seed: int, steps: int, validation: bool) -> Curve:
+    """The default recipe up to the target, building and tracing included."""
     import keras
+    import tensorflow as tf
 
     import keras_dgdn as dgdn
-    from keras_dgdn.models.architectures import parse
 
-    x, y, x_scored, y_scored, _ = make_problem(data, 100, seed)
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+    x, y, x_scored, y_scored, _ = make_problem(data, 100, seed, validation=validation)
     curve: Curve = []
-    resumed = time.perf_counter()
+    resumed = time.process_time()
     model = dgdn.LabeledVAE(x.shape[1:], 10, seed=seed)
+    model.summarizes = False  # That follows the last score.
 
     def score(*_: Any) -> None:
         nonlocal resumed
-        spent = (curve[-1][0] if curve else 0) + time.perf_counter() - resumed
+        spent = (curve[-1][0] if curve else 0) + time.process_time() - resumed
         guesses = model.predict(x_scored, batch_size=250, verbose=0).argmax(axis=1)
         curve.append((spent, float((guesses != y_scored).mean())))
         model.stop_training = curve[-1][1] <= TARGET
-        resumed = time.perf_counter()
+        resumed = time.process_time()
 
-    model.fit(
-        x,
-        y,
-        steps=STEPS,
-        steps_per_epoch=100,
-        callbacks=[keras.callbacks.LambdaCallback(on_epoch_end=score)],
-        verbose=0,
-    )
-    stages = [
-        SimpleNamespace(**stage._asdict()) for stage in parse(model.architecture, model.image_shape)
-    ]
-    return curve, stages, model.decoder.code_size
+    callback = keras.callbacks.LambdaCallback(on_epoch_end=score)
+    model.fit(x, y, steps=steps, steps_per_epoch=50, callbacks=[callback], verbose=0)
+    return curve
 
 
-def peer(
-    data: Path, seed: int, network: Any, rate: float, seconds: float, validation: bool
-) -> Curve:
-    """FixMatch until it reaches the target or runs out of time."""
+def network() -> tuple[list[Any], int]:
+    """The stages and the code's size of our model, which the peer gets too."""
+    import keras_dgdn as dgdn
+
+    model = dgdn.LabeledVAE((28, 28, 1), 10)
+    stages = [SimpleNamespace(**stage._asdict()) for stage in model.encoder.layout]
+    return stages, model.decoder.code_size
+
+
+def peer(layout: Any, data: Path, seed: int, steps: int, validation: bool) -> Curve:
+    """FixMatch until it reaches the target or its schedule ends."""
     import fixmatch
 
     problem, curve = make_problem(data, 100, seed, validation=validation), []
-    for spent, augmenting, error in fixmatch.train(
-        problem, network[0], network[1], rate, seconds, seed
-    ):
+    for spent, error in fixmatch.train(problem, layout[0], layout[1], LEARNING_RATE, steps, seed):
         curve.append((spent, error))
-        share = augmenting / spent
         if error <= TARGET:
             break
-    kind = "validation" if validation else "test"
-    print(
-        f"  FixMatch at {rate}, seed {seed}: {kind} error {error:.2%} after {spent:.0f} s, "
-        f"{share:.0%} of them augmenting",
-        flush=True,
-    )
     return curve
 
 
@@ -100,22 +100,30 @@ def plot(curves: dict[str, list[Curve]], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def measure(data: Path, seeds: list[int], seconds: float, picture: Path) -> None:
-    """Choose FixMatch's learning rate on validation images, then race on each split."""
-    runs = [alone(ours, data, seed) for seed in seeds]
-    curves, network = [run[0] for run in runs], runs[0][1:]
-    for seed, curve in zip(seeds, curves, strict=True):
-        print(
-            f"  keras-dgdn, seed {seed}: test error {curve[-1][1]:.2%} after {curve[-1][0]:.0f} s",
-            flush=True,
-        )
-    trials = {r: alone(peer, data, 100, network, r, seconds / 4, True)[-1] for r in LEARNING_RATES}
-    best = min(trials, key=lambda r: (max(trials[r][1], TARGET), trials[r][0]))
-    others = [alone(peer, data, seed, network, best, seconds, False) for seed in seeds]
-    show(
-        "Time to 2% error / FixMatch's", [c[-1][0] for c in curves], [c[-1][0] for c in others], "s"
-    )
-    for name, found in (("keras-dgdn", curves), ("FixMatch", others)):
-        if short := sum(curve[-1][1] > TARGET for curve in found):
-            print(f"  {name} did not reach 2% in {short} of {len(found)} runs, counted whole")
-    plot({"keras-dgdn": curves, "FixMatch in plain PyTorch": others}, picture)
+def _until_reached(
+    name: str, side: Any, data: Path, seed: int, lengths: tuple[int, ...]
+) -> tuple[Curve, int]:
+    """Runs of these lengths, end to end, until one reaches the target; and that one's length."""
+    curve: Curve = []
+    for steps in lengths:
+        spent = curve[-1][0] if curve else 0
+        found = alone(side, data, seed, steps, seed == _TUNING_SEED)
+        curve += [(spent + seconds, error) for seconds, error in found]
+        scored = "validation" if seed == _TUNING_SEED else f"seed {seed}"
+        print(f"  {name}, {scored}, {steps} steps: {curve[-1][1]:.2%} at {curve[-1][0]:.0f} s")
+        if curve[-1][1] <= TARGET:
+            break
+    return curve, steps
+
+
+def measure(data: Path, seeds: list[int], picture: Path) -> None:
+    """Choose each side's length on validation images, then race on each split."""
+    sides = {"keras-dgdn": ours, "FixMatch in plain PyTorch": partial(peer, alone(network))}
+    curves = {}
+    for name, side in sides.items():
+        chosen = _until_reached(name, side, data, _TUNING_SEED, LENGTHS)[1]
+        lengths = LENGTHS[LENGTHS.index(chosen) :]
+        curves[name] = [_until_reached(name, side, data, seed, lengths)[0] for seed in seeds]
+    mine, theirs = ([curve[-1][0] for curve in runs] for runs in curves.values())
+    show("Time to 2% error / FixMatch's", mine, theirs, "s")
+    plot(curves, picture)

@@ -11,6 +11,7 @@ __all__ = [
     "Recipe",
     "Run",
     "check",
+    "distill",
     "from_preset",
     "layers",
     "lecture",
@@ -35,6 +36,7 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.models.labeled_vae import LabeledVAE
     from keras_dgdn.report.pictures import pictures
     from keras_dgdn.runs.checking import check
+    from keras_dgdn.runs.distilling import distill
     from keras_dgdn.runs.run import Run
     from keras_dgdn.runs.training import train
     from keras_dgdn.training.datasets import mix_datasets

@@ -40,7 +40,7 @@ SIGNATURES = {
     "ImageVAE.save_to_preset": "folder * card overwrite",
     "ImageVAE.export": "filepath format * draws novelty",
     "LabeledVAE": "image_shape classes * head",
-    "LabeledVAE.from_model": "earlier classes",
+    "LabeledVAE.from_model": "earlier classes * image_shape",
     "LabeledVAE.predict": "x * draws method",
     "LabeledVAE.calibrate": "x y",
     "LabeledVAE.fit_transductive": "x y",
@@ -64,6 +64,8 @@ SIGNATURES = {
     "train": f"images labels * out captions {COLUMNS} group_column validation size seed steps "
     "minutes augment backbone compare start_from recipe head cell two_step architecture overwrite "
     "verbose progress",
+    "distill": "teacher images labels * out seed steps minutes size backbone file_column "
+    "label_column group_column overwrite verbose progress",
     "Run": "path * backbone",
     "Run.predict": "images * on_error heat_maps",
     "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
@@ -106,6 +108,8 @@ COMMANDS = {
     "check": f"images {READING} --json --minutes --backbone",
     "train": f"images {READING} --out --steps --minutes --augment --backbone --compare "
     "--start-from --recipe --head --cell --two-step --architecture --overwrite --verbose",
+    "distill": f"teacher images {TABLE} --group-column --out --seed --steps --minutes --size "
+    "--backbone --overwrite --verbose",
     "predict": "model images --json --csv --device --beam --temperature --draws --seed --novelty "
     "--backbone --heat-maps",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",

@@ -102,11 +102,21 @@ def _at_address(source: str, address: str) -> Preset:
     return Preset(source, manifest, _cached(json.dumps(manifest.files, sort_keys=True)), address)
 
 
+def _own_zoo() -> Path:
+    """It is inside the package in a wheel, and at the top of a checkout."""
+    own = Path(__file__).parent / "zoo"
+    return own if own.is_dir() else own.parents[2] / "zoo"
+
+
+def bundled(name: str) -> Preset:
+    """The package's own preset of this name, whatever `DGDN_ZOO` says."""
+    return Preset(name, read_manifest(_own_zoo() / name), _own_zoo() / name)
+
+
 def _zoo() -> str | Path:
-    """`DGDN_ZOO`, or the package's own: inside it in a wheel, and at the top of a checkout."""
+    """`DGDN_ZOO`, or the package's own."""
     if not (chosen := os.environ.get("DGDN_ZOO", "").strip()):
-        own = Path(__file__).parent / "zoo"
-        return own if own.is_dir() else own.parents[2] / "zoo"
+        return _own_zoo()
     if is_address(chosen):
         return chosen
     if not (folder := Path(chosen).expanduser()).is_dir():

@@ -17,8 +17,8 @@ class ServedModel(Predictor):
 
     def __init__(self, graph: bytes, name: str, device: str, threads: int | None) -> None:
         self._session = open_session(graph, name, device, threads)
-        properties = self._session.get_modelmeta().custom_metadata_map
-        super().__init__(Metadata.from_properties(properties, name))
+        self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        super().__init__(Metadata.from_properties(self.properties, name))
         self._outputs = [output.name for output in self._session.get_outputs()]
         self.has_novelty, self.has_heat = "novelty" in self._outputs, "heat" in self._outputs
 

@@ -10,12 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
+from keras_dgdn.backbones import keys
 from keras_dgdn.backbones.backbone import Backbone
+from keras_dgdn.backbones.converted import Converted
 from keras_dgdn.data.images import Images, Track, untracked
 from keras_dgdn.data.store import Store
 
@@ -24,6 +27,8 @@ _VERSION = 2
 # The backbone takes this many images at once, or fewer where they would have more pixels than this.
 _BATCH, _BATCH_PIXELS = 16, 16 * 224**2
 _USUAL_GIGABYTES = "10"
+# A network with fewer weights is done in Keras before it could be converted.
+_WORTH_CONVERTING = 1_000_000
 
 
 def _limit() -> float:
@@ -35,33 +40,48 @@ def _limit() -> float:
     raise InputError(f"Expected DGDN_CACHE_GB to be a number above 0. Found: {given!r}.")
 
 
-def _digests(images: Any) -> list[bytes]:
-    return [hashlib.sha256(image.tobytes()).digest() for image in np.asarray(images, "float32")]
+def _on_a_cpu_with_tensorflow() -> bool:
+    if keras.backend.backend() != "tensorflow":
+        return False
+    import tensorflow as tf
+
+    return not tf.config.get_visible_devices("GPU")
 
 
 class FeatureCache:
-    """The features that one backbone gives for images on one pixel scale."""
+    """The features that one backbone gives for images on one pixel scale.
+
+    Attributes:
+        name: How the names of its files start.
+        converted: The backbone as an ONNX graph.
+    """
 
     def __init__(self, backbone: Backbone, scale: Preprocessing, folder: Path) -> None:
-        self._size, self._compute = backbone.size, backbone.compiled(scale.low, scale.high)
+        self._backbone, self._size = backbone, backbone.size
         self._scale, self._folder = scale, folder
         self.batch = min(_BATCH, max(1, _BATCH_PIXELS // math.prod(scale.image_shape[:2])))
         layout = (backbone.checksum, backbone.input_shape, backbone.size, scale)
-        self._name = f"features-{_VERSION}-{hashlib.sha256(repr(layout).encode()).hexdigest()[:20]}"
+        self.name = f"features-{_VERSION}-{hashlib.sha256(repr(layout).encode()).hexdigest()[:20]}"
+        self.converted = Converted(backbone, scale, folder / f"{self.name}.onnx")
+
+    @functools.cached_property
+    def _compute(self) -> Callable[[np.ndarray], np.ndarray]:
+        """On a CPU, ONNX Runtime is faster than Keras."""
+        large = sum(math.prod(w.shape) for w in self._backbone.network.weights) >= _WORTH_CONVERTING
+        if large and _on_a_cpu_with_tensorflow() and self.converted.works:
+            return self.converted.features
+        return self._backbone.compiled(self._scale.low, self._scale.high)
 
     @functools.cached_property
     def _store(self) -> Store:
         """Networks with equal weights can still differ, so each file holds one probe's features."""
-        scale = self._scale
-        probe = np.random.default_rng(0).uniform(scale.low, scale.high, (1, *scale.image_shape))
-        expected = self._compute(probe.astype("float32"))[0]
+        expected = self._compute(keys.probe(self._scale))[0]
         for turn in itertools.count():
-            store = Store(self._folder / f"{self._name}-{turn}.sqlite")
-            if (found := store.get([b"probe"])[0]) is None:
-                store.put([(b"probe", expected.tobytes())])
+            store = Store(self._folder / f"{self.name}-{turn}.sqlite")
+            if (found := store.get([keys.PROBE])[0]) is None:
+                store.put([(keys.PROBE, expected.tobytes())])
                 break
-            gap = np.abs(np.frombuffer(found, expected.dtype) - expected).max()
-            if gap <= 1e-2 * np.abs(expected).max():
+            if keys.same_network(found, expected):
                 break
         return store
 
@@ -69,7 +89,9 @@ class FeatureCache:
         """Store rows. To stay within the limit, the files and then the rows that are oldest go."""
         limit, own = _limit(), self._store.path
         # SQLite adds up to two pages to a row.
-        self._store.keep_newest(max(0, int(limit / (4 * self._size + 8192)) - len(rows)), b"probe")
+        self._store.keep_newest(
+            max(0, int(limit / (4 * self._size + 8192)) - len(rows)), keys.PROBE
+        )
         self._store.put(rows)
         with contextlib.suppress(OSError):  # Another program may be deleting the same files.
             files = sorted(self._folder.glob("features-*.sqlite"), key=os.path.getmtime)
@@ -81,7 +103,7 @@ class FeatureCache:
         """The features for these digests. `images` gives the pixels at places that lack them."""
         rows, lacking = np.empty((len(digests), self._size), "float32"), []
         # Predicting makes no file, so that it works where nothing can be written.
-        opened = keep or any(self._folder.glob(f"{self._name}-*"))
+        opened = keep or any(self._folder.glob(f"{self.name}-*"))
         for i, found in enumerate(self._store.get(digests) if opened else [None] * len(digests)):
             if found:
                 rows[i] = np.frombuffer(found, "float32")
@@ -97,7 +119,7 @@ class FeatureCache:
     def digests(self, images: Any) -> list[bytes]:
         """The keys of the images' features."""
         starts = range(0, len(images), self.batch)
-        return [each for i in starts for each in _digests(images[i : i + self.batch])]
+        return [each for i in starts for each in keys.digests(images[i : i + self.batch])]
 
     def on_demand(
         self, images: Any, digests: list[bytes] | None = None, keep: bool = True

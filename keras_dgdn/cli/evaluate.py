@@ -26,7 +26,9 @@ def evaluate(
 
     A model of what is normal is scored by how well it tells that class from all the others.
     """
-    predictor = open_predictor(model, device, backbone, novelty=None, perplexity=True, beam=beam)
+    predictor = open_predictor(
+        model, device, backbone, novelty=None, perplexity=True, known_images=True, beam=beam
+    )
     columns = Columns(file_column, label_column, caption=caption_column)
     with console.reporter() as reporter:
         source, skipped = Source(images, labels, captions, columns), console.Skipped()

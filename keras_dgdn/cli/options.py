@@ -40,6 +40,10 @@ Backbone = Annotated[
         help="A pretrained network to build on, such as hf://facebook/dinov2-small, or its path.",
     ),
 ]
+Steps = Annotated[
+    int | None, typer.Option(help="The run's length. By default, it follows the data.")
+]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Also show each term of the objective.")]
 Minutes = Annotated[float | None, typer.Option(help="The run's length as a time.")]
 LocalBackbone = Annotated[
     str | None, typer.Option(metavar="PATH", help="A local copy of the model's backbone.")

@@ -32,7 +32,7 @@ def suggest(
 ) -> None:
     """List the images most worth labelling next, as a table to fill in and pass to --labels."""
     console.check_output(out, overwrite, ".csv")
-    predictor = open_predictor(model, device, backbone)
+    predictor = open_predictor(model, device, backbone, known_images=True)
     source = Source(images, labels, None, Columns(file_column, label_column, group_column))
     with console.reporter() as reporter:
         found = suggesting.suggest(predictor, model, source, count, reporter)

@@ -15,9 +15,7 @@ def train(
     labels: options.Labels = None,
     captions: options.Captions = None,
     seed: options.Seed = 0,
-    steps: Annotated[
-        int | None, typer.Option(help="The run's length. By default, it follows the data.")
-    ] = None,
+    steps: options.Steps = None,
     minutes: options.Minutes = None,
     augment: Annotated[
         Literal["upright", "photo", "overhead", "none"] | None,
@@ -54,9 +52,7 @@ def train(
         str | None, typer.Option(help="The network, such as '30@8/3, 80@6'.")
     ] = None,
     overwrite: options.Overwrite = False,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", help="Also show each term of the objective.")
-    ] = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Train a classifier or a captioner, and write its model files and a report in RUN.
 

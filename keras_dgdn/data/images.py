@@ -37,6 +37,10 @@ class Images:
         """These rows, still unfetched."""
         return Images(self._store, self._slots[rows], self.shape[1:])
 
+    def from_store(self, store: Any, image_shape: tuple[int, ...]) -> "Images":
+        """The same images, as another store gives them."""
+        return Images(store, self._slots, image_shape)
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
 

@@ -15,8 +15,9 @@ import onnx
 
 from dgdn_runtime.storage import replacing
 from keras_dgdn.exporting import ExportError
-from keras_dgdn.exporting.convert import convert
+from keras_dgdn.exporting.joining import behind_backbone
 from keras_dgdn.exporting.verify import verify
+from keras_dgdn.graphs.convert import convert
 
 
 def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
@@ -54,8 +55,9 @@ def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
     model = model.for_export()
     function, pixels = model.answering(**settings), model.pixel_scale.get()
     if keras.backend.backend() == "tensorflow":
-        graph = convert(function, pixels)
-        onnx.helper.set_model_props(graph, model.metadata().to_properties())
+        graph = behind_backbone(model, function) if model.backbone else convert(function, pixels)
+        for key, value in model.metadata().to_properties().items():
+            graph.metadata_props.add(key=key, value=value)
     else:
         graph = _convert_in_tensorflow(model, settings)
 
@@ -65,7 +67,7 @@ def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
             outputs = function(keras.ops.convert_to_tensor(images))
             return keras.tree.map_structure(keras.ops.convert_to_numpy, outputs)
 
-    verify(graph, reference, pixels)
+    verify(graph, reference, pixels, count=3 if model.backbone else 7)
     return graph
 
 

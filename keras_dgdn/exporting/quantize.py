@@ -13,11 +13,13 @@ from onnxruntime import quantization
 
 from dgdn_runtime import InputError
 from dgdn_runtime.session import open_session
-from keras_dgdn.exporting import ExportError
+from keras_dgdn.backbones import keys
+from keras_dgdn.exporting import ExportError, quantize_backbone
 
 MIN_IMAGES = 20
 _CALIBRATION_IMAGES = 256
-_BATCH = 64
+# A batch has at most this many images or about this many pixel values. So many batches are timed.
+_BATCH, _BATCH_VALUES, _TIMED = 64, 2**18, 8
 
 
 class Comparison(NamedTuple):
@@ -39,32 +41,45 @@ class _Reader(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def _to_int8(graph: onnx.ModelProto, images: np.ndarray) -> bytes:
+def _with_fixed_scales(graph: onnx.ModelProto, images: np.ndarray) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(graph, source)
+        quantization.quantize_static(
+            source,
+            target,
+            _Reader(images),
+            # The code and the head hold few of the weights and most of the sensitivity.
+            op_types_to_quantize=["Conv", "Relu", "MaxPool"],
+            per_channel=True,
+            # Weights of 7 bits cannot overflow on processors without VNNI.
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+        )
+        return onnx.load(target)
+
+
+def _to_int8(graph: onnx.ModelProto, images: np.ndarray) -> tuple[bytes, int]:
+    """The new file, and how many of the first images it was calibrated on."""
     # The quantizer logs advice on preprocessing, which an already folded graph does not need.
     logging.disable(logging.WARNING)
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-            onnx.save(graph, source)
-            quantization.quantize_static(
-                source,
-                target,
-                _Reader(images),
-                # The code and the head hold few of the weights and most of the sensitivity.
-                op_types_to_quantize=["Conv", "Relu", "MaxPool"],
-                per_channel=True,
-                # Weights of 7 bits cannot overflow on processors without VNNI.
-                reduce_range=True,
-                activation_type=quantization.QuantType.QUInt8,
-                weight_type=quantization.QuantType.QInt8,
-            )
-            return target.read_bytes()
+        if quantize_backbone.is_transformer(graph):
+            made, used = quantize_backbone.to_int8(graph), 0
+        else:
+            used = min(_CALIBRATION_IMAGES, len(images) // 2)
+            made = _with_fixed_scales(graph, images[:used])
     finally:
         logging.disable(logging.NOTSET)
+    # The cache holds the float backbone's features, which this file would not give.
+    kept = {p.key: p.value for p in made.metadata_props if p.key != keys.CACHE_PROPERTY}
+    onnx.helper.set_model_props(made, kept)
+    return made.SerializeToString(), used
 
 
 def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[bytes, Comparison]:
-    """Calibrate on the first images and compare on the rest.
+    """Calibrate on the first images, if that is needed, and compare on the rest.
 
     Raises:
         ExportError: If more than the share `limit` of those images' labels change.
@@ -78,18 +93,20 @@ def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[
         raise InputError(
             f"Expected {MIN_IMAGES} or more images to calibrate on. Found {len(images)}."
         )
-    first = min(_CALIBRATION_IMAGES, len(images) // 2)
-    graphs = [graph.SerializeToString(), _to_int8(graph, images[:first])]
+    made, first = _to_int8(graph, images)
+    graphs = [graph.SerializeToString(), made]
+    size = min(_BATCH, max(1, _BATCH_VALUES // images[0].size))
     sessions = [open_session(each, "the export", "cpu", None) for each in graphs]
     differs: list[bool] = []
     times: list[list[float]] = [[], []]
-    for start in range(first, len(images), _BATCH):
-        batch, labels = images[start : start + _BATCH], []
+    for start in range(first, len(images), size):
+        batch, labels = images[start : start + size], []
         for session, record in zip(sessions, times, strict=True):
             labels.append(session.run(["probabilities"], {"image": batch})[0].argmax(axis=1))
-            started = time.perf_counter()  # The second run is timed: the first warms up.
-            session.run(["probabilities"], {"image": batch})
-            record.append(1000 * (time.perf_counter() - started) / len(batch))
+            if len(record) < _TIMED:
+                started = time.perf_counter()  # The second run is timed: the first warms up.
+                session.run(["probabilities"], {"image": batch})
+                record.append(1000 * (time.perf_counter() - started) / len(batch))
         differs.extend(labels[0] != labels[1])
     changed = float(np.mean(differs))
     if changed > limit:

@@ -29,22 +29,26 @@ def verify(
     graph: onnx.ModelProto,
     reference: Callable[[np.ndarray], dict[str, np.ndarray]],
     pixels: Preprocessing,
+    count: int = 7,
 ) -> None:
-    """Raise `ExportError` unless the graph loads and agrees with `reference` at two batch sizes."""
+    """Raise `ExportError` unless the graph loads and agrees with `reference` on `count` images.
+
+    It runs them together, and the first one alone.
+    """
     try:
         onnx.checker.check_model(graph)
         session = open_session(graph.SerializeToString(), "the export", "cpu", None)
     except (onnx.checker.ValidationError, InputError) as error:
         cause = str(error).partition("\n")[0]
         raise ExportError(f"The export was not written, since it does not load: {cause}") from None
-    differing = 0
-    for count in (1, 7):
-        images = probe_images(pixels, count)
-        outputs = reference(images)
-        served = session.run(list(outputs), {"image": images})
-        for (name, expected), found in zip(outputs.items(), served, strict=True):
+    differing, images = 0, probe_images(pixels, count)
+    outputs = reference(images)
+    for size in (1, count):
+        served = session.run(list(outputs), {"image": images[:size]})
+        for (name, whole), found in zip(outputs.items(), served, strict=True):
+            expected = whole[:size]
             if name == "tokens":
-                differing += (found != expected).any(axis=1).sum()
+                differing = max(differing, (found != expected).any(axis=1).sum())
                 continue
             if name == "novel":  # It is the score against a constant.
                 continue
@@ -53,10 +57,10 @@ def verify(
             if not gap <= TOLERANCE:
                 raise ExportError(
                     f"The export was not written. Expected its `{name}` to be within {TOLERANCE:g} "
-                    f"of Keras's. Found a gap of {gap:.2g} at batch size {count}."
+                    f"of Keras's. Found a gap of {gap:.2g} at batch size {size}."
                 )
     if differing > _NEAR_TIES:
         raise ExportError(
             "The export was not written. Expected its captions to be Keras's. Found that "
-            f"{differing} of 8 differ."
+            f"{differing} of {count} differ."
         )

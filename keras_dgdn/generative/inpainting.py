@@ -20,6 +20,8 @@ from keras_dgdn.solving import solve
 Guess = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 # The blend is fitted on at most this many pixel values, with holes of this share of each side.
 _TRIED, _HOLE = 2**20, 0.35
+# Fewer images than this are used several times, each time with another hole.
+_LEAST_TRIED = 32
 # How many samples make up a match, and the ridge, beside their mean squared distance from its mean.
 _MATCHED, _RIDGE = 200, 0.5
 # An image's own spectrum is averaged over about this many waves each way.
@@ -117,21 +119,27 @@ class Filler(keras.layers.Layer):
             parts += [decoded, self.smooth(decoded, missing, strengths)]
         return np.stack(parts, axis=-1) - self.mean.numpy()[..., None]
 
-    def fit(self, pixels: np.ndarray, guess: Guess) -> None:
-        """Fit to training images, on the scale of 0 to 1."""
+    def fit(self, pixels: np.ndarray) -> None:
+        """Fit the field to training images, on the scale of 0 to 1. The blend is left at zero."""
         mean = pixels.mean(axis=0)
         flat = (pixels - mean).reshape(-1, pixels.shape[3])
         colours = np.linalg.eigh(flat.T @ flat)[1]
         precisions = 1 / (np.square(_waves(pixels - mean, colours)).mean(axis=0) + 1e-5)
         self.set_weights([mean, colours, precisions, np.zeros(5)])
-        pixels = pixels[: min(500, max(4, _TRIED // mean.size))]
-        missing = random_holes(pixels.shape, np.random.default_rng(0))
-        parts, truth = self._parts(pixels, missing, guess)[missing], (pixels - mean)[missing]
+
+    def best_blend(self, pixels: np.ndarray, unknown: np.ndarray, guess: Guess) -> np.ndarray:
+        """The blend that best fills new holes in the known pixels of these images."""
+        most = min(500, max(4, _TRIED // pixels[0].size))
+        rows = np.arange(min(most, max(len(pixels), _LEAST_TRIED))) % len(pixels)
+        pixels, unknown = pixels[rows], unknown[rows]
+        holes = random_holes(pixels.shape, np.random.default_rng(0))
+        parts = self._parts(pixels, holes | unknown, guess)[holes & ~unknown]
+        truth = (pixels - self.mean.numpy())[holes & ~unknown]
         # Where the holes do not tell the parts apart, the field alone is trusted.
         change = np.linalg.lstsq(parts, truth - parts[:, 0], rcond=1e-3)[0]
-        self.blend.assign(change + np.eye(5)[0])
+        return (change + np.eye(5)[0]).astype("float32")
 
-    def fill(self, pixels: np.ndarray, missing: np.ndarray, guess: Guess) -> np.ndarray:
+    def fill(self, pixels: np.ndarray, missing: np.ndarray, guess: Guess, blend: Any) -> np.ndarray:
         """Images whose values count only where `missing` is true."""
-        blended = np.dot(self._parts(pixels, missing, guess), self.blend.numpy())
+        blended = np.dot(self._parts(pixels, missing, guess), blend)
         return np.clip(self.mean.numpy() + blended, 0, 1)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dgdn_runtime import InputError
 
@@ -62,6 +62,18 @@ def for_labels(networks: str, image_shape: Shape) -> str:
     if networks == "paper" or max(image_shape[:2]) <= TINY_SIDE:
         return usual
     return usual.removesuffix("128@5") + "128@3s/mean"
+
+
+def general(image_shape: Shape) -> str:
+    """The network of students and of `photos`. Its encoder's weights fit images of any size."""
+    side = max(image_shape[:2])
+    first = "16@5s" + ("/4" if side > 80 else "/2" if side > TINY_SIDE else "")
+    return f"{first}, 32@3s/2, 64@3s/2, 96@3s, 128@3s, 128@1/mean"
+
+
+def is_general(model: Any) -> bool:
+    """Whether this is a model of images alone whose weights fit images of any shape."""
+    return not (model.head or model.backbone) and model.architecture == general(model.image_shape)
 
 
 def for_captions(networks: str, image_shape: Shape) -> str:

@@ -77,7 +77,7 @@ class EncoderStage(keras.layers.Layer):
             self.norm.build((None, *stage.output_shape))
         self.built = True
 
-    def _filters(self) -> Tensor:
+    def filters(self) -> Tensor:
         """Normalization makes a filter's length free, and the switches' KL term would shrink it."""
         kernel = ops.cast(self.kernel, self.variable_dtype)
         if not (self.norm and self.pool):
@@ -88,7 +88,8 @@ class EncoderStage(keras.layers.Layer):
         inputs, kernel = ops.cast(inputs, self.compute_dtype), ops.cast(kernel, self.compute_dtype)
         return ops.conv(inputs, kernel, padding=self.padding, data_format="channels_last")
 
-    def _max_pool(self, maps: Tensor) -> Tensor:
+    def max_pool(self, maps: Tensor) -> Tensor:
+        """Each block's largest value."""
         size = self.pool_size
         return maps if size == 1 else ops.max_pool(maps, size, size, "same", "channels_last")
 
@@ -98,9 +99,9 @@ class EncoderStage(keras.layers.Layer):
 
     def draw(self, inputs: Tensor, traced: Any, training: bool) -> tuple[Tensor, Pooled | None]:
         """Pool at random, and keep the switches of the first `traced` images; of all with None."""
-        kernel = self._filters()
+        kernel = self.filters()
         if self.pool is None:
-            return self.finish(self._max_pool(self._convolve(inputs, kernel)), training), None
+            return self.finish(self.max_pool(self._convolve(inputs, kernel)), training), None
         if isinstance(traced, int) and not traced:
             values = self.pool.draw_values(self._convolve(inputs, kernel))
             return self.finish(values, training), None
@@ -117,7 +118,7 @@ class EncoderStage(keras.layers.Layer):
 
         `rescale` is a (factor, offset) for the inputs and `refold` one for each output channel.
         """
-        kernel, bias = self._filters(), None
+        kernel, bias = self.filters(), None
         if rescale is not None:
             factor, offset = rescale
             if self.padding == "valid":
@@ -142,7 +143,7 @@ class EncoderStage(keras.layers.Layer):
 
         The kernel has the values and the order of an export's convolution, so it is stored once.
         """
-        kernel = self._filters() * refold[0] if (refold := self._refold()) else self._filters()
+        kernel = self.filters() * refold[0] if (refold := self._refold()) else self.filters()
         if tuple(weights.shape[1:3]) == (1, 1) and self.padding == "valid":  # This is faster.
             height, width, channels, filters = kernel.shape
             flat = ops.reshape(ops.transpose(kernel, (3, 2, 0, 1)), (filters, -1))
@@ -156,7 +157,7 @@ class EncoderStage(keras.layers.Layer):
         """The stage's output without noise."""
         if self.pool and (self.pool.logits, self.pool.inference) != ("activation", "mode"):
             return self.finish(self.pool.infer(self.maps(inputs, rescale)))
-        return self.activation(self._max_pool(self.normalized(inputs, rescale)))
+        return self.activation(self.max_pool(self.normalized(inputs, rescale)))
 
     def normalized(self, inputs: Tensor, rescale: Any = None) -> Tensor:
         """`maps`, with the normalization folded in."""
@@ -229,6 +230,13 @@ class Encoder(keras.layers.Layer):
             maps = stage.finish(own.values) if own else stage.infer(maps)
         mean, log_deviation = self.distribution(maps)
         return Posterior(mean, mean, log_deviation, pooled, maps)
+
+    def likeliest_top(self, pixels: Tensor, training: bool) -> Tensor:
+        """The top map by max pooling, in a pass that can also train the normalization."""
+        maps = pixels - self.centre
+        for stage in self.stages:
+            maps = stage.finish(stage.max_pool(stage.maps(maps)), training)
+        return maps
 
     def upper_maps(self, images: Tensor, factor: Tensor, offset: Tensor) -> list[Tensor]:
         """As `infer_top`, after the map below the last stage before and after its pooling."""

@@ -87,10 +87,16 @@ class Painter:
 
         return guess
 
-    def learn_to_fill(self, inputs: Any, rows: np.ndarray) -> None:
-        """Fit what `inpaint` needs, to the first of these rows of the training inputs."""
+    def learn_to_fill(self, inputs: Any, rows: np.ndarray, tune: bool) -> None:
+        """Fit what `inpaint` needs, to the first of these rows of the training inputs.
+
+        Without `tune`, the slow part is left for each call of `inpaint` to do on its own images.
+        """
         some = self.modelled.check(inputs[rows[: self._at_most(_FIELD_VALUES, 64)]])
-        self.filler.fit(self.modelled.in_batches(self.modelled.to_unit, some), self._guesser())
+        self.filler.fit(pixels := self.modelled.in_batches(self.modelled.to_unit, some))
+        if tune:
+            none = np.zeros(pixels.shape, bool)
+            self.filler.blend.assign(self.filler.best_blend(pixels, none, self._guesser()))
 
     def inpaint(self, x: Any, missing: Any) -> np.ndarray:
         """The images, with the pixels inferred where `missing` is true."""
@@ -99,8 +105,13 @@ class Painter:
         filled = scale.check(np.where(mask, scale.low, images))
         filled = filled.astype(np.result_type(images, "float32"))
         size, guess = self._at_most(2**19, 1), self._guesser()
+
+        def unit(rows: slice) -> np.ndarray:
+            return ((filled[rows] - scale.low) / (scale.high - scale.low)).astype("float32")
+
+        if not (blend := self.filler.blend.numpy()).any():
+            blend = self.filler.best_blend(unit(first := slice(size)), mask[first], guess)
         for rows in (slice(i, i + size) for i in range(0, len(filled), size)):
-            pixels = ((filled[rows] - scale.low) / (scale.high - scale.low)).astype("float32")
-            found = self.filler.fill(pixels, mask[rows], guess)
+            found = self.filler.fill(unit(rows), mask[rows], guess, blend)
             np.copyto(filled[rows], scale.low + found * (scale.high - scale.low), where=mask[rows])
         return filled.reshape(np.shape(x))

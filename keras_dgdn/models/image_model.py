@@ -217,13 +217,13 @@ class ImageModel(keras.Model):
             )
         finally:
             schedule.restore()
-        self._after_training(feed, held_out)
+        self.after_training(feed, held_out)
         return history
 
     def _before_training(self, feed: Feed) -> None:
         """Called with the training data before the first step."""
 
-    def _after_training(self, feed: Feed, held_out: Any) -> None:
+    def after_training(self, feed: Feed, held_out: Any) -> None:
         """Called with the training data and any validation data, when a run has ended well."""
 
     def evaluate(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:

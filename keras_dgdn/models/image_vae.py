@@ -65,6 +65,8 @@ class ImageVAE(ImageModel):
 
     # Whether `fit` ends by learning what novelty, inpainting and samples of a class need.
     summarizes = True
+    # Whether that includes the slow tuning for `inpaint`, which each of its calls does otherwise.
+    tunes_inpainting = True
     # The class that all the training images had, if a run found one. Scoring takes it as normal.
     normal_class: str | None = None
 
@@ -219,7 +221,7 @@ class ImageVAE(ImageModel):
     ) -> Tensor:
         return self._loss(x, None, y_pred, training)
 
-    def _after_training(self, feed: Feed, held_out: Any) -> None:
+    def after_training(self, feed: Feed, held_out: Any) -> None:
         rows = sample(np.arange(len(feed.inputs)), summary.SUMMARIZED)
         self._summarize(feed.inputs, rows, None, held_out)
 
@@ -238,7 +240,7 @@ class ImageVAE(ImageModel):
         unseen = () if held_out is None or datasets.is_dataset(held_out) else held_out[0]
         self.seen.fit(inputs, rows, classes_of, unseen)
         if self.filler:
-            self._painter.learn_to_fill(inputs, rows)
+            self._painter.learn_to_fill(inputs, rows, self.tunes_inpainting)
 
     def encode(self, x: Any, *, draws: int | None = None, method: str = "encoder") -> np.ndarray:
         """The mean of each image's code, (n, code size).

@@ -11,10 +11,11 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
+from keras_dgdn.checks import check_shape
 from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, sample
 from keras_dgdn.data.names import key
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import classifiers, heat
+from keras_dgdn.models import architectures, classifiers, heat, transfer
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.image_model import Answer
 from keras_dgdn.models.image_vae import ImageVAE
@@ -24,6 +25,7 @@ from keras_dgdn.models.targets import Labels
 from keras_dgdn.training import datasets
 from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.labels import require_some
+from keras_dgdn.training.recipes import FROM_GENERAL, Recipe
 
 _CALIBRATION_BATCHES = 200
 
@@ -102,7 +104,8 @@ class LabeledVAE(ImageVAE):
         count = self._draws(draws)
 
         def answer(batch: Tensor) -> dict[str, Tensor]:
-            found = self._outputs(inputs := self.modelled.as_inputs(batch), count)
+            inputs = self.modelled.as_inputs(batch)
+            found = self._outputs(self.modelled.condensed(inputs), count)
             if self._classifier.has_heat:
                 chosen = heat.chosen_class(found["probabilities"])
                 found["heat"] = self._classifier.heat(inputs, chosen)
@@ -123,18 +126,36 @@ class LabeledVAE(ImageVAE):
 
     @classmethod
     def from_model(
-        cls, earlier: ImageVAE, classes: int | Sequence[str], **kwargs: Any
+        cls,
+        earlier: ImageVAE,
+        classes: int | Sequence[str],
+        *,
+        image_shape: Sequence[int] | None = None,
+        **kwargs: Any,
     ) -> "LabeledVAE":
         """A new model that starts from the weights of a trained one, which is left as it is.
 
         It has the earlier model's shape, pixel scale, backbone, network and recipe. A class of the
-        same name keeps its classifier, and any other class gets a new one.
+        same name keeps its classifier, and any other class gets a new one. From the preset
+        `photos` it takes only the filters, so it may have any shape and pixel scale.
 
         Args:
             earlier: Any of the three kinds of model.
             classes: The number of classes, or their names.
+            image_shape: The new model's, if it is to differ from that of `photos`.
             **kwargs: `head`, `augment` and `seed`, where they are to differ.
         """
+        shape = earlier.image_shape if image_shape is None else check_shape(image_shape)
+        if architectures.is_general(earlier):
+            kwargs = {"recipe": Recipe(**FROM_GENERAL)} | kwargs
+            model = cls(shape, classes, architecture=architectures.general(shape), **kwargs)
+            transfer.copy_network(earlier, model)
+            return model
+        if shape != earlier.image_shape:
+            raise InputError(
+                f"Expected the earlier model's `image_shape`, {earlier.image_shape}. Found: "
+                f"{shape}. The preset `photos` suits any shape."
+            )
         if isinstance(earlier, LabeledVAE):
             kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
         network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
@@ -215,7 +236,7 @@ class LabeledVAE(ImageVAE):
     def _before_training(self, feed: Feed) -> None:
         self._classifier.learn(feed.inputs, feed.y, feed.weights)
 
-    def _after_training(self, feed: Feed, held_out: Any) -> None:
+    def after_training(self, feed: Feed, held_out: Any) -> None:
         self._summarize_by_class(feed.inputs, feed.y, held_out)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
         if datasets.is_dataset(held_out):

@@ -127,6 +127,10 @@ class Modelled:
         """The inputs for a tensor that holds either images or inputs."""
         return batch
 
+    def condensed(self, inputs: Tensor) -> Tensor:
+        """The least form of these inputs that gives their code and their class."""
+        return inputs
+
     def to_unit(self, batch: Tensor) -> Tensor:
         """The maps for a tensor of images or inputs."""
         return self.pixel_scale.to_unit(self.as_batch(batch))

@@ -73,6 +73,9 @@ class Patches(Features):
         surprise = self.density.image_surprise(found.log_surprise)[:, None]
         return ops.concatenate([self.backbone.split(features)[0], pooled, surprise], axis=1)
 
+    def condensed(self, inputs: Tensor) -> Tensor:
+        return self.describe(inputs)
+
     def _described(self, features: Any, track: Track = untracked) -> np.ndarray:
         found = np.empty((len(features), sum(self.widths)), "float32")
         starts = range(0, len(features), self._batch)

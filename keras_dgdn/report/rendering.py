@@ -7,7 +7,7 @@ import jinja2
 import numpy as np
 
 from dgdn_runtime.storage import replacing
-from keras_dgdn.report import figures
+from keras_dgdn.report import figures, side_by_side
 
 RECONSTRUCTIONS = 12
 
@@ -29,6 +29,7 @@ def write_page(
         lstrip_blocks=True,
     )
     templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    templates.globals["side_by_side"] = side_by_side
     drawn = model.modelled.has_pixels
     pairs = zip(originals, model.reconstruct(originals), strict=True) if drawn else ()
     html = templates.get_template(template).render(

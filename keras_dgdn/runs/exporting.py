@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from keras_dgdn.exporting.quantize import Comparison
 
 # At most this many of the user's images: some to calibrate on, and the others to compare on.
-_SAMPLE = 2000
+_SAMPLE, _SAMPLE_ON_A_BACKBONE = 2000, 500
 
 
 def _check_name(out: Path) -> None:
@@ -50,7 +50,8 @@ def export_int8(
     if not ((source := images or (run and run.training_source())) and source.exists()):
         found = f"nothing at {source}" if source else f"no run beside {model} that names any"
         raise InputError(f"Expected images to calibrate on: pass --images. Found {found}.")
-    pixels = sample_images(source, loaded.pixel_scale.get(), _SAMPLE, reporter)
+    most = _SAMPLE if loaded.modelled.has_pixels else _SAMPLE_ON_A_BACKBONE
+    pixels = sample_images(source, loaded.pixel_scale.get(), most, reporter)
     graph, comparison = quantize(to_onnx(loaded, {"draws": draws}), pixels, max_changed)
     with replacing(out) as draft:
         draft.write_bytes(graph)

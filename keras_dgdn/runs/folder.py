@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,16 @@ from dgdn_runtime import InputError
 from dgdn_runtime.presets import is_model_file
 from dgdn_runtime.storage import DRAFT_PREFIX, replacing
 from keras_dgdn.data import spreadsheet
+from keras_dgdn.runs.request import AnyPath, as_path
 
 FORMAT_VERSION = 2
-_CHECKPOINTS = ("main.npz", "main-images.npz", "labels-only.npz", "labels-only-images.npz")
+_CHECKPOINTS = (
+    "main.npz",
+    "main-images.npz",
+    "labels-only.npz",
+    "labels-only-images.npz",
+    "teacher.npz",
+)
 
 
 def _read_ours(path: Path) -> dict[str, Any]:
@@ -55,7 +62,20 @@ class RunFolder:
         self._unfinished = path / "unfinished"
         self._settings = self._unfinished / "settings.json"
         self._checkpoints = [self._unfinished / name for name in _CHECKPOINTS]
-        self.checkpoint, self.comparison_checkpoint = self._checkpoints[::2]
+        self.checkpoint, self.comparison_checkpoint, self.answers = self._checkpoints[::2]
+
+    @classmethod
+    def for_run(cls, out: AnyPath, images: Path) -> "RunFolder":
+        """The folder `out`, unless it is that of the images."""
+        if (folder := cls(as_path(out, "out"))).is_at(images):
+            raise InputError(
+                f"Expected a folder of its own for the run. Found the images' own, {out}."
+            )
+        return folder
+
+    def is_at(self, path: Path) -> bool:
+        """Whether `path` names this folder."""
+        return self.path.resolve() == path.resolve()
 
     @classmethod
     def beside(cls, model: str | os.PathLike[str]) -> "RunFolder | None":
@@ -97,6 +117,22 @@ class RunFolder:
                 Path(lock.lock_file).unlink()
             lock.release()
             _remove_if_empty(*new)
+
+    @contextlib.contextmanager
+    def explaining_stops(self, say: Callable[[str], None]) -> Iterator[None]:
+        """Say how to go on, if the block is stopped by Ctrl-C or by the disk."""
+        try:
+            yield
+        except (KeyboardInterrupt, OSError) as error:
+            if self.unfinished_settings():
+                say(f"Stopped. The same command resumes the run in {self.path}.")
+            if isinstance(error, OSError) and error.errno and not error.filename:
+                error.filename = str(self.path)
+            raise
+        except Exception as error:
+            if type(error).__name__ == "ResourceExhaustedError":  # TensorFlow's
+                raise MemoryError(str(error).partition("\n")[0]) from error
+            raise
 
     def _check_free(self, overwrite: bool) -> None:
         if self.unfinished_settings():

@@ -13,8 +13,7 @@ from keras_dgdn.models import architectures
 from keras_dgdn.models.architectures import Stage
 from keras_dgdn.training.recipes import Recipe
 
-# The estimate is rough, and is meant to stop only runs that have no chance. It leaves out the
-# export, which takes several gigabytes more on a backbone.
+# The estimate is rough, and is meant to stop only runs that have no chance.
 _LIBRARIES = 1.2e9
 # A weight has a gradient, two moments, a teacher's average, a best copy and copies for files.
 _BYTES_PER_WEIGHT = 44

@@ -10,6 +10,7 @@ from dgdn_runtime import InputError, presets
 from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.runs import tasks
+from keras_dgdn.runs.cached_export import with_cache
 from keras_dgdn.runs.keras_predictor import KerasPredictor
 from keras_dgdn.runs.request import AnyPath
 
@@ -60,6 +61,14 @@ def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> 
     return loaded
 
 
+def find_export(model: AnyPath) -> Path | None:
+    """The ONNX file that `model` names, or that its preset has. None where only Keras has it."""
+    path = _locate(model, ".keras", ".onnx")
+    if not isinstance(path, Path):
+        return path.onnx()
+    return path if path.suffix.lower() == ".onnx" else None
+
+
 def _file_of(preset: presets.Preset, device: str, needs_keras: bool) -> Path:
     """Its ONNX file, which starts far sooner, wherever that will do."""
     if device != "cpu":
@@ -74,12 +83,14 @@ def open_predictor(
     *,
     novelty: bool | None = False,
     perplexity: bool = False,
+    known_images: bool = False,
     **search: Any,
 ) -> Predictor:
     """The model in a file or a preset. `search` has a captioner's options, None if not given.
 
     With a `novelty` of None, a Keras model gives it only if it has nothing else to give. With
-    `perplexity`, a preset that captions opens in Keras, which alone can give it.
+    `perplexity`, a preset that captions opens in Keras, which alone can give it. With
+    `known_images`, an ONNX file looks for its backbone's features in the cache.
     """
     search = {name: value for name, value in search.items() if value is not None}
     if not isinstance(path := _locate(model, ".keras", ".onnx"), Path):
@@ -99,7 +110,7 @@ def open_predictor(
             raise InputError(
                 f"Expected an export with novelty in {path}. Make one with `dgdn export --novelty`."
             )
-        return served
+        return with_cache(served, path) if known_images else served
     if device != "cpu":
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
     loaded = open_keras(path, backbone)

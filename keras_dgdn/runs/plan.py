@@ -24,7 +24,9 @@ class Plan:
 
     def build(self, data: ImageSet) -> ImageVAE:
         """The model before training."""
-        return self.task.build(data, self.keywords, self.earlier)
+        model = self.task.build(data, self.keywords, self.earlier)
+        model.tunes_inpainting = False
+        return model
 
     def settings(self, model: ImageVAE) -> dict[str, Any]:
         """What must be the same for an unfinished run to go on, given the model that it builds."""

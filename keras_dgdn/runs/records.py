@@ -49,6 +49,19 @@ def counts(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
     }
 
 
+def training(model: Any, done: Any) -> dict[str, Any]:
+    """The keys that describe the model and its training, whose checkpoint is `done`."""
+    return {
+        "architecture": model.architecture,
+        "backbone": model.backbone and model.backbone.name,
+        "seed": model.seed,
+        "steps": done.history["step"][-1],
+        "kept_step": done.best_step,
+        "seconds": round(done.seconds, 1),
+        "history": done.history,
+    }
+
+
 def split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:
     """The rows of `split.csv`."""
     yield "file", "label", "group", "split"

@@ -1,6 +1,7 @@
 """A finished run."""
 
 import os
+import shlex
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data import npz
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.report import side_by_side
 from keras_dgdn.runs import (
     evaluating,
     opening,
@@ -26,7 +28,7 @@ OnError = Callable[[InputError], object] | None
 
 
 class Run:
-    """The folder that `train` or `dgdn train` wrote. Its models are opened when first used.
+    """The folder that `train` or `distill` wrote. Its models are opened when first used.
 
     Args:
         path: The folder.
@@ -59,7 +61,20 @@ class Run:
     def __str__(self) -> str:
         """The scores, and where the files are."""
         folder, lines = self._folder, tasks.of_metrics(self.metrics).summarize(self.metrics)
+        if "distillation" in self.metrics:
+            lines += side_by_side.summarize(self.metrics["distillation"])
         lines += [f"Model: {folder.model} and {folder.export}", f"Report: {folder.report}"]
+        if self.metrics.get("backbone") and "vocabulary" not in self.metrics:
+            table = self.metrics.get("label_table")
+            words = [
+                str(self.path),
+                self.metrics["source"],
+                *(["--labels", table] if table else []),
+            ]
+            words += ["--out", f"{self.path.resolve()}-small"]
+            lines.append(
+                f"For a far smaller and faster model, run: dgdn distill {shlex.join(words)}"
+            )
         return "\n".join(lines)
 
     @property
@@ -72,6 +87,9 @@ class Run:
     @cached_property
     def _served(self) -> Predictor:
         return opening.open_predictor(self._folder.export)
+
+    def _for_known_images(self) -> Predictor:
+        return opening.open_predictor(self._folder.export, known_images=True)
 
     def predict(
         self, images: Any, *, heat_maps: AnyPath | None = None, on_error: OnError = None
@@ -118,7 +136,8 @@ class Run:
         columns = Columns(file_column, label_column, caption=caption_column)
         source = Source(images, labels, captions, columns)
         with reporting(progress) as reporter:
-            return evaluating.evaluate(self._served, str(self.path), source, reporter, on_error)
+            served = self._for_known_images()
+            return evaluating.evaluate(served, str(self.path), source, reporter, on_error)
 
     def suggest(
         self,
@@ -138,5 +157,7 @@ class Run:
         """
         source = Source(images, labels, None, Columns(file_column, label_column, group_column))
         with reporting(progress) as reporter:
-            found = suggesting.suggest(self._served, str(self.path), source, count, reporter)
+            found = suggesting.suggest(
+                self._for_known_images(), str(self.path), source, count, reporter
+            )
         return [{"file": name, "guess": guess} for name, guess in found.guesses.items()]

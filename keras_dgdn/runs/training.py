@@ -1,9 +1,8 @@
 """A whole run: read, train, export, score and report."""
 
-import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator
+import os
 from typing import Any
 
 import dgdn_runtime
@@ -13,6 +12,7 @@ from keras_dgdn.data import photographs
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.models import architectures
 from keras_dgdn.runs import memory, migrating, opening, records, tasks
 from keras_dgdn.runs.display import Watcher, reporting
 from keras_dgdn.runs.folder import RunFolder
@@ -68,6 +68,7 @@ def train(
         backbone: A pretrained network to build on, such as "hf://facebook/dinov2-small".
         compare: Also train without the unlabeled images, and say what they were worth.
         start_from: A `.keras` file or a preset whose weights the new classifier starts from.
+            The preset "photos" suits images of any kind and size.
         validation: The share of the labels to hold out. By default a fifth, if there are enough.
         size: The longer side to resize files to.
         file_column: The header of the table's file names, if it is not a usual one.
@@ -105,15 +106,13 @@ def train(
         cell=cell,
         two_step=two_step,
     )
-    folder = RunFolder(as_path(out, "out"))
-    if folder.path.resolve() == request.source.path.resolve():
-        raise InputError(f"Expected a folder of its own for the run. Found the images' own, {out}.")
+    folder = RunFolder.for_run(out, request.source.path)
     with reporting(progress, verbose) as reporter, folder.claimed(overwrite):
         request = (
             request if overwrite else migrating.continued(request, folder.unfinished_settings())
         )
         job = _Job(request, folder, reporter)
-        with job.explaining_stops():
+        with folder.explaining_stops(reporter.say):
             return Run(folder.path, model=job.run(overwrite))
 
 
@@ -127,24 +126,6 @@ class _Job:
         self.task.check_options(request)
         start = request.start_from
         self.earlier = opening.open_keras(start, request.backbone) if start else None
-
-    @contextlib.contextmanager
-    def explaining_stops(self) -> Iterator[None]:
-        """Say how to go on, if the block is stopped by Ctrl-C or by the disk."""
-        try:
-            yield
-        except (KeyboardInterrupt, OSError) as error:
-            if self.folder.unfinished_settings():
-                self.reporter.say(
-                    f"Stopped. The same command resumes the run in {self.folder.path}."
-                )
-            if isinstance(error, OSError) and error.errno and not error.filename:
-                error.filename = str(self.folder.path)
-            raise
-        except Exception as error:
-            if type(error).__name__ == "ResourceExhaustedError":  # TensorFlow's
-                raise MemoryError(str(error).partition("\n")[0]) from error
-            raise
 
     def _require_room(self, shape: Shape) -> None:
         if earlier := self.earlier:
@@ -161,7 +142,9 @@ class _Job:
             self.catalogue,
             request,
             beside.trained_labels() if beside else (),
-            like=earlier and earlier.pixel_scale.get(),
+            like=earlier.pixel_scale.get()
+            if earlier and not architectures.is_general(earlier)
+            else None,
             track=self.reporter.track,
             approve=self._require_room,
         )
@@ -225,15 +208,9 @@ class _Job:
             if on_pixels
             else opening.KerasPredictor(model, novelty)
         )
-        metrics |= {
-            "architecture": model.architecture,
-            "backbone": model.backbone and model.backbone.name,
-            "seed": model.seed,
-            "steps": done.history["step"][-1],
-            "kept_step": done.best_step,
-            "seconds": round(done.seconds, 1),
-            "history": done.history,
-        }
+        metrics |= records.training(model, done)
+        if table := self.request.source.labels:
+            metrics["label_table"] = os.path.abspath(as_path(table, "labels"))
         self.task.conclude(tasks.Trained(data, model, served, alone), metrics, folder.report)
         folder.finish(records.split_rows(self.catalogue), metrics)
         for warning in metrics["warnings"]:

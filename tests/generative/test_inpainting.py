@@ -6,7 +6,11 @@ from scipy import fft, ndimage
 from keras_dgdn.generative.inpainting import Filler, match, random_holes
 
 
-def test_unknown_pixels_are_inferred_and_never_read(trained, rng):
+@pytest.mark.parametrize("tuned", [True, False])
+def test_unknown_pixels_are_inferred_and_never_read(trained, rng, tuned):
+    if not tuned:  # As in a run's model.
+        trained = trained.plain_copy()
+        trained.filler.blend.assign(np.zeros(5))
     x = shapes(60, seed=1)[0]
     missing = random_holes(x.shape, rng)
     filled = trained.inpaint(x, missing)
@@ -40,18 +44,21 @@ def test_on_gaussian_images_the_field_is_as_good_as_the_full_covariance(rng):
     def useless(pixels, _):
         return list(rng.random((2, *pixels.shape), "float32"))
 
-    filler.fit(x[200:], useless)
-    assert filler.blend.numpy() == pytest.approx([1, 0, 0, 0, 0], abs=0.05)
+    filler.fit(x[200:])
+    blend = filler.best_blend(x[200:], np.zeros(x[200:].shape, bool), useless)
+    assert blend == pytest.approx([1, 0, 0, 0, 0], abs=0.05)
     known, hole = x[:, ~missing] - 0.5, x[:, missing] - 0.5
     best = known[:200] @ np.linalg.lstsq(known[200:], hole[200:])[0]
-    found = filler.fill(x[:200], np.broadcast_to(missing, x[:200].shape), useless)[:, missing]
+    found = filler.fill(x[:200], np.broadcast_to(missing, x[:200].shape), useless, blend)[
+        :, missing
+    ]
     assert np.square(found - 0.5 - hole[:200]).mean() < 1.05 * np.square(best - hole[:200]).mean()
 
 
 def test_the_field_is_solved_on_images_as_smooth_as_photographs(rng):
     noise = ndimage.gaussian_filter(rng.normal(size=(40, 20, 20, 3)), (0, 2, 2, 1))
     x, filler = (0.5 + 3 * noise).astype("float32"), Filler((20, 20, 3))
-    filler.fit(x, lambda pixels, _: [pixels, pixels])
+    filler.fit(x)
     mean, colours, precisions, _ = filler.get_weights()
     units = np.eye(mean.size).reshape(-1, *mean.shape) @ colours
     waves = fft.dctn(units, axes=(1, 2), norm="ortho").reshape(mean.size, -1)

@@ -74,4 +74,4 @@ def test_the_cards_and_the_table_are_up_to_date():
 
 
 def test_the_zoo_is_small():
-    assert sum(path.stat().st_size for path in ZOO.rglob("*.*")) < 40e6
+    assert sum(path.stat().st_size for path in ZOO.rglob("*.*")) < 60e6

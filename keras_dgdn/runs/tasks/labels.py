@@ -37,7 +37,9 @@ def _warnings(training: outcome.Outcome, data: ImageSet, history: dict[str, Any]
     return found
 
 
-def _match(catalogue: Catalogue, names: Sequence[str], numbers: Sequence[int]) -> dict[int, str]:
+def match_classes(
+    catalogue: Catalogue, names: Sequence[str], numbers: Sequence[int]
+) -> dict[int, str]:
     """The model's name for each of these classes of the catalogue."""
     known = {key(name): name for name in names}
     # An array's bare numbers are positions, unless the model's names are numbers too.
@@ -101,7 +103,9 @@ class Classifying(Task):
 
         if earlier is None:
             return LabeledVAE(data.image_shape, data.class_names, **keywords)
-        return LabeledVAE.from_model(earlier, data.class_names, **keywords)
+        return LabeledVAE.from_model(
+            earlier, data.class_names, image_shape=data.image_shape, **keywords
+        )
 
     def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
         from keras_dgdn.report import page
@@ -111,7 +115,8 @@ class Classifying(Task):
         rows = np.append(data.train.labeled(_LOOKED_AT), others)
         training, scored = outcome.predict(served, data.train, rows), None
         metrics["temperature"] = float(model.head.temperature.numpy())
-        metrics["warnings"] = _warnings(training, data, metrics["history"])
+        taught = "distillation" in metrics  # A student is judged beside its teacher instead.
+        metrics["warnings"] = [] if taught else _warnings(training, data, metrics["history"])
         for name, split in (("validation", data.validation), ("test", data.test)):
             if split:
                 scored = outcome.predict(served, split, self.scored_rows(split))
@@ -126,7 +131,7 @@ class Classifying(Task):
         lines = [f"{name.capitalize()} error: {scores.describe(metrics[name])}" for name in splits]
         if "comparison" in metrics:
             lines.append(scores.verdict(metrics["comparison"]))
-        return lines or [self.no_estimate]
+        return lines or [self.no_estimate] * ("distillation" not in metrics)
 
     def catalogue_to_score(self, source: Source, name: str) -> Catalogue:
         if (catalogue := source.catalogue()).has_captions:
@@ -141,7 +146,9 @@ class Classifying(Task):
         answers: Answers,
         reporter: Reporter,
     ) -> dict[str, Any]:
-        names = _match(catalogue, predictor.class_names, sorted({each.number for each in known}))
+        names = match_classes(
+            catalogue, predictor.class_names, sorted({each.number for each in known})
+        )
         found = [(said.probability, said.label == names[truth.number]) for said, truth in answers()]
         return scores.score(*map(np.array, zip(*found, strict=True)))
 

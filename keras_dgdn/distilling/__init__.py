@@ -1,0 +1,1 @@
+"""Training a small DGDN on pixels to answer as another model does."""
