@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import ROOT, marked, shapes
 
+import dgdn_runtime
 import keras_dgdn as dgdn
 
 FORMATS = ROOT / "tests" / "formats"
@@ -20,6 +21,15 @@ def test_runs_of_version_2_give_their_answers(name):
     np.testing.assert_allclose(served, expected, atol=1e-3, rtol=1e-3)
     own = run.model.novelty(x)[:, None] if normal else run.model.predict(x, verbose=0)
     np.testing.assert_allclose(own, expected[:, : own.shape[1]], atol=1e-3, rtol=1e-3)
+
+
+def test_a_normal_student_of_version_2_gives_its_answers():
+    folder, x = FORMATS / "2" / "student", marked(4, seed=1)[0]
+    expected, served = np.loadtxt(folder / "answers.txt"), dgdn_runtime.load(folder / "model.onnx")
+    found = [np.append(each.novelty, each.heat) for each in served.predict(x)]
+    np.testing.assert_allclose(found, expected, atol=1e-3, rtol=1e-3)
+    own = dgdn.load(folder / "model.keras").novelty(x)
+    np.testing.assert_allclose(own, expected[:, 0], atol=1e-3, rtol=1e-3)
 
 
 def test_a_run_that_was_stopped_under_version_1_ends_as_it_would_have(tmp_path):

@@ -64,8 +64,8 @@ SIGNATURES = {
     "train": f"images labels * out captions {COLUMNS} group_column validation size seed steps "
     "minutes augment backbone compare start_from recipe head cell two_step architecture overwrite "
     "verbose progress",
-    "distill": "teacher images labels * out seed steps minutes size backbone file_column "
-    "label_column group_column overwrite verbose progress",
+    "distill": "teacher images labels * out seed steps minutes size start_from backbone "
+    "file_column label_column group_column overwrite verbose progress",
     "Run": "path * backbone",
     "Run.predict": "images * on_error heat_maps",
     "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
@@ -109,7 +109,7 @@ COMMANDS = {
     "train": f"images {READING} --out --steps --minutes --augment --backbone --compare "
     "--start-from --recipe --head --cell --two-step --architecture --overwrite --verbose",
     "distill": f"teacher images {TABLE} --group-column --out --seed --steps --minutes --size "
-    "--backbone --overwrite --verbose",
+    "--start-from --backbone --overwrite --verbose",
     "predict": "model images --json --csv --device --beam --temperature --draws --seed --novelty "
     "--backbone --heat-maps",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",

@@ -27,6 +27,12 @@ def distill(
         int | None,
         typer.Option(min=1, max=MAX_SIDE, help="The longer side to resize to. Usually 128."),
     ] = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="By default the preset photos; none for random weights."
+        ),
+    ] = None,
     backbone: options.LocalBackbone = None,
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,

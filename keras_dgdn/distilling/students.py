@@ -25,8 +25,8 @@ def steps(images: int) -> int:
     return math.ceil(max(usual, _LEAST_PASSES * per_pass))
 
 
-def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE, seed: int) -> Any:
-    """A student of images on this `scale`, with the filters of the general network `start`."""
+def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed: int) -> Any:
+    """A student of images on this `scale`, with the filters of any general network `start`."""
     shape = scale.image_shape
     keywords: dict[str, Any] = {"architecture": architectures.general(shape), "seed": seed}
     if teacher.class_names:
@@ -36,7 +36,8 @@ def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE, seed: int) -
         student.normal_class = teacher.normal_class
     student.tunes_inpainting = False
     student.pixel_scale.set(scale)
-    transfer.copy_network(start, student)
+    if start:
+        transfer.copy_network(start, student)
     return student
 
 

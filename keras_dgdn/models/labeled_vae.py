@@ -25,7 +25,6 @@ from keras_dgdn.models.targets import Labels
 from keras_dgdn.training import datasets
 from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.labels import require_some
-from keras_dgdn.training.recipes import FROM_GENERAL, Recipe
 
 _CALIBRATION_BATCHES = 200
 
@@ -147,7 +146,6 @@ class LabeledVAE(ImageVAE):
         """
         shape = earlier.image_shape if image_shape is None else check_shape(image_shape)
         if architectures.is_general(earlier):
-            kwargs = {"recipe": Recipe(**FROM_GENERAL)} | kwargs
             model = cls(shape, classes, architecture=architectures.general(shape), **kwargs)
             transfer.copy_network(earlier, model)
             return model

@@ -23,7 +23,6 @@ from keras_dgdn.runs.request import AnyPath, Request, Source
 from keras_dgdn.runs.run import Run
 from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
 
-_START = "photos"
 # The two are compared on at most this many images.
 _COMPARED = 2000
 
@@ -38,6 +37,7 @@ def distill(
     steps: int | None = None,
     minutes: float | None = None,
     size: int | None = None,
+    start_from: AnyPath | None = None,
     backbone: Any = None,
     file_column: str | None = None,
     label_column: str | None = None,
@@ -60,13 +60,17 @@ def distill(
             and scores both models where its image is held out.
         size: The longer side of the student's images. By default, 128 for each 224 pixels of the
             teacher's, and never more than the teacher's own.
+        start_from: The network that the student starts from. By default the preset "photos", and
+            with "none", random weights.
         backbone: A local copy of the teacher's backbone, as for `load`.
 
     Raises:
         ValueError: If the input cannot be used. The message says why.
     """
     source = Source(images, labels, None, Columns(file_column, label_column, group_column))
-    request = Request(source=source, seed=seed, steps=steps, minutes=minutes, size=size)
+    request = Request(
+        source=source, seed=seed, steps=steps, minutes=minutes, size=size, start_from=start_from
+    )
     folder = RunFolder.for_run(out, source.path)
     with reporting(progress, verbose) as reporter, tempfile.TemporaryDirectory() as scratch:
         opened = teachers.open_teacher(teacher, backbone, Path(scratch))
@@ -79,6 +83,19 @@ def distill(
 def _require_room(shape: Shape) -> None:
     recipe = Recipe.default(**LARGER_IMAGES)
     memory.require_room(shape, architectures.general(shape), recipe, backbone=False)
+
+
+def _open_start(given: AnyPath | None) -> Any:
+    opening.start_keras()
+    if given == "none":
+        return None
+    start = opening.open_keras(given or presets.bundled("photos").file(KERAS))
+    if not architectures.is_general(start):
+        raise InputError(
+            "Expected --start-from to be `photos`, `none`, or a model without classes that has the "
+            f"network of `photos`. Found: {given}."
+        )
+    return start
 
 
 class _Job:
@@ -174,12 +191,13 @@ class _Job:
         if data.validation:
             rows = sample(np.arange(len(data.validation.y)), _COMPARED)
             self.data = data = dataclasses.replace(data, validation=data.validation.subset(rows))
-        start = opening.open_keras(presets.bundled(_START).file(KERAS))
+        start = _open_start(request.start_from)
         from keras_dgdn.distilling import students
 
         usual = None if request.minutes else students.steps(len(data.train.y))
         settings: dict[str, Any] = {"steps": request.steps or usual, "minutes": request.minutes}
         settings |= {"seed": request.seed, "size": data.image_shape}
+        settings["start"] = str(request.start_from or "photos")
         settings |= records.fingerprint(self.catalogue) | {"teacher": self.teacher.identity()}
         if folder.begin(settings, overwrite):
             reporter.say(f"Resuming the unfinished run in {folder.path}.")

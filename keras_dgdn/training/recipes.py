@@ -78,8 +78,6 @@ _OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {
 _CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2}
 # How a classifier's default differs from scratch, on images of more than 40 pixels.
 LARGER_IMAGES: dict[str, Any] = {"batch_size": 48, "augment_strength": 0.5}
-# And where it starts from the general network, whose filters larger steps would soon overwrite.
-FROM_GENERAL: dict[str, Any] = {"muon": 0.1}
 # The fields that a recipe of format version 1 lacks, with the values that keep its meaning.
 _ADDED: dict[str, Any] = {"patches": False, "textures": False, "rare_share": 0.0}
 

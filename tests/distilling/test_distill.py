@@ -93,14 +93,21 @@ def test_a_stopped_student_ends_as_an_unbroken_one(run, tmp_path):
 
 def test_a_poor_student_is_called_so(run, tmp_path):
     write_images(images := tmp_path / "images" / "monday", shapes(90)[0])
-    poor = dgdn.distill(run / "model.keras", images.parent, out=tmp_path / "small", steps=2, size=2)
+    poor = dgdn.distill(
+        run / "model.keras",
+        images.parent,
+        out=tmp_path / "small",
+        steps=2,
+        size=2,
+        start_from="none",
+    )
     assert (poor.metrics["labeled"], poor.metrics["distillation"]["good_enough"]) == (0, False)
     assert "not good enough to replace its teacher" in str(poor)
     assert "not good enough to replace" in (poor.path / "report.html").read_text("utf-8")
 
 
 def test_what_cannot_be_distilled_is_named(run, captioner, tmp_path):
-    class_folders(images := tmp_path / "images", 9)  # Two are named as the teacher's are not.
+    class_folders(images := tmp_path / "images", 9)  # The teacher has only one of these classes.
     out, teacher = tmp_path / "small", run / "model.onnx"
     shutil.copytree(run, tmp_path / "own")
     for arguments, options, message in [
@@ -109,6 +116,7 @@ def test_what_cannot_be_distilled_is_named(run, captioner, tmp_path):
         ((tmp_path / "none.onnx", images), {}, "Found nothing"),
         ((teacher, images), {}, "Expected the model's classes"),
         ((teacher, images), {"backbone": "any"}, "Expected no --backbone"),
+        ((teacher, images / "bar"), {"start_from": "mnist-vae"}, "Expected --start-from to be"),
         ((teacher, images / "bar"), {"size": 0}, "`size`"),
         ((tmp_path / "own" / "model.onnx", images), {"out": tmp_path / "own"}, "the teacher's"),
     ]:
