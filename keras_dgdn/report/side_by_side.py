@@ -26,6 +26,10 @@ def _scores(answers: Any, truth: np.ndarray) -> dict[str, float]:
     found = {"error": float(np.mean(answers.verdicts != truth))} if classes > 1 else {}
     if classes <= 2 and len(set(truth)) == 2:
         found["auroc"] = float(roc_auc_score(truth, answers.scores[:, -1]))
+        if classes == 1:
+            found["false_alarms"], found["caught"] = (
+                float(answers.verdicts[truth == kind].mean()) for kind in (0, 1)
+            )
     return found
 
 
@@ -59,6 +63,8 @@ def rows(found: dict[str, Any]) -> list[tuple[str, str, str]]:
     forms = {
         "error": ("Error", "{:.1%}".format),
         "auroc": ("AUROC", "{:.3f}".format),
+        "false_alarms": ("Normal images flagged", "{:.1%}".format),
+        "caught": ("Other images flagged", "{:.1%}".format),
         "milliseconds": ("Time for an image on one core", "{:,.2f} ms".format),
         "bytes": ("ONNX file", lambda size: f"{size / 1e6:,.1f} MB"),
     }

@@ -133,7 +133,9 @@ class _Job:
     def _validation(self, split: Split, lesson: Any, said: Any) -> Any:
         """The held-out images and their targets. Only normal ones may set a threshold."""
         truth = self._truth(split)
-        normal = np.where(truth == UNLABELED, said.verdicts, truth) == 0
+        # Unlabeled images may have flaws that the teacher does not flag, so they come second.
+        if (normal := truth == 0).sum() < side_by_side.LEAST_IMAGES:
+            normal = np.where(truth == UNLABELED, said.verdicts, truth) == 0
         rows = np.flatnonzero(normal | bool(self.about.class_names))
         return (split.x[rows], lesson.rows(said, split.y)[rows]) if len(rows) else None
 

@@ -51,9 +51,12 @@ def test_the_command_that_train_names_gives_a_student_with_heat(inspected):
 
 
 def test_the_student_of_a_normal_model_has_its_own_threshold(inspected, tmp_path):
-    write_images(tmp_path / "images" / "good", marked(400)[0][::2])
+    write_images(tmp_path / "images" / "good", marked(600)[0][::2])
+    write_images(tmp_path / "images", marked(200, seed=2)[0][1::2])  # These have no label.
     teacher = dgdn.ImageVAE((24, 24, 1), backbone=inspected / "backbone.keras", seed=0)
     teacher.fit(marked(400)[0][::2], steps=2, verbose=0)
+    teacher.normal_class = "good"
+    teacher.novelty_scale.threshold.assign(1e6)  # So the teacher flags none of them.
     student = dgdn.distill(teacher, tmp_path / "images", out=tmp_path / "small", steps=150)
     x, y, places = marked(100, seed=1)
     results = student.predict(x)
