@@ -10,7 +10,11 @@ from onnx import helper, numpy_helper
 # A pattern is a name, which stands for any one value, or an operation and its inputs' patterns.
 Pattern = Any
 _SCALE = ("Mul", ("Reciprocal", ("Sqrt", ("Add", "variance", "epsilon"))), "gamma")
-_NORMALIZATION = ("Add", ("Mul", "x", _SCALE), ("Add", ("Mul", ("Neg", "mean"), _SCALE), "beta"))
+# As Keras 3.15 writes it, and as Keras 3.16 does.
+_NORMALIZATIONS = (
+    ("Add", ("Mul", "x", _SCALE), ("Add", ("Mul", ("Neg", "mean"), _SCALE), "beta")),
+    ("Add", ("Mul", ("Sub", "x", "mean"), _SCALE), "beta"),
+)
 _GELU = ("Mul", ("Mul", "half", "x"), ("Sub", "one", ("Erf", ("Mul", ("Neg", "x"), "root"))))
 
 
@@ -21,6 +25,7 @@ class _Graph:
         self.graph = graph
         self.makers = {name: node for node in graph.node for name in node.output}
         self.constants = {each.name: each for each in graph.initializer}
+        self.vectors = {v.name for v in graph.input if len(v.type.tensor_type.shape.dim) == 1}
 
     def matches(self, pattern: Pattern, value: str, found: dict[str, str]) -> bool:
         if isinstance(pattern, str):
@@ -45,16 +50,19 @@ class _Graph:
 
 
 def _normalization(graph: _Graph, out: str) -> list[onnx.NodeProto]:
-    found: dict[str, str] = {}
-    if not graph.matches(_NORMALIZATION, out, found):
+    for pattern in _NORMALIZATIONS:
+        found: dict[str, str] = {}
+        if graph.matches(pattern, out, found):
+            break
+    else:
         return []
-    # This mean is over all axes but the first two, so a `gamma` of three axes makes it the last.
+    # This mean is over all axes but the first two, so `gamma` must span only the last one.
     gamma = graph.makers.get(found["gamma"])
     shape = graph.constant(gamma.input[1]) if gamma and gamma.op_type == "Reshape" else ()
     epsilon = graph.constant(found["epsilon"]).ravel()[0]
     if not (
         graph.matches(("GlobalAveragePool", "x"), found["mean"], found)
-        and list(shape)[:-1] == [1, 1]
+        and (list(shape)[:-1] == [1, 1] or found["gamma"] in graph.vectors)
         and epsilon > 0
     ):
         return []

@@ -107,7 +107,9 @@ class _Job:
         self.request, self.teacher, self.folder, self.reporter = request, teacher, folder, reporter
         self.catalogue, self.about = request.source.catalogue(), teacher.predictor.metadata
         self.task = tasks.of_model(self.about)
-        trained_on = teacher.run.trained_labels() if teacher.run else ()
+        # A normal model has trained on all the good images, and the threshold needs some.
+        learned = teacher.run if self.about.class_names else None
+        trained_on = learned.trained_labels() if learned else ()
         self.data = student_data.read(
             self.catalogue, request, self.about, trained_on, reporter.track, _require_room
         )

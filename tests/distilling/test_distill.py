@@ -57,7 +57,10 @@ def test_the_student_of_a_normal_model_has_its_own_threshold(inspected, tmp_path
     teacher.fit(marked(400)[0][::2], steps=2, verbose=0)
     teacher.normal_class = "good"
     teacher.novelty_scale.threshold.assign(1e6)  # So the teacher flags none of them.
-    student = dgdn.distill(teacher, tmp_path / "images", out=tmp_path / "small", steps=150)
+    teacher.export(export := tmp_path / "model.onnx", novelty=True)
+    rows = "".join(f"good/{i:03}.png,good,,train\n" for i in range(300))
+    (tmp_path / "split.csv").write_text(f"file,label,group,split\n{rows}")
+    student = dgdn.distill(export, tmp_path / "images", out=tmp_path / "small", steps=150)
     x, y, places = marked(100, seed=1)
     results = student.predict(x)
     flagged = np.array([each.novel for each in results])

@@ -16,7 +16,7 @@ PAPER_DATA = {
     row[0]: (int(row[1]), int(row[2].replace(",", "") or 0), row[3])
     for row in re.findall(
         r"^\| (?!MNIST|CIFAR-10 |Flickr8k)(.+?) \| (\d+) \| ([\d,]*) ?\| `(.+?)` \|",
-        (ROOT / "docs" / "paper.md").read_text("utf-8"),
+        (ROOT / "docs" / "research" / "paper.md").read_text("utf-8"),
         re.MULTILINE,
     )
 }
