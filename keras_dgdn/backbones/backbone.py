@@ -18,6 +18,8 @@ from keras_dgdn.layers.replicas import Tensor
 
 # A network's map is averaged down to at most this many places along each side.
 GRID = 6
+# TensorFlow's convolution of one image can take a hundred times as long as that of two.
+TRIAL_IMAGES = 2
 # Few channels say little once they are averaged, so a map may always keep this many values.
 _SMALL_MAP = 4096
 # What `load` was given in place of a stored model's backbone.
@@ -83,7 +85,7 @@ class Backbone:
 
     def _measure(self, image_shape: Shape) -> None:
         """Run the network once, to learn the shape of its features."""
-        summary, grid = self._parts(ops.zeros((1, *self.input_shape)))
+        summary, grid = self._parts(ops.zeros((TRIAL_IMAGES, *self.input_shape)))
         self.channels = summary.shape[1]
         self.grid = () if grid is None else tuple(grid.shape[1:3])
         self.size = self.channels * (1 + (math.prod(self.grid) if self.grid else 0))

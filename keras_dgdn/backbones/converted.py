@@ -21,7 +21,7 @@ from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.session import open_session
 from dgdn_runtime.storage import replacing
 from keras_dgdn.backbones import keys
-from keras_dgdn.backbones.backbone import Backbone
+from keras_dgdn.backbones.backbone import TRIAL_IMAGES, Backbone
 from keras_dgdn.backbones.keys import PIXELS
 from keras_dgdn.graphs import convert, fusing
 
@@ -65,8 +65,9 @@ class Converted:
     def _ready(self) -> tuple[onnx.ModelProto, Any, bool]:
         """The graph without weights, a session with them, and whether that agrees with Keras."""
         probe, scale = keys.probe(self._scale), self._scale
-        found = self._backbone.features(keras.ops.convert_to_tensor(probe), scale.low, scale.high)
-        expected = keras.ops.convert_to_numpy(found)
+        copies = keras.ops.convert_to_tensor(probe.repeat(TRIAL_IMAGES, axis=0))
+        found = self._backbone.features(copies, scale.low, scale.high)
+        expected = keras.ops.convert_to_numpy(found)[:1]
 
         def agrees(session: Any) -> bool:
             gap = np.abs(session.run(None, {PIXELS: probe})[0] - expected).max()

@@ -8,7 +8,7 @@ from keras import ops
 from PIL import Image
 
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.backbones.backbone import Backbone, resize
+from keras_dgdn.backbones.backbone import TRIAL_IMAGES, Backbone, resize
 from keras_dgdn.data.shapes import WINDOW
 from keras_dgdn.layers.replicas import Tensor
 
@@ -63,7 +63,7 @@ class PatchBackbone(Backbone):
 
     def _measure(self, image_shape: Shape) -> None:
         self._staged = _with_stages(self.network)
-        summaries, patches = self._parts(ops.zeros((1, *self.input_shape)))
+        summaries, patches = self._parts(ops.zeros((TRIAL_IMAGES, *self.input_shape)))
         self._window_map = tuple(patches.shape[1:])
         sides = zip(image_shape, self.input_shape[:2], strict=False)
         self.windows = tuple(math.ceil(side / max(window, WINDOW)) for side, window in sides)
