@@ -88,6 +88,11 @@ def verdict(found: dict[str, Any]) -> str:
             f"its {name.replace('Error', 'error')} is {own} against the teacher's {theirs}"
             for name, theirs, own in scored
         )
+        if "caught" in found["teacher"]:
+            own, theirs = (found[role]["caught"] for role in ("student", "teacher"))
+            reason += (
+                f". It flags {own:.0%} of those that are not normal, and the teacher {theirs:.0%}"
+            )
     else:
         reason = f"On {found['images']:,} held-out images, " + (
             f"its novelty and the teacher's have a rank correlation of {found['correlation']:.2f}"
