@@ -67,7 +67,7 @@ def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
             outputs = function(keras.ops.convert_to_tensor(images))
             return keras.tree.map_structure(keras.ops.convert_to_numpy, outputs)
 
-    verify(graph, reference, pixels, count=3 if model.backbone else 7)
+    verify(graph, reference, pixels)
     return graph
 
 

@@ -13,6 +13,7 @@ from keras_dgdn.exporting import ExportError
 TOLERANCE = 1e-4
 # Rounding may decide between two words that are nearly as likely, so this many captions may differ.
 _NEAR_TIES = 1
+_IMAGES = 8
 
 
 def probe_images(pixels: Preprocessing, count: int) -> np.ndarray:
@@ -29,9 +30,8 @@ def verify(
     graph: onnx.ModelProto,
     reference: Callable[[np.ndarray], dict[str, np.ndarray]],
     pixels: Preprocessing,
-    count: int = 7,
 ) -> None:
-    """Raise `ExportError` unless the graph loads and agrees with `reference` on `count` images.
+    """Raise `ExportError` unless the graph loads and agrees with `reference` on made-up images.
 
     It runs them together, and the first one alone.
     """
@@ -41,9 +41,9 @@ def verify(
     except (onnx.checker.ValidationError, InputError) as error:
         cause = str(error).partition("\n")[0]
         raise ExportError(f"The export was not written, since it does not load: {cause}") from None
-    differing, images = 0, probe_images(pixels, count)
+    differing, images = 0, probe_images(pixels, _IMAGES)
     outputs = reference(images)
-    for size in (1, count):
+    for size in (1, _IMAGES):
         served = session.run(list(outputs), {"image": images[:size]})
         for (name, whole), found in zip(outputs.items(), served, strict=True):
             expected = whole[:size]
@@ -62,5 +62,5 @@ def verify(
     if differing > _NEAR_TIES:
         raise ExportError(
             "The export was not written. Expected its captions to be Keras's. Found that "
-            f"{differing} of {count} differ."
+            f"{differing} of {_IMAGES} differ."
         )
