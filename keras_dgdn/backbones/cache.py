@@ -18,7 +18,6 @@ from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
 from keras_dgdn.backbones import keys
 from keras_dgdn.backbones.backbone import Backbone
-from keras_dgdn.backbones.converted import Converted
 from keras_dgdn.data.images import Images, Track, untracked
 from keras_dgdn.data.store import Store
 
@@ -53,7 +52,6 @@ class FeatureCache:
 
     Attributes:
         name: How the names of its files start.
-        converted: The backbone as an ONNX graph.
     """
 
     def __init__(self, backbone: Backbone, scale: Preprocessing, folder: Path) -> None:
@@ -62,7 +60,13 @@ class FeatureCache:
         self.batch = min(_BATCH, max(1, _BATCH_PIXELS // math.prod(scale.image_shape[:2])))
         layout = (backbone.checksum, backbone.input_shape, backbone.size, scale)
         self.name = f"features-{_VERSION}-{hashlib.sha256(repr(layout).encode()).hexdigest()[:20]}"
-        self.converted = Converted(backbone, scale, folder / f"{self.name}.onnx")
+
+    @functools.cached_property
+    def converted(self) -> Any:
+        """The backbone as an ONNX graph. Only a program that asks for it loads ONNX."""
+        from keras_dgdn.backbones.converted import Converted
+
+        return Converted(self._backbone, self._scale, self._folder / f"{self.name}.onnx")
 
     @functools.cached_property
     def _compute(self) -> Callable[[np.ndarray], np.ndarray]:

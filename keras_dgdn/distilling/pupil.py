@@ -10,7 +10,6 @@ from keras import ops
 from keras_dgdn.distilling.lessons import Lesson
 from keras_dgdn.distilling.views import Views
 from keras_dgdn.layers import replicas
-from keras_dgdn.layers.gaussian_code import code_kl
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.encoder import Posterior
 from keras_dgdn.models.feeding import Feed
@@ -66,13 +65,9 @@ class Pupil(ImageModel):
         )
         normal = self.encoder.distribution(top)
         posterior = Posterior(self.encoder.code.draw(*normal), *normal, pooled, top)
-        decoded = self.decoder.trace(posterior.code, posterior.switches())
+        terms = self.lesson.student().objective.bound_terms(self.decoder, pixels, posterior, None)
         weight = _BOUND_WEIGHT / math.prod(self.image_shape)
-        return {
-            "reconstruction": Term(self.decoder.cost(pixels, decoded.output), weight),
-            "code_kl": Term(code_kl(*normal), weight),
-            "switch_kl": Term(self.decoder.switch_kl(posterior, decoded), weight),
-        }
+        return {name: term._replace(weight=weight) for name, term in terms.items()}
 
     def compute_loss(
         self,

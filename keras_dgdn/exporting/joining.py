@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import onnx
 
 from keras_dgdn.backbones import keys
 from keras_dgdn.backbones.cache import open_cache
+from keras_dgdn.exporting.parts import BACKBONE_INPUT
 from keras_dgdn.graphs import convert
 
 
@@ -20,13 +22,11 @@ def behind_backbone(model: Any, function: Any) -> onnx.ModelProto:
     graph = whole.graph
     onnx.compose.add_prefix_graph(graph, keys.PREFIX, inplace=True)
     del graph.input[:], graph.output[:], graph.value_info[:]
-    kind = onnx.helper.np_dtype_to_tensor_dtype(scale.cast(keys.probe(scale)).dtype)
+    kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(scale.dtype))
     shape = ("batch", *scale.image_shape)
     graph.input.append(onnx.helper.make_tensor_value_info("image", kind, shape))
     node = onnx.helper.make_node
-    graph.node.insert(
-        0, node("Cast", ["image"], [keys.PREFIX + keys.PIXELS], to=onnx.TensorProto.FLOAT)
-    )
+    graph.node.insert(0, node("Cast", ["image"], [BACKBONE_INPUT], to=onnx.TensorProto.FLOAT))
     graph.node.append(node("Identity", [keys.PREFIX + keys.FEATURES], [keys.FEATURES]))
     for part in ("node", "initializer", "output"):
         getattr(graph, part).extend(getattr(rest.graph, part))
