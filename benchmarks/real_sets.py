@@ -30,10 +30,10 @@ class RealSet:
 
     def draw(self, labels: str, seed: int) -> np.ndarray:
         """`y` with -1 for all but some labels: "5" a class, "100 at random", or "all"."""
-        return _draw(self.y, labels, seed)
+        return draw(self.y, labels, seed)
 
 
-def _draw(truth: np.ndarray, labels: str, seed: int) -> np.ndarray:
+def draw(truth: np.ndarray, labels: str, seed: int) -> np.ndarray:
     random, y = np.random.default_rng(seed), np.full(len(truth), -1)
     if labels == "all":
         return truth
@@ -52,7 +52,7 @@ def write_draw(data: Path, name: str, labels: str, seed: int, path: Path) -> Pat
         rows = sorted(csv.DictReader(file), key=lambda row: row["file"])
     training = [row for row in rows if row["split"] == "train"]
     names, truth = np.unique([row["label"] for row in training], return_inverse=True)
-    kept = names[truth] == "good" if labels == "good" else _draw(truth, labels, seed) >= 0
+    kept = names[truth] == "good" if labels == "good" else draw(truth, labels, seed) >= 0
     for row, keep in zip(training, kept, strict=True):
         row["label"] *= int(keep)
     with path.open("w", encoding="utf-8", newline="") as file:

@@ -25,6 +25,9 @@ __all__ = [
 
 # oneDNN makes convolutions several times faster, and TensorFlow leaves it off on AMD processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+# These two libraries would otherwise report their use over the network.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Importing the models registers them with Keras, which takes seconds to load. The `dgdn` command
 # imports them only when it needs them.

@@ -35,6 +35,7 @@ SIGNATURES = {
     "ImageVAE.inpaint": "x missing",
     "ImageVAE.novelty": "x",
     "ImageVAE.is_novel": "x",
+    "ImageVAE.set_thresholds": "recall max_error false_alarms",
     "ImageVAE.log_likelihood": "x * draws",
     "ImageVAE.save": "filepath overwrite",
     "ImageVAE.save_to_preset": "folder * card overwrite",
@@ -63,11 +64,11 @@ SIGNATURES = {
     "seed progress",
     "train": f"images labels * out captions {COLUMNS} group_column validation size seed steps "
     "minutes augment backbone compare start_from recipe head cell two_step architecture overwrite "
-    "verbose progress",
+    "verbose progress cross_validate recall max_error false_alarms",
     "distill": "teacher images labels * out seed steps minutes size start_from backbone "
     "file_column label_column group_column overwrite verbose progress",
     "Run": "path * backbone",
-    "Run.predict": "images * on_error heat_maps",
+    "Run.predict": "images * on_error heat_maps sort_into",
     "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
     "Run.suggest": "images labels count * file_column label_column group_column progress",
     "load": "path custom_objects * backbone",
@@ -98,25 +99,33 @@ SIGNATURES = {
     "runtime.ServedModel.predict": "images",
     "runtime.ServedModel.stream": "images * on_error",
     "runtime.ServedModel.read": "source",
-    "runtime.Prediction": "file label probability probabilities code caption novelty novel heat",
+    "runtime.Prediction": "file label probability probabilities code caption novelty novel heat "
+    "sure",
+    "runtime.serve": "served * port host max_pixels",
+    "runtime.Tally": "served",
+    "runtime.Tally.add": "result",
 }
 TABLE = "--labels --file-column --label-column"
 CAPTIONS = "--captions --caption-column"
 READING = f"{TABLE} {CAPTIONS} --group-column --validation --size --seed"
+THRESHOLDS = "--recall --max-error --false-alarms"
 COMMANDS = {
     "demo": "--out --seed --steps --overwrite",
     "check": f"images {READING} --json --minutes --backbone",
     "train": f"images {READING} --out --steps --minutes --augment --backbone --compare "
-    "--start-from --recipe --head --cell --two-step --architecture --overwrite --verbose",
+    "--start-from --recipe --head --cell --two-step --architecture --overwrite --verbose "
+    f"--cross-validate {THRESHOLDS}",
     "distill": f"teacher images {TABLE} --group-column --out --seed --steps --minutes --size "
     "--start-from --backbone --overwrite --verbose",
     "predict": "model images --json --csv --device --beam --temperature --draws --seed --novelty "
-    "--backbone --heat-maps",
+    "--backbone --heat-maps --sort-into",
+    "serve": "model --port --host --max-pixels --device --backbone",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",
     "suggest": f"model images {TABLE} --group-column --count --out --overwrite --device --backbone",
     "embed": "model images --out --overwrite --device --backbone",
     "pictures": "model images --out --overwrite",
-    "export": "model out --draws --int8 --images --max-changed --beam --novelty --backbone",
+    "export": "model out --draws --int8 --images --max-changed --beam --novelty --backbone "
+    f"{THRESHOLDS}",
     "zoo list": "--json",
     "zoo get": "name --out --overwrite --backbone",
 }

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from dgdn_runtime.errors import InputError
 
-Source = str | os.PathLike[str] | bytes | IO[bytes]
+Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
 MAX_PIXELS = 250_000_000
 # Pillow's own limit is below what a 200-megapixel phone writes.
@@ -21,6 +21,10 @@ if Image.MAX_IMAGE_PIXELS is not None:
 # Other formats stay closed: Pillow hands some of them to outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _GREY_MODES = ("1", "L", "LA", "La", "I", "F")
+
+
+class TooLargeError(InputError):
+    """An image has more than `MAX_PIXELS`."""
 
 
 class Header(NamedTuple):
@@ -55,18 +59,22 @@ def _opened(source: Source) -> Iterator[Image.Image]:
     """The first frame of `source`. Whatever goes wrong in reading it becomes an `InputError`."""
     try:
         with contextlib.ExitStack() as stack:
-            if isinstance(source, str | os.PathLike):
-                source_file: IO[bytes] = stack.enter_context(open(source, "rb"))
+            if isinstance(source, Image.Image):
+                image = source.copy()  # Reading turns it in place.
+            elif isinstance(source, str | os.PathLike):
+                image = _identify(stack.enter_context(open(source, "rb")))
             else:
-                source_file = io.BytesIO(source) if isinstance(source, bytes) else source
-            image = _identify(source_file)
+                image = _identify(io.BytesIO(source) if isinstance(source, bytes) else source)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError(f"{image.width}×{image.height}")
             yield image
     except UnidentifiedImageError:
         cause = f"expected one of {', '.join(_FORMATS)} or HEIC, found an empty or other file"
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        cause = f"expected at most {MAX_PIXELS:,} pixels, found more ({error})"
+        raise TooLargeError(
+            f"Cannot read {name_of(source)}: expected at most {MAX_PIXELS:,} pixels, found more "
+            f"({error})."
+        ) from None
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or str(error)
     else:
@@ -87,6 +95,15 @@ def _header(image: Image.Image) -> Header:
     mode, deep = image.mode.partition(";")[0], _deep_layout(image)
     full_scale = 65535 if deep else {"I": 65535, "F": None}.get(mode, 255)
     return Header(image.height, image.width, 1 if (deep or mode) in _GREY_MODES else 3, full_scale)
+
+
+def count_pixels(source: Source) -> int:
+    """How many pixels decoding would make, from the header alone. Past the limit, one more."""
+    try:
+        with _opened(source) as image:
+            return image.width * image.height
+    except TooLargeError:
+        return MAX_PIXELS + 1
 
 
 def inspect(source: Source) -> Header:

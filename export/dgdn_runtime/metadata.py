@@ -3,11 +3,13 @@
 import dataclasses
 import json
 from collections.abc import Iterable, Mapping
+from typing import Any
 
-from dgdn_runtime.errors import InputError
+from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.rule import Rule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,13 +17,15 @@ class Metadata:
     """An export's preprocessing, and its class names or its vocabulary if it has either.
 
     The vocabulary has the word for each token. Token 0 ends a caption, and token 1 is never given.
-    A model of what is normal may name the class that it was trained on.
+    A model of what is normal may name the class that it was trained on. A model of format
+    version 1 has no `rule`.
     """
 
     preprocessing: Preprocessing
     class_names: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
     normal_class: str | None = None
+    rule: Rule | None = None
 
     def sentence(self, tokens: Iterable[int]) -> str:
         """A row of the output `tokens` as text."""
@@ -35,30 +39,37 @@ class Metadata:
             "class_names": self.class_names,
             "vocabulary": self.vocabulary,
             "normal_class": self.normal_class,
+            "rule": self.rule and self.rule.to_json(),
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
     @classmethod
+    def _parse(cls, properties: Mapping[str, str]) -> "Metadata":
+        def value(key: str) -> Any:
+            return json.loads(properties.get(key, "null"))
+
+        names, words, normal = (
+            value("class_names"),
+            value("vocabulary") or [],
+            value("normal_class"),
+        )
+        if not all(isinstance(text, str) for text in [*names, *words, normal or ""]):
+            raise ValueError("a class or a word is not text")
+        rule = value("rule") and Rule.from_json(value("rule"), len(names))
+        scale = Preprocessing.from_json(value("preprocessing"))
+        return cls(scale, tuple(names), tuple(words), normal, rule)
+
+    @classmethod
     def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":
         """Read the `metadata_props` of the file `name`."""
+        expected = f"Expected a model exported by keras-dgdn in {name}."
+        if "dgdn_format" not in properties:
+            raise InputError(f"{expected} Found an ONNX file without its metadata.")
         try:
-            version = int(properties["dgdn_format"])
-            if version <= FORMAT_VERSION:
-                fields = json.loads(properties["preprocessing"])
-                fields["image_shape"] = tuple(fields["image_shape"])
-                names, words = properties["class_names"], properties.get("vocabulary", "[]")
-                normal = json.loads(properties.get("normal_class", "null"))
-                return cls(
-                    Preprocessing(**fields),
-                    tuple(json.loads(names)),
-                    tuple(json.loads(words)),
-                    normal,
-                )
-        except (KeyError, TypeError, ValueError):
-            raise InputError(
-                f"Expected a model exported by keras-dgdn in {name}. Found an ONNX file without "
-                "its metadata."
-            ) from None
+            if (version := int(properties["dgdn_format"])) <= FORMAT_VERSION:
+                return cls._parse(properties)
+        except (KeyError, RecursionError, TypeError, ValueError) as error:
+            raise ModelError(f"{expected} Found damaged metadata: {error}.") from None
         raise InputError(
             f"Expected ONNX format version {FORMAT_VERSION} or older in {name}. Found version "
             f"{version}: upgrade keras-dgdn or dgdn-runtime."

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
+from PIL import Image
 
 from dgdn_runtime import files
-from dgdn_runtime.errors import InputError
+from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.metadata import Metadata
+from dgdn_runtime.rule import Rule
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +28,7 @@ class Prediction:
 
     Attributes:
         file: The image's path, or None if it did not come from one.
-        label: The most likely class's name.
+        label: The most likely class's name, unless a threshold for recall gives another.
         probability: That class's probability.
         probabilities: Every class's, in the order of `class_names`.
         code: The mean of the image's code.
@@ -35,6 +37,8 @@ class Prediction:
         novel: Whether that is above the threshold that training set.
         heat: A 2-D array that covers the whole image, higher where the evidence is: for the
             label, or for novelty in a model without classes.
+        sure: Whether the answer may be taken without a person, in a classifier that has novelty
+            or a threshold for its error.
     """
 
     file: str | None
@@ -46,6 +50,7 @@ class Prediction:
     novelty: float | None = None
     novel: bool | None = None
     heat: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
+    sure: bool | None = None
 
 
 def ahead(
@@ -68,8 +73,12 @@ def _is_path(item: Any) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
+def _is_file(item: Any) -> bool:
+    return _is_path(item) or isinstance(item, bytes | Image.Image) or hasattr(item, "read")
+
+
 def _expand(images: Any) -> Iterator[Any]:
-    single = _is_path(images) or isinstance(images, bytes) or hasattr(images, "read")
+    single = _is_file(images) or not isinstance(images, Iterable)
     for item in [images] if single else images:
         if _is_path(item) and os.path.isdir(item):
             yield from files.images_in(os.fspath(item))
@@ -88,6 +97,7 @@ class Predictor(abc.ABC):
     """
 
     has_novelty = has_heat = False
+    name = "The model"
 
     def __init__(self, metadata: Metadata) -> None:
         self.metadata = metadata
@@ -103,9 +113,47 @@ class Predictor(abc.ABC):
         """The (height, width, channels) that the network takes."""
         return self.metadata.preprocessing.image_shape
 
+    @property
+    def fields(self) -> list[str]:
+        """The fields of a result that a line of `dgdn predict` has."""
+        about, rule = self.metadata, self.metadata.rule
+        judges = bool(about.class_names and rule and (self.has_novelty or rule.max_error))
+        return [
+            "file",
+            *["label", "probability"] * bool(about.class_names),
+            *["caption"] * bool(about.vocabulary),
+            *["novelty", "novel"] * self.has_novelty,
+            *["sure"] * judges,
+        ]
+
     @abc.abstractmethod
+    def compute(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        """What `run` gives, before it is checked."""
+
+    def _fault(self, outputs: dict[str, np.ndarray], count: int) -> str | None:
+        about = self.metadata
+        wanted: dict[str, tuple[int, ...]] = {"code": (count, -1)}
+        if about.class_names or "probabilities" in outputs:
+            wanted["probabilities"] = (count, len(about.class_names))
+        wanted |= {"tokens": (count, -1)} if about.vocabulary else {}
+        wanted |= dict.fromkeys(["novelty", "novel"] * self.has_novelty, (count,))
+        for name, shape in wanted.items():
+            found = outputs[name].shape if name in outputs else ()
+            if len(found) != len(shape) or any(map(lambda a, b: a not in (-1, b), shape, found)):
+                return f"its output `{name}` does not fit its metadata"
+        tokens = outputs.get("tokens")
+        if tokens is not None and not 0 <= tokens.min() <= tokens.max() < len(about.vocabulary):
+            return "it gives words that its vocabulary lacks"
+        if broken := [name for name, values in outputs.items() if not np.isfinite(values).all()]:
+            return f"its output `{broken[0]}` is not a number"
+        return None
+
     def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         """The network's outputs by name, for a batch of images that `read` gave."""
+        outputs = self.compute(batch)
+        if fault := self._fault(outputs, len(batch)):
+            raise ModelError(f"{self.name} is damaged: {fault}. Copy or export it again.")
+        return outputs
 
     def read(self, source: Any) -> np.ndarray:
         """The (height, width, channels) array that the network takes for a path, bytes or file."""
@@ -117,22 +165,25 @@ class Predictor(abc.ABC):
         for item in items:
             name = os.fspath(item) if _is_path(item) else None
             try:
-                if isinstance(item, np.ndarray):
-                    loaded.append((name, preprocessing.cast(preprocessing.check(item[None])[0])))
-                else:
+                if _is_file(item):
                     loaded.append((name, self.read(item)))
+                else:
+                    loaded.append((name, preprocessing.cast(preprocessing.check([item])[0])))
             except InputError as error:
                 loaded.append((name, error))
         return loaded
 
     def _results(self, names: Sequence[str | None], batch: np.ndarray) -> Iterator[Prediction]:
-        outputs = self.run(batch)
+        outputs, rule = self.run(batch), self.metadata.rule
+        if (rows := outputs.get("probabilities")) is not None:
+            chosen = (rule or Rule()).choose(rows)
+            sure = rule.sure(rows, outputs.get("novel")) if rule else None
         for i, name in enumerate(names):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
-            if "probabilities" in outputs:
-                row = outputs["probabilities"][i]
-                label = self.metadata.class_names[row.argmax()]
-                found.update(label=label, probability=float(row.max()), probabilities=row)
+            if rows is not None:
+                found["label"] = self.metadata.class_names[chosen[i]]
+                found.update(probability=float(rows[i, chosen[i]]), probabilities=rows[i])
+                found["sure"] = None if sure is None else bool(sure[i])
             if "tokens" in outputs:
                 found.update(caption=self.metadata.sentence(outputs["tokens"][i]))
             if "novelty" in outputs:
@@ -147,7 +198,8 @@ class Predictor(abc.ABC):
         """Yield a `Prediction` for each image, in order, in memory that does not grow.
 
         Args:
-            images: A file, a folder, a file's bytes, or any iterable of these; or an array.
+            images: A file, a folder, a file's bytes, a Pillow image, or any iterable of these; or
+                an array.
             on_error: Called for each unreadable image, which is then skipped. Without it, the
                 first such image raises `InputError`.
         """

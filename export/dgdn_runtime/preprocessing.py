@@ -63,6 +63,16 @@ class Preprocessing:
     full_scale: float | None = 255.0
 
     @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Preprocessing":
+        """Read the fields as a file holds them. Raises `ValueError` or `TypeError`."""
+        found = dataclasses.replace(cls(**fields), image_shape=tuple(fields["image_shape"]))
+        if [isinstance(side, int) and side > 0 for side in found.image_shape] != [True] * 3:
+            raise ValueError("the images' shape is not three whole numbers")
+        if not (0 < found.high - found.low < np.inf and 0 < (found.full_scale or 1) < np.inf):
+            raise ValueError("the pixels have no range")
+        return found
+
+    @classmethod
     def spanning(cls, shape: Shape, high: float, full_scale: float) -> "Preprocessing":
         """From zero to full scale. 8-bit masks and very dark images keep their contrast."""
         dark = full_scale == 255 and 0 < high < 32
@@ -84,12 +94,20 @@ class Preprocessing:
         """The type of the ONNX file's input."""
         return "uint8" if self.full_scale == 255 else "float32"
 
+    def to_unit(self, pixels: np.ndarray) -> np.ndarray:
+        """Raw pixels on the scale of 0 to 1."""
+        return (pixels.astype("float32") - self.low) / (self.high - self.low)
+
     def check(self, images: Any) -> np.ndarray:
         """`images` as an array, unless they have another shape or are plainly on another scale."""
         array = as_images(images, self.image_shape)
         if array.dtype == np.uint8 and self.full_scale == 255:
             return array
+        if array.dtype == np.uint8 and self.full_scale == 65535:
+            return self._from_depth(array, 255, "An array")
         low, high = _extremes(array)
+        if array.dtype == np.uint16 and self.full_scale == 255 and high > 255:
+            return self._from_depth(array, 65535, "An array")
         span = self.high - self.low
         too_small = span >= 16 and array.dtype.kind == "f" and low >= 0 and 0 < high <= 1
         too_small |= span >= 16 and self.low >= 0 and -4 < low < 0 and high < 4
@@ -122,6 +140,10 @@ class Preprocessing:
                 return self.cast(self.check(pixels[None])[0])
             except InputError as error:
                 raise InputError(f"Cannot use {name}, whose pixels are floats. {error}") from None
+        return self._from_depth(pixels, full_scale, name)
+
+    def _from_depth(self, pixels: np.ndarray, full_scale: int | None, name: str) -> np.ndarray:
+        """Pixels of another bit depth, with their full scale mapped to the model's."""
         black, white = (0, self.full_scale) if self.full_scale else (self.low, self.high)
         scaled = black + pixels * np.float32((white - black) / (full_scale or 1))
         if (

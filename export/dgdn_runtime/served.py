@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dgdn_runtime.errors import InputError
+from dgdn_runtime.errors import DeviceError, InputError, ModelError
 from dgdn_runtime.manifest import MANIFEST
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
@@ -21,14 +21,25 @@ class ServedModel(Predictor):
         super().__init__(Metadata.from_properties(self.properties, name))
         self._outputs = [output.name for output in self._session.get_outputs()]
         self.has_novelty, self.has_heat = "novelty" in self._outputs, "heat" in self._outputs
+        self.name, scale = name, self.metadata.preprocessing
+        kind = "tensor(uint8)" if scale.dtype == "uint8" else "tensor(float)"
+        inputs = [(each.name, each.type, *each.shape[1:]) for each in self._session.get_inputs()]
+        if inputs != [("image", kind, *self.image_shape)]:
+            raise ModelError(
+                f"{name} is damaged: its input does not fit its metadata. Copy or export it again."
+            )
 
     @property
     def device(self) -> str:
         """Where the model really runs: "cpu" or "cuda"."""
         return device_of(self._session)
 
-    def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(self._outputs, self._session.run(None, {"image": batch}), strict=True))
+    def compute(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        try:
+            return dict(zip(self._outputs, self._session.run(None, {"image": batch}), strict=True))
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            kind = ModelError if self.device == "cpu" else DeviceError
+            raise kind(f"{self.name} does not run: {str(error).strip()}") from None
 
 
 def load(

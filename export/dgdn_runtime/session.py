@@ -1,10 +1,13 @@
 """Opening an ONNX Runtime session on the device that was asked for, and on no other."""
 
+import os
 from typing import Any
 
 from dgdn_runtime.errors import DeviceError, InputError
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+# ONNX Runtime's official builds report their use over the network, unless this is set as they load.
+_QUIET = os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1") == "1"
 
 
 def _runtime() -> Any:
@@ -15,6 +18,8 @@ def _runtime() -> Any:
             f"ONNX Runtime cannot be imported ({error}). Install dgdn-runtime with its `cpu` or "
             "its `gpu` extra."
         ) from None
+    if _QUIET:  # The program may have loaded it before this package.
+        onnxruntime.disable_telemetry_events()
     return onnxruntime
 
 
@@ -25,7 +30,9 @@ def _session(graph: bytes, provider: Any, threads: int | None) -> Any:
     options.log_severity_level = 3
     # Threads that spin between batches would take the cores that decode the next batch.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return runtime.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
+    session = runtime.InferenceSession(graph, options, providers=[provider], enable_fallback=False)
+    session.disable_fallback()  # Version 1.22 ignores that keyword, and would go on on the CPU.
+    return session
 
 
 def _cuda_session(graph: bytes, threads: int | None) -> Any:

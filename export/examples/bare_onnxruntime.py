@@ -1,10 +1,13 @@
-"""Classify 8-bit images with ONNX Runtime and Pillow alone.
+"""Classify 8-bit images with ONNX Runtime and Pillow alone. It ignores any thresholds.
 
 Usage: python bare_onnxruntime.py MODEL.onnx IMAGE...
 """
 
 import json
+import os
 import sys
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # This must come before ONNX Runtime loads.
 
 import numpy as np
 import onnxruntime

@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from dgdn_runtime import DeviceError, InputError
+from dgdn_runtime.terminal import printable
 from keras_dgdn.cli import (
     check,
     console,
@@ -19,6 +20,7 @@ from keras_dgdn.cli import (
     export,
     pictures,
     predict,
+    serve,
     suggest,
     train,
     zoo,
@@ -38,6 +40,7 @@ for command in (
     train.train,
     distill.distill,
     predict.predict,
+    serve.serve,
     evaluate.evaluate,
     suggest.suggest,
     embed.embed,
@@ -60,10 +63,10 @@ def run() -> None:
     try:
         app(prog_name="dgdn")
     except (InputError, DeviceError, ExportError, FloatingPointError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     except OSError as error:
         where = f": {os.fsdecode(error.filename)}" if error.filename else ""
-        sys.exit(f"Error: {error.strerror or error}{where}")
+        sys.exit(printable(f"Error: {error.strerror or error}{where}"))
     except sqlite3.DatabaseError as error:
         sys.exit(f"Error: Cannot list the images in a temporary file: {error}. Check TMPDIR.")
     except MemoryError:

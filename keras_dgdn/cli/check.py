@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from dgdn_runtime import InputError
-from keras_dgdn.cli import options
+from keras_dgdn.cli import console, options
 from keras_dgdn.runs import checking
 from keras_dgdn.runs.display import Display
 
@@ -27,7 +27,7 @@ def _show(found: dict[str, Any]) -> None:
     if found["captions"]:
         print(f"{found['captions']:,} captions")
     for name, count in found["classes"].items():
-        print(f"{count:9,}  {name}")
+        console.show(f"{count:9,}  {name}")
     for name, counts in found["splits"].items():
         print(f"Split {name}:", sides(counts))
     print("Sizes:", listed(found["sizes"]))
@@ -39,7 +39,7 @@ def _show(found: dict[str, Any]) -> None:
         "leaks between splits: {leaks:,}".format(**found)
     )
     for line in found["notes"] + found["problems"]:
-        print(line)
+        console.show(line)
 
 
 def check(

@@ -9,6 +9,7 @@ from rich.progress import Progress as Bar
 from rich.progress import TextColumn, TimeElapsedColumn
 
 from dgdn_runtime import InputError
+from dgdn_runtime.terminal import printable
 from keras_dgdn.runs.display import Display
 from keras_dgdn.runs.progress import Progress, Reporter
 
@@ -16,6 +17,11 @@ from keras_dgdn.runs.progress import Progress, Reporter
 def say(text: str) -> None:
     """Show a note."""
     Display()(Progress(message=text))
+
+
+def show(*lines: str) -> None:
+    """Print results that may hold the names of files or classes."""
+    print(*map(printable, lines), sep="\n")
 
 
 @contextlib.contextmanager

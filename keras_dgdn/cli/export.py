@@ -7,7 +7,9 @@ import typer
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options
-from keras_dgdn.runs import exporting
+from keras_dgdn.decisions.promises import Promises
+from keras_dgdn.report import choices
+from keras_dgdn.runs import exporting, records
 
 
 def export(
@@ -33,24 +35,38 @@ def export(
         ),
     ] = 0.02,
     beam: options.Beam = None,
-    novelty: options.Novelty = False,
+    novelty: Annotated[
+        bool | None,
+        typer.Option(
+            help="Add how unlike the training set each image is. On a backbone it is added."
+        ),
+    ] = None,
+    recall: options.Recall = None,
+    max_error: options.MaxError = None,
+    false_alarms: options.FalseAlarms = None,
     backbone: options.LocalBackbone = None,
 ) -> None:
     """Write the model as one ONNX file, once it is seen to agree with Keras."""
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
-    if int8 and novelty:
-        raise InputError("Expected no --novelty with --int8, whose rounding would move the score.")
+    if int8 and (novelty or false_alarms):
+        raise InputError(
+            "Expected no --novelty or --false-alarms with --int8, whose rounding would move the "
+            "score."
+        )
+    if false_alarms and novelty is False:
+        raise InputError("Expected no --false-alarms with --no-novelty.")
     if int8 and beam is not None:
         raise InputError(
             "Expected a model with captions for --beam, and one with classes for --int8."
         )
+    loaded = exporting.opened(model, out, backbone, Promises.check(recall, max_error, false_alarms))
     if int8:
         with console.reporter() as told:
-            found = exporting.export_int8(model, out, backbone, draws, images, max_changed, told)
+            found = exporting.export_int8(loaded, model, out, draws, images, max_changed, told)
         print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
         print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
         print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images not calibrated on")
     else:
-        exporting.export(model, out, backbone, beam, draws=draws, novelty=novelty)
-    print(f"Wrote {out}")
+        exporting.export(loaded, out, beam, draws, novelty)
+    console.show(*choices.describe(records.thresholds(loaded)), f"Wrote {out}")

@@ -60,8 +60,21 @@ GroupColumn = Annotated[
 Validation = Annotated[
     float | None,
     typer.Option(
-        metavar="SHARE", help="The share of the labels to hold out. By default 0.2, given enough."
+        metavar="SHARE", help="The share of the labels to hold out. By default 0.2, or none."
     ),
+]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="With 0, any free port is taken.")]
+Recall = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CLASS=SHARE", help="Find this share of a class. Repeat it for another."),
+]
+MaxError = Annotated[
+    str | None,
+    typer.Option(metavar="SHARE", help="Call only answers that keep to this error sure."),
+]
+FalseAlarms = Annotated[
+    str | None,
+    typer.Option(metavar="SHARE", help="Flag at most this share of usual images as novel."),
 ]
 Size = Annotated[
     int | None,

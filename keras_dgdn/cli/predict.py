@@ -8,19 +8,20 @@ from typing import Annotated, Any
 
 import typer
 
-from dgdn_runtime import InputError
+from dgdn_runtime import InputError, Tally
+from dgdn_runtime.terminal import printable
 from keras_dgdn.cli import console, options
 from keras_dgdn.data.spreadsheet import write_csv
-from keras_dgdn.runs import heat_maps as overlaying
-from keras_dgdn.runs import tasks
 from keras_dgdn.runs.opening import open_predictor
-from keras_dgdn.runs.streaming import predictions
+from keras_dgdn.runs.predicting import predictions
+
+_WORDS = {"novel": ("familiar", "novel"), "sure": ("unsure", "sure")}
 
 
-def _as_text(cell: str | float | bool) -> str:
-    if isinstance(cell, bool):
-        return "novel" if cell else "familiar"
-    return f"{cell:.4f}" if isinstance(cell, float) else cell
+def _as_text(field: str, cell: Any) -> str:
+    if field in _WORDS:
+        return _WORDS[field][cell]
+    return f"{cell:.4f}" if isinstance(cell, float) else printable(cell)
 
 
 def predict(
@@ -42,10 +43,14 @@ def predict(
     heat_maps: Annotated[
         Path | None, typer.Option(help="Draw in this folder where in each image the evidence is.")
     ] = None,
+    sort_into: Annotated[
+        Path | None, typer.Option(help="Copy each file into a folder for its answer, in this one.")
+    ] = None,
 ) -> None:
     """Print a line for each image: its file, then its label and probability, or its caption.
 
-    A model of images alone, and an export that has it, also give the image's novelty.
+    A model of images alone, and an export that has it, also give the image's novelty. A summary
+    follows on standard error.
     """
     if as_json and as_csv:
         raise InputError("Expected one of --json and --csv. Found both.")
@@ -57,12 +62,8 @@ def predict(
         "seed": seed,
     }
     predictor = open_predictor(model, device, backbone, novelty=novelty or None, **search)
-    if heat_maps is None:
-        results = predictions(predictor, images, skipped)
-    else:
-        results = overlaying.predictions(predictor, images, skipped, heat_maps)
-    fields = ["file", *tasks.of_model(predictor.metadata).fields]
-    fields += ["novelty", "novel"] * predictor.has_novelty
+    fields, tally = predictor.fields, Tally(predictor)
+    results = map(tally.add, predictions(predictor, images, skipped, heat_maps, sort_into))
     # On a terminal the lines themselves show the progress.
     shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")
     rows = ([getattr(result, field) for field in fields] for result in shown)
@@ -74,5 +75,7 @@ def predict(
             print(json.dumps(dict(zip(fields, row, strict=True))))
     else:
         for row in rows:
-            print(*map(_as_text, row), sep="\t")
+            print(*map(_as_text, fields, row), sep="\t")
+    sys.stdout.flush()
+    console.say(str(tally))
     skipped.finish()

@@ -51,6 +51,13 @@ def train(
     architecture: Annotated[
         str | None, typer.Option(help="The network, such as '30@8/3, 80@6'.")
     ] = None,
+    cross_validate: Annotated[
+        bool | None,
+        typer.Option(help="Judge by hiding the labels in turn. From scratch, this takes longer."),
+    ] = None,
+    recall: options.Recall = None,
+    max_error: options.MaxError = None,
+    false_alarms: options.FalseAlarms = None,
     overwrite: options.Overwrite = False,
     verbose: options.Verbose = False,
 ) -> None:

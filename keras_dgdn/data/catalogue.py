@@ -28,6 +28,7 @@ CREATE TABLE images (
     label, origin,   -- as typed, and the table's row that gave it
     class DEFAULT -1, -- with captions, 0 for an image that has any
     grp,
+    fair DEFAULT 1,  -- 0 where a model chose the image, so that its label would bias an estimate
     height, width, channels, full_scale, frames, digest, low, high,
     unit             -- images of one unit stay on one side of a split
 );

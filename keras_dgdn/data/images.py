@@ -1,6 +1,7 @@
 """Images with their labels, as `read_images` returns them."""
 
 import dataclasses
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -45,6 +46,23 @@ class Images:
         return np.asarray(self[:], dtype)
 
 
+class Grouping(NamedTuple):
+    """What cross-validation must know about some images.
+
+    Attributes:
+        units: A number for each, which those of one group and copies of one picture share.
+        fair: Whether its label may be scored. One that a model chose or has learned may not.
+    """
+
+    units: np.ndarray
+    fair: np.ndarray
+
+    @classmethod
+    def none(cls, count: int) -> "Grouping":
+        """For images that have nothing to do with each other."""
+        return cls(np.arange(count), np.ones(count, bool))
+
+
 class Files:
     """The names of some images of a catalogue."""
 
@@ -60,6 +78,20 @@ class Files:
     def subset(self, rows: np.ndarray) -> "Files":
         """The names of these rows."""
         return Files(self._catalogue, self._ids[rows])
+
+    def path(self, row: Any) -> str | None:
+        """Where an image's file is, unless it came from an array."""
+        found = self._catalogue.one("SELECT path FROM images WHERE id = ?", int(self._ids[row]))
+        return found and os.fsdecode(found)
+
+    def grouping(self) -> Grouping:
+        """Which of the images belong together."""
+        query, db = "SELECT unit, fair FROM images WHERE id = ?", self._catalogue.db
+        rows = (db.execute(query, (image,)).fetchone() for image in self._ids.tolist())
+        units, fair = zip(*rows, strict=True)
+        return Grouping(
+            np.unique(np.array(units, object), return_inverse=True)[1], np.array(fair) > 0
+        )
 
     def __iter__(self) -> Iterator[str]:
         return map(self.__getitem__, range(len(self)))

@@ -133,6 +133,10 @@ def join(
                     f"Expected {row.file!r} in {row.where} to name one image. Found two possible "
                     f"matches: {both[0][0]} and {both[1][0]}. Give its folder and extension."
                 )
+            if not found and re.search(r"[\r\n]", row.file):
+                raise InputError(
+                    f"Expected names on one line in {row.where}. Is a quote left open?"
+                )
             if not found:
                 example = f"{row.file!r} in {row.where}"
                 problems.add("rows with no image", f"No image matches {example}.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
+from dgdn_runtime.terminal import printable
 from keras_dgdn.data import pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
@@ -46,6 +47,7 @@ def prepare(
     """
     resizing = resizing or Resizing()
     store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
+    splitting.form_units(catalogue)
     (hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed))()
     survey.find_problems(catalogue)
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
@@ -104,5 +106,5 @@ def read_images(
     resizing = Resizing(size, backbone=backbone is not None)
     data = prepare(catalogue, resizing, like=scale, validation=validation, seed=seed)
     if lines := catalogue.notes.lines(10) + catalogue.problems.lines(10):
-        warnings.warn("\n".join(lines), stacklevel=2)
+        warnings.warn("\n".join(map(printable, lines)), stacklevel=2)
     return data

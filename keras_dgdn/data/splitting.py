@@ -15,13 +15,13 @@ _SHARE, _MOST = 0.2, 2000
 # With fewer labels, an estimate would be loose and the model would miss them.
 _LEAST_LABELS, _LEAST_PER_CLASS = 100, 15
 NO_ESTIMATE = (
-    "There is no estimate of the error, since no labeled image was held out. To get one, label "
-    f"at least {_LEAST_LABELS} images and {_LEAST_PER_CLASS} per class (in several groups, if "
-    "there are groups), add a val/ folder, or pass --validation 0.2."
+    "There is no estimate of the error, since no labeled image was held out. To get one, pass "
+    "--cross-validate, which trains three more models, or use a --backbone. Each class needs two "
+    "labels or more."
 )
 
 
-def _form_units(catalogue: Catalogue) -> None:
+def form_units(catalogue: Catalogue) -> None:
     """Give one `unit` to all images that a group or a copy of a picture links."""
     from scipy.sparse import coo_array, csgraph
 
@@ -75,7 +75,6 @@ def hold_out(
     share = _share(sum(totals.values()), len(totals), share)
     if not share:
         return
-    _form_units(catalogue)
     # An order by hash leaves most images on their side when labels are added.
     db.create_function("lot", 1, lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest())
     rows = db.execute(f"SELECT unit, class, name {labeled} ORDER BY lot(unit)")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime.storage import replacing
+from dgdn_runtime.terminal import printable
 
 # Apostrophes that are already there are counted in, so that `unescape` undoes `escape` exactly.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -27,6 +28,8 @@ def write_csv(path: Path | None, rows: Iterable[Iterable[Any]]) -> None:
     """Write to standard output, or to a file with the byte-order mark that Excel needs."""
     cells = (map(escape, row) for row in rows)
     if path is None:
+        if sys.stdout.isatty():
+            cells = (map(printable, map(str, row)) for row in cells)
         csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
         return
     with (

@@ -140,7 +140,7 @@ def read_rows(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
             unescape(cells[chosen[role]].strip()) if role in chosen else ""
             for role in ("file", "label", "group", "split")
         )
-        if re.search(r"[\r\n]", file + label):
+        if re.search(r"[\r\n]", label):
             raise InputError(f"Expected names on one line in {where}. Is a quote left open?")
         if re.fullmatch(r'\{"choices":.*\}|\[\s*["\'\d].*,.*\]', label):
             raise InputError(f"Expected one label for {file!r} in {where}. Found: {label}.")

@@ -94,4 +94,4 @@ def save(model: Any, folder: Path, card: Any, overwrite: bool) -> None:
 
 def export(model: Any, path: Path) -> None:
     """A preset's ONNX file. That of a trained model of images alone gives novelty."""
-    model.export(path, novelty=not model.head and model.seen.fitted)
+    model.export(path, novelty=(not model.head and model.seen.fitted) or None)

@@ -12,6 +12,7 @@ import onnx
 from onnxruntime import quantization
 
 from dgdn_runtime import InputError
+from dgdn_runtime.rule import Rule
 from dgdn_runtime.session import open_session
 from keras_dgdn.backbones import keys
 from keras_dgdn.exporting import ExportError, quantize_backbone
@@ -78,7 +79,9 @@ def _to_int8(graph: onnx.ModelProto, images: np.ndarray) -> tuple[bytes, int]:
     return made.SerializeToString(), used
 
 
-def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[bytes, Comparison]:
+def quantize(
+    graph: onnx.ModelProto, images: np.ndarray, limit: float, rule: Rule
+) -> tuple[bytes, Comparison]:
     """Calibrate on the first images, if that is needed, and compare on the rest.
 
     Raises:
@@ -102,7 +105,7 @@ def quantize(graph: onnx.ModelProto, images: np.ndarray, limit: float) -> tuple[
     for start in range(first, len(images), size):
         batch, labels = images[start : start + size], []
         for session, record in zip(sessions, times, strict=True):
-            labels.append(session.run(["probabilities"], {"image": batch})[0].argmax(axis=1))
+            labels.append(rule.choose(session.run(["probabilities"], {"image": batch})[0]))
             if len(record) < _TIMED:
                 started = time.perf_counter()  # The second run is timed: the first warms up.
                 session.run(["probabilities"], {"image": batch})

@@ -40,7 +40,7 @@ class CodeMixture(keras.layers.Layer):
 
     def __init__(self, code_size: int, classes: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.per_class = max(1, _COMPONENTS // classes)
+        self.classes, self.per_class = classes, max(1, _COMPONENTS // classes)
         count = classes * self.per_class
         rank = max(1, min(_RANK, code_size // 2, _DIRECTIONS // count))
 

@@ -5,6 +5,7 @@ takes the parts of the bound one by one. It asks how rare the code is, and how f
 are from their usual values, on either side.
 """
 
+import dataclasses
 from typing import Any
 
 import keras
@@ -13,10 +14,10 @@ from keras import ops
 from scipy import special
 from scipy.linalg import block_diag
 
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS as FLAGGED
+from keras_dgdn.generative.typical import Typical
 from keras_dgdn.layers.replicas import Tensor
 
-# The share of images like the training set that are flagged.
-FLAGGED = 0.01
 _SIGNS, _DISTANCE_WEIGHT = 4, 0.6
 
 
@@ -46,6 +47,19 @@ def signs(decoder: Any, mixture: Any, pixels: Tensor, posterior: Any) -> Tensor:
     return ops.stack([*errors, switch_cost, code_cost], axis=1)
 
 
+@dataclasses.dataclass
+class Learned:
+    """What a model of format version 3 or later knows about novelty, beside its weights.
+
+    Attributes:
+        scores: The scores that the threshold came from.
+        typical: In a classifier on a backbone, the usual summaries.
+    """
+
+    scores: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    typical: Typical | None = None
+
+
 class NoveltyScale(keras.layers.Layer):
     """The usual values of the `signs`, and the score above which an image is flagged."""
 
@@ -56,6 +70,7 @@ class NoveltyScale(keras.layers.Layer):
             self.add_weight(shape, "zeros", trainable=False, name=name)
             for name, shape in shapes.items()
         )
+        self.learned = Learned()
         self.built = True
 
     def fit(self, found: np.ndarray) -> None:
@@ -65,7 +80,10 @@ class NoveltyScale(keras.layers.Layer):
         variances, axes = np.linalg.eigh(even.T @ even / len(even))
         self.centre.assign(centre)
         self.whitening.assign(block_diag(axes / np.sqrt(variances + 0.01), 1) / spread[:, None])
-        scores = ops.convert_to_numpy(self.score(ops.convert_to_tensor(found)))
+        self._set_threshold(ops.convert_to_numpy(self.score(ops.convert_to_tensor(found))))
+
+    def _set_threshold(self, scores: np.ndarray) -> None:
+        self.learned.scores = scores
         self.threshold.assign(threshold_for(scores))
         self.fitted.assign(1)
 
@@ -74,8 +92,7 @@ class NoveltyScale(keras.layers.Layer):
         spread = found.std() + 1e-2
         self.centre.assign(np.full(_SIGNS, found.mean()))
         self.whitening.assign(np.eye(_SIGNS) / spread)
-        self.threshold.assign(threshold_for((found - found.mean()) / spread))
-        self.fitted.assign(1)
+        self._set_threshold((found - found.mean()) / spread)
 
     def score_single(self, found: Tensor) -> Tensor:
         """That sign in standard deviations."""

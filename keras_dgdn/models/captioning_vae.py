@@ -125,7 +125,8 @@ class CaptioningVAE(ImageVAE):
 
     def metadata(self) -> Metadata:
         self.targets.require_words()
-        return Metadata(self.pixel_scale.get(), vocabulary=("", "", *self.targets.words))
+        words = ("", "", *self.targets.words)
+        return Metadata(self.pixel_scale.get(), vocabulary=words, rule=self.decider.rule)
 
     def _beam(self, beam: Any) -> int:
         return self.recipe.beam if beam is None else check_whole(beam, "beam", 1, MAX_BEAM)
@@ -212,12 +213,13 @@ class CaptioningVAE(ImageVAE):
         *,
         draws: int | None = None,
         beam: int | None = None,
-        novelty: bool = False,
+        novelty: bool | None = None,
     ) -> None:
         """As `ImageVAE.export`. The file holds the whole search, with this `beam`."""
         self.targets.require_words()
         settings = {"draws": self._draws(draws), "beam": self._beam(beam)}
-        self._export(filepath, format, novelty=bool(novelty), **settings)
+        novelty = self.usual_novelty if novelty is None else bool(novelty)
+        self._export(filepath, format, novelty=novelty, **settings)
 
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras, for weights that were trained with this model's vocabulary."""

@@ -6,11 +6,13 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_dgdn.data.images import Grouping
+from keras_dgdn.decisions.held_out import HeldOut
 from keras_dgdn.generative.patch_density import SHARPNESS
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import heat
 from keras_dgdn.models.patches import Patches
-from keras_dgdn.training import solver
+from keras_dgdn.training import cross_validation, solver
 from keras_dgdn.training.transductive import fit_transductive
 
 
@@ -20,9 +22,11 @@ class CodeClassifier:
     Attributes:
         readout: A layer with any weights that the model does not have otherwise.
         has_heat: Whether `heat` can be called.
+        held_out: Any answers that `learn` got by cross-validation.
     """
 
     readout: Any = None
+    held_out: HeldOut | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -39,7 +43,7 @@ class CodeClassifier:
         maps, scale = model.modelled.for_encoder(batch)
         return heat.class_heat(model.encoder, maps, scale, code)
 
-    def learn(self, inputs: Any, y: Any, weights: np.ndarray | None) -> None:
+    def learn(self, inputs: Any, y: Any, weights: Any, grouping: Grouping | None) -> None:
         """Learn whatever needs no gradient steps from the training inputs."""
 
     def learn_alone(self, images: Any, y: np.ndarray) -> Any:
@@ -87,11 +91,11 @@ class PatchClassifier(CodeClassifier):
             found + ops.matmul(residuals, spread)[:, :, 0] / residuals.shape[1]
         )
 
-    def learn(self, inputs: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def learn(self, inputs: Any, y: Any, weights: Any, grouping: Grouping | None) -> None:
         model, first = self.model, sum(self.model.backbone.widths)
         spreading = bool(model.recipe.neighbours)
-        kernel, bias = solver.solve(
-            inputs, self.patches.widths, y, weights, model.head.classes, spreading
+        kernel, bias, self.held_out = cross_validation.solve(
+            inputs, self.patches.widths, y, weights, model.head.classes, spreading, grouping
         )
         # A summary has no places. Its evidence is given to the patches that would predict it.
         some = inputs[:: max(1, len(inputs) // 2000)]
@@ -103,7 +107,7 @@ class PatchClassifier(CodeClassifier):
 
     def learn_alone(self, images: Any, y: np.ndarray) -> Any:
         inputs = self.patches.training_inputs(images)
-        self.learn(inputs, y, self.model.targets.weights(y, self.model.recipe))
+        self.learn(inputs, y, self.model.targets.weights(y, self.model.recipe), None)
         return inputs
 
 

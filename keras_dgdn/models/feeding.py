@@ -11,7 +11,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import as_images
-from keras_dgdn.data.images import UNLABELED, Images, ImageSet, Track, sample
+from keras_dgdn.data.images import UNLABELED, Grouping, Images, ImageSet, Track, sample
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.targets import Targets
 from keras_dgdn.training import datasets, length, sizing
@@ -35,6 +35,7 @@ class Feed(NamedTuple):
     inputs: Any
     y: np.ndarray | None
     weights: np.ndarray | None = None
+    grouping: Grouping | None = None
 
 
 @dataclasses.dataclass(frozen=True)

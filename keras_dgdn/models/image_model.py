@@ -14,7 +14,7 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.storage import replacing
 from keras_dgdn.backbones.backbone import Backbone
 from keras_dgdn.checks import check_shape, check_whole
-from keras_dgdn.data.images import Track, untracked
+from keras_dgdn.data.images import ImageSet, Track, untracked
 from keras_dgdn.layers import noise
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.feeding import Feed, Feeder, keras_bar
@@ -27,7 +27,7 @@ from keras_dgdn.training.checkpoints import Checkpoint
 from keras_dgdn.training.optimizer import make_optimizer
 from keras_dgdn.training.recipes import Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # From a batch of images or inputs to a model's outputs, under the names that an export gives them.
 Answer = Callable[[Tensor], dict[str, Tensor]]
 
@@ -172,6 +172,7 @@ class ImageModel(keras.Model):
         length.check_request(**given, batch_size=batch_size)
         weights = [kwargs.pop(name, None) for name in ("class_weight", "sample_weight")]
         feeder, callbacks = self._feeder, list(callbacks or ())
+        grouping = x.train.files.grouping if isinstance(x, ImageSet) else None
         x, y, held_out = feeder.unpack(x, y, validation_split * (validation_data is None))
         split_off = len(held_out[0]) if validation_split and isinstance(held_out, tuple) else 0
         weighting = feeder.check_weights(x, split_off, *weights)
@@ -195,7 +196,7 @@ class ImageModel(keras.Model):
             feed = feeder.from_arrays(
                 x, y, asked, self.seed if shuffle else None, done, track, weighting
             )
-        self._before_training(feed)
+        self._before_training(feed._replace(grouping=grouping and grouping()))
         if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
             # TensorFlow traces a step twice if variables are made in it, which takes seconds.
             with self.distribute_strategy.scope():

@@ -16,6 +16,7 @@ from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_whole
 from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.generative import likelihood
 from keras_dgdn.generative.inpainting import Filler
 from keras_dgdn.generative.mixture import CodeMixture
@@ -24,6 +25,7 @@ from keras_dgdn.layers import replicas
 from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, averaging, chain_codes, precision, summary
+from keras_dgdn.models.decider import Decider
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.features import Features
@@ -104,6 +106,7 @@ class ImageVAE(ImageModel):
         classes = getattr(self.head, "classes", 1)
         self.mixture = CodeMixture(self.decoder.code_size, classes, name="mixture")
         self.novelty_scale = NoveltyScale(name="novelty_scale")
+        self.decider = Decider(self.novelty_scale)
         self.filler: Any = Filler(shape, name="filler") if self.modelled.has_pixels else None
         parts = self.encoder, self.decoder, self.mixture
         self.seen = summary.for_modelled(self.modelled, *parts, self.novelty_scale)
@@ -148,6 +151,7 @@ class ImageVAE(ImageModel):
         copy = type(self).from_config(self.get_config() | changes)
         copy.copy_from(self, "encoder", "decoder", "head", "readout")
         copy.copy_from(self, "mixture", "novelty_scale", "filler")
+        copy.decider.copy_from(self.decider)
         return copy
 
     def for_export(self) -> "ImageVAE":
@@ -155,7 +159,9 @@ class ImageVAE(ImageModel):
         return self if plain else self.plain_copy()
 
     def metadata(self) -> Metadata:
-        return Metadata(self.pixel_scale.get(), normal_class=self.normal_class)
+        return Metadata(
+            self.pixel_scale.get(), normal_class=self.normal_class, rule=self.decider.rule
+        )
 
     def _draws(self, draws: int | None) -> int:
         return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)
@@ -227,6 +233,7 @@ class ImageVAE(ImageModel):
 
     def _summarize(self, inputs: Any, rows: np.ndarray, y: Any, held_out: Any = None) -> None:
         """Summarize these rows of the training inputs, class by class if `y` has their labels."""
+        self.decider.restart()
         if not self.summarizes:
             return
         rows = np.random.default_rng(0).permutation(rows)
@@ -304,13 +311,34 @@ class ImageVAE(ImageModel):
 
     @property
     def novelty_threshold(self) -> float:
-        """The score that about one in a hundred new images like the training set exceeds."""
+        """The score that about one in a hundred usual images exceeds, or the share that was set."""
         self.seen.require("novelty_threshold")
         return float(self.novelty_scale.threshold.numpy())
 
     def is_novel(self, x: Any) -> np.ndarray:
         """Whether each image's `novelty` is above `novelty_threshold`."""
         return self.novelty(x) > self.novelty_threshold
+
+    def set_thresholds(
+        self, recall: Any = None, max_error: Any = None, false_alarms: Any = None
+    ) -> None:
+        """Set thresholds from the held-out answers that the model keeps. Exports obey them.
+
+        A threshold that is not named stays as it is, until `fit` removes them all.
+
+        Args:
+            recall: The share of a class to find, as `{"defect": 0.95}`.
+            max_error: The error that the answers which are called `sure` must keep to.
+            false_alarms: The share of images like the training set that may be flagged as novel.
+        """
+        promises = Promises.check(recall, max_error, false_alarms)
+        self.decider.promise(promises, self.metadata().class_names)
+
+    @property
+    def usual_novelty(self) -> bool:
+        """Whether an export has novelty unasked: where it costs little, or has a set threshold."""
+        rule, free = self.decider.rule, isinstance(self.modelled, Patches) and self.head
+        return bool(rule and self.seen.fitted and (free or rule.false_alarms))
 
     def log_likelihood(self, x: Any, *, draws: int = 100) -> np.ndarray:
         """log p(X) of each image in nats, for pixels on the scale of 0 to 1.
@@ -332,7 +360,7 @@ class ImageVAE(ImageModel):
         format: str = "onnx",
         *,
         draws: int | None = None,
-        novelty: bool = False,
+        novelty: bool | None = None,
     ) -> None:
         """Write backbone, encoder and head as one ONNX file, once it is seen to agree with Keras.
 
@@ -341,8 +369,11 @@ class ImageVAE(ImageModel):
             format: Only `"onnx"`.
             draws: How many fixed draws to average, or 0 for one pass. By default, the recipe's.
             novelty: Add the outputs `novelty` and `novel`, and `heat` in a model without classes.
+                By default, a classifier on a backbone has them, as does a model whose false
+                alarms were set.
         """
-        self._export(filepath, format, draws=self._draws(draws), novelty=bool(novelty))
+        novelty = self.usual_novelty if novelty is None else bool(novelty)
+        self._export(filepath, format, draws=self._draws(draws), novelty=novelty)
 
     def save_to_preset(
         self,
@@ -365,6 +396,13 @@ class ImageVAE(ImageModel):
         from keras_dgdn.exporting.presets import save
 
         save(self, Path(folder).expanduser(), {} if card is None else card, overwrite)
+
+    def save_assets(self, folder: str) -> None:
+        self.decider.save(Path(folder))
+
+    def load_assets(self, folder: str | None) -> None:
+        if folder:
+            self.decider.load(Path(folder), len(getattr(self.targets, "class_names", ())))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

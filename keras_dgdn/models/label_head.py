@@ -3,6 +3,8 @@
 from typing import Any
 
 import keras
+import numpy as np
+from scipy import special
 
 from keras_dgdn.layers import BayesianSVM
 from keras_dgdn.layers.replicas import Tensor
@@ -38,6 +40,10 @@ class LabelHead(keras.layers.Layer):
         """The classes' probabilities. Training uses them without the temperature."""
         logits = self.logits(self(code))
         return keras.ops.softmax(logits / self.temperature if calibrated else logits)
+
+    def calibrated(self, logits: np.ndarray) -> np.ndarray:
+        """The probabilities for an array of logits."""
+        return special.softmax(logits / self.temperature.numpy(), axis=1)
 
     def svm_cost(self, labels: Tensor, decisions: Tensor) -> Tensor:
         """Minus the log of equation 9, summed over the classes, for each image."""

@@ -1,6 +1,7 @@
 """The model of images and labels: section 3.1."""
 
 import collections
+import dataclasses
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_shape
 from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, sample
 from keras_dgdn.data.names import key
+from keras_dgdn.decisions.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, classifiers, heat, transfer
 from keras_dgdn.models.feeding import Feed
@@ -106,14 +108,14 @@ class LabeledVAE(ImageVAE):
             inputs = self.modelled.as_inputs(batch)
             found = self._outputs(self.modelled.condensed(inputs), count)
             if self._classifier.has_heat:
-                chosen = heat.chosen_class(found["probabilities"])
+                chosen = heat.chosen_class(found["probabilities"], self.decider.rule)
                 found["heat"] = self._classifier.heat(inputs, chosen)
             return found
 
         return self._with_novelty(answer, novelty, heat=False)
 
     def metadata(self) -> Metadata:
-        return Metadata(self.pixel_scale.get(), self.targets.class_names)
+        return Metadata(self.pixel_scale.get(), self.targets.class_names, rule=self.decider.rule)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         with self._as_teacher(inputs, training):
@@ -171,22 +173,31 @@ class LabeledVAE(ImageVAE):
                 layer.set_weights(weights)
         return model
 
+    def logits(self, x: Any) -> np.ndarray:
+        """The classes' logits before calibration."""
+
+        def of_batch(images: Tensor) -> Tensor:
+            return self._classifier.logits(images, self._codes(images, self.recipe.draws)[1])
+
+        return self.modelled.in_batches(of_batch, self.modelled.inputs(x))
+
     def calibrate(self, x: Any, y: Any) -> None:
         """Scale the probabilities to be as sure as they are right, on held-out labeled images.
 
-        `fit` does this with its validation data. No prediction changes its class.
+        `fit` does this with its validation data. The most likely class stays the same. Thresholds
+        for classes are removed, and `set_thresholds` makes new ones from these images.
         """
         x = self.modelled.inputs(x)
         y = self.targets.check(y, len(x))
         require_some(y)
+        rows = np.flatnonzero(y != UNLABELED)
+        self.calibrate_on(HeldOut(self.logits(x[rows]), y[rows], rows, rows, VALIDATION))
 
-        def logits(images: Tensor) -> Tensor:
-            return self._classifier.logits(images, self._codes(images, self.recipe.draws)[1])
-
-        known = y != UNLABELED
-        self.head.temperature.assign(
-            fit_temperature(self.modelled.in_batches(logits, x[known]), y[known])
-        )
+    def calibrate_on(self, held_out: HeldOut) -> None:
+        """As `calibrate`, from answers whose `probabilities` are still such `logits`."""
+        self.head.temperature.assign(fit_temperature(held_out.probabilities, held_out.y))
+        probabilities = self.head.calibrated(held_out.probabilities)
+        self.decider.keep(dataclasses.replace(held_out, probabilities=probabilities))
 
     def fit_transductive(self, x: Any, y: Any) -> None:
         """Fit the head alone, as a transductive SVM on the codes: section 5.2's route with ξ = 0.
@@ -203,13 +214,14 @@ class LabeledVAE(ImageVAE):
         if UNLABELED not in y:
             raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
         x = self._classifier.learn_alone(x, y)
-        self.head.temperature.assign(1)
         self._summarize_by_class(x, y)
 
     def _summarize_by_class(self, inputs: Any, y: Any, held_out: Any = None) -> None:
         """Every class that has a label is among the images that are summarized."""
         rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
         self._summarize(inputs, rows, y, held_out)
+        self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
+        self.decider.keep(self._classifier.held_out)
 
     def _class_numbers(self, label: Any, count: int) -> np.ndarray:
         if label is None:
@@ -232,11 +244,10 @@ class LabeledVAE(ImageVAE):
         return np.array([places[each] for each in wanted])
 
     def _before_training(self, feed: Feed) -> None:
-        self._classifier.learn(feed.inputs, feed.y, feed.weights)
+        self._classifier.learn(feed.inputs, feed.y, feed.weights, feed.grouping)
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
         self._summarize_by_class(feed.inputs, feed.y, held_out)
-        self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)
             held_out = [np.concatenate(part) for part in zip(*batches, strict=True)]

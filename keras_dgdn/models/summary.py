@@ -11,8 +11,10 @@ from PIL import Image
 
 from dgdn_runtime import InputError
 from keras_dgdn.backbones.backbone import resize
+from keras_dgdn.data.images import sample
 from keras_dgdn.generative import novelty
 from keras_dgdn.generative.mixture import CodeMixture
+from keras_dgdn.generative.typical import Typical
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
@@ -119,15 +121,28 @@ class Summary:
 
 
 class PatchSummary(Summary):
-    """Novelty is the image's surprise, in standard deviations from that of held-out images."""
+    """Novelty is the image's surprise, in standard deviations from that of held-out images.
+
+    In a classifier it is the larger of that and the strangeness of the image as a whole.
+    """
 
     modelled: Patches
 
     def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
-        self.scale.fit_single(self.modelled.held_out_surprise)
+        found = self.modelled.held_out_surprise
+        if self.mixture.classes > 1:
+            some = sample(np.arange(len(inputs)), len(found))
+            summaries = inputs[some, : sum(self.modelled.backbone.widths)]
+            self.scale.learned.typical, strangeness = Typical.fit(summaries, found)
+            found = np.maximum(found, strangeness)
+        self.scale.fit_single(found)
 
     def _score(self, inputs: Tensor) -> Tensor:
-        return self.scale.score_single(self.modelled.describe(inputs)[:, -1])
+        described, typical = self.modelled.describe(inputs), self.scale.learned.typical
+        sign = described[:, -1]
+        return self.scale.score_single(
+            ops.maximum(sign, typical.sign(described)) if typical else sign
+        )
 
     def _heat(self, inputs: Tensor) -> Tensor:
         surprise = self.modelled.places(inputs).log_surprise

@@ -23,15 +23,15 @@ def as_picture(unit: np.ndarray) -> Image.Image:
     return Image.fromarray(np.rint(255 * shown.clip(0, 1)).astype("uint8"))
 
 
-def embedded(picture: Image.Image) -> str:
+def embedded(picture: Image.Image, kind: str = "PNG") -> str:
     """A picture as the address that holds it."""
-    picture.save(data := io.BytesIO(), "PNG")
-    return _address("png", data)
+    picture.save(data := io.BytesIO(), kind, quality=85)
+    return _address(kind.lower(), data)
 
 
 def thumbnail(pixels: np.ndarray, scale: Preprocessing) -> str:
     """An image as the model sees it."""
-    picture = as_picture((pixels.astype("float32") - scale.low) / (scale.high - scale.low))
+    picture = as_picture(scale.to_unit(pixels))
     picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     return embedded(picture)
 
@@ -57,16 +57,3 @@ def curves(history: Mapping[str, Sequence[float]], kept_step: int) -> str:
     figure.legend(*richest, loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(data := io.BytesIO(), format="svg", metadata={"Date": None})
     return _address("svg+xml", data)
-
-
-def plane(codes: np.ndarray) -> np.ndarray:
-    """Two coordinates from 0 to 1 for each code, by t-SNE, so that like codes lie together."""
-    from sklearn.manifold import TSNE
-
-    if len(np.unique(codes, axis=0)) < 4 or codes.shape[1] < 2:
-        places = np.resize(codes.T, (2, len(codes))).T
-    else:
-        places = TSNE(
-            perplexity=min(30, len(codes) / 4), max_iter=400, random_state=0
-        ).fit_transform(codes)
-    return (places - places.min(axis=0)) / (np.ptp(places, axis=0) + 1e-9)

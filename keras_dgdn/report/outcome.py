@@ -1,23 +1,25 @@
 """What a served model says about some images of a split."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import Split
-from keras_dgdn.report import scores
+from keras_dgdn.report import estimates
 
 
 class Outcome(NamedTuple):
-    """For each of the split's `rows`: its code, its likeliest class and that one's probability."""
+    """For each of the split's `rows`, the outputs of a model that obeys `rule`."""
 
     split: Split
     rows: np.ndarray
-    codes: np.ndarray
-    guesses: np.ndarray
-    sure: np.ndarray
-    margin: np.ndarray  # By how much that probability leads the next.
+    rule: Rule | None
+    probabilities: np.ndarray
+    code: Any = None
+    novel: np.ndarray | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -25,22 +27,26 @@ class Outcome(NamedTuple):
         return self.split.y[self.rows]
 
     @property
+    def guesses(self) -> np.ndarray:
+        """The answers."""
+        return (self.rule or Rule()).choose(self.probabilities)
+
+    @property
     def right(self) -> np.ndarray:
         """Where the guess is the label."""
         return self.guesses == self.y
 
-    def score(self) -> dict[str, Any]:
-        """The error, its interval and the calibration error."""
-        return scores.score(self.sure, self.right)
+    def score(self, names: Sequence[str]) -> dict[str, Any]:
+        """What `evaluate` would give."""
+        return estimates.of_answers(self.probabilities, self.y, names, self.rule, self.novel)
 
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     """Run `rows` through the model, a batch at a time."""
-    scale, parts = predictor.metadata.preprocessing, []
-    for start in range(0, len(rows), predictor.batch_size):
-        outputs = predictor.run(scale.cast(split.x[rows[start : start + predictor.batch_size]]))
-        second, first = np.sort(outputs["probabilities"], axis=1)[:, -2:].T
-        parts.append(
-            (outputs["code"], outputs["probabilities"].argmax(axis=1), first, first - second)
-        )
-    return Outcome(split, rows, *map(np.concatenate, zip(*parts, strict=True)))
+    about, size = predictor.metadata, predictor.batch_size
+    parts: dict[str, list[np.ndarray]] = {}
+    for start in range(0, len(rows), size):
+        outputs = predictor.run(about.preprocessing.cast(split.x[rows[start : start + size]]))
+        for name in outputs.keys() & Outcome._fields:
+            parts.setdefault(name, []).append(outputs[name])
+    return Outcome(split, rows, about.rule, **{n: np.concatenate(p) for n, p in parts.items()})

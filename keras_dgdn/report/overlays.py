@@ -1,38 +1,62 @@
-"""Heat maps, drawn over their images."""
+"""Images as a person should see them, and heat maps drawn over them."""
 
+import contextlib
+import dataclasses
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from dgdn_runtime import InputError, decoding
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.data.images import Split
 from keras_dgdn.report import figures
 
 # A smaller image is enlarged, so that the heat does not hide it.
-_LEAST_SIDE, _CARD_SIDE = 224, 160
+_LEAST_SIDE, _CARD_SIDE, _HEAT_SIDE = 224, 640, 64
 # The colours of the coolest and the hottest place, and how much of the image the hottest hides.
 _COOL, _HOT, _OPACITY = (255, 220, 0), (255, 0, 0), 0.6
 
 
-def overlay(pixels: np.ndarray, scale: Preprocessing, heat: np.ndarray) -> Image.Image:
-    """The image, clear where the heat is at or below its median, and red where it is highest."""
-    picture = figures.as_picture((pixels.astype("float32") - scale.low) / (scale.high - scale.low))
-    factor = max(1, _LEAST_SIDE // max(picture.size))
-    size = (factor * picture.width, factor * picture.height)
-    below = np.asarray(picture.convert("RGB").resize(size, Image.Resampling.NEAREST))
+def in_its_own_shape(file: str, scale: Preprocessing, longest: int) -> np.ndarray:
+    """A file's pixels as a model reads them, but not stretched, and shrunk only to this side."""
+    header = decoding.inspect(file)
+    factor = min(1, longest / max(header.height, header.width))
+    height, width = (max(1, round(side * factor)) for side in (header.height, header.width))
+    return dataclasses.replace(scale, image_shape=(height, width, scale.image_shape[2])).read(file)
+
+
+def glow(heat: np.ndarray, size: tuple[int, int] = (_HEAT_SIDE, _HEAT_SIDE)) -> Image.Image:
+    """A picture that is clear where the heat is at or below its median, and red at its highest."""
     above = heat - np.median(heat)
     share = Image.fromarray((above / (above.max() + 1e-12)).astype("float32"))
     hot = np.asarray(share.resize(size, Image.Resampling.BICUBIC)).clip(0, 1)[..., None]
     colour = np.array(_COOL) + hot * np.subtract(_HOT, _COOL)
-    return Image.fromarray((below + _OPACITY * hot**1.5 * (colour - below)).astype("uint8"))
+    return Image.fromarray(np.dstack([colour, 255 * _OPACITY * hot**1.5]).astype("uint8"))
 
 
-def card(predictor: Predictor, pixels: np.ndarray) -> dict[str, Any]:
-    """An image for a page, under its heat if the model gives any, with the model's answer."""
-    (said,), scale = predictor.predict(pixels[None]), predictor.metadata.preprocessing
-    if said.heat is None:
-        return {"picture": figures.thumbnail(pixels, scale), "said": said}
-    picture = overlay(pixels, scale, said.heat)
-    picture.thumbnail((_CARD_SIDE, _CARD_SIDE))
-    return {"picture": figures.embedded(picture), "said": said}
+def overlay(pixels: np.ndarray, scale: Preprocessing, heat: np.ndarray) -> Image.Image:
+    """The image under the `glow` of its heat."""
+    picture = figures.as_picture(scale.to_unit(pixels))
+    factor = max(1, _LEAST_SIDE // max(picture.size))
+    size = (factor * picture.width, factor * picture.height)
+    below = picture.convert("RGBA").resize(size, Image.Resampling.NEAREST)
+    return Image.alpha_composite(below, glow(heat, size)).convert("RGB")
+
+
+def card(predictor: Predictor, split: Split, row: int) -> dict[str, Any]:
+    """For a page: an image in more detail than the model saw, any heat, and the model's answer."""
+    pixels, scale = split.x[row], predictor.metadata.preprocessing
+    (said,) = predictor.predict(pixels[None])
+    if file := split.files.path(row):
+        with contextlib.suppress(InputError):  # The file may have gone since it was first read.
+            pixels = in_its_own_shape(file, scale, _CARD_SIDE)
+    picture = figures.as_picture(scale.to_unit(pixels))
+    return {
+        "picture": figures.embedded(picture, "JPEG" if max(picture.size) > 128 else "PNG"),
+        "aspect": round(picture.width / picture.height, 3),
+        "heat": None if said.heat is None else figures.embedded(glow(said.heat)),
+        "said": said,
+        "file": split.files[row],
+    }

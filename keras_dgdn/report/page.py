@@ -7,60 +7,36 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.predictor import Predictor
-from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.data.images import UNLABELED, ImageSet, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
-from keras_dgdn.report import figures, overlays, rendering, scores, suspects
+from keras_dgdn.decisions.held_out import VALIDATION
+from keras_dgdn.report import briefing, choices, estimates, overlays, rendering, scores, suspects
 from keras_dgdn.report.outcome import Outcome
 
-_THUMBNAILS, _OVERLAYS, _MAPPED = 24, 12, 1000
+_CARDS, _CLASSES_TO_CHOOSE_FOR = 12, 3
 # With more classes, the confusion matrix is given as a list of its largest cells.
 _MATRIX_CLASSES, _CONFUSIONS = 30, 50
 
 
-def _card(model: Any, outcome: Outcome, row: int, other: int, share: float) -> dict[str, Any]:
-    split, names = outcome.split, model.class_names
-    return {
-        "picture": figures.thumbnail(split.x[row], model.pixel_scale.get()),
-        "file": split.files[row],
-        "label": names[split.y[row]],
-        "other": names[other],
-        "share": share,
-    }
+def _card(served: Predictor, outcome: Outcome, row: int, other: int, share: float) -> Any:
+    names, split = served.class_names, outcome.split
+    words = {"label": names[split.y[row]], "other": names[other], "share": share}
+    return overlays.card(served, split, row) | words
 
 
-def _held_out(model: Any, scored: Outcome) -> dict[str, Any]:
+def _mistakes(served: Predictor, scored: Outcome) -> dict[str, Any]:
     from sklearn.metrics import confusion_matrix
 
-    names = model.class_names
-    wrong = np.flatnonzero(~scored.right)
-    worst = wrong[np.argsort(-scored.sure[wrong], kind="stable")][:_THUMBNAILS]
-    matrix = confusion_matrix(scored.y, scored.guesses, labels=range(len(names)))
+    names, guesses, wrong = served.class_names, scored.guesses, np.flatnonzero(~scored.right)
+    shares = scored.probabilities[np.arange(len(guesses)), guesses]
+    worst = wrong[np.argsort(-shares[wrong], kind="stable")][: 2 * _CARDS]
+    matrix = confusion_matrix(scored.y, guesses, labels=range(len(names)))
     cells = [(names[a], names[b], matrix[a, b]) for a, b in np.argwhere(matrix) if a != b]
     return {
-        "classes": scores.by_class(scored.y, scored.guesses, names),
         "matrix": matrix.tolist() if len(names) <= _MATRIX_CLASSES else [],
         "confusions": sorted(cells, key=lambda cell: -cell[2])[:_CONFUSIONS],
-        "mistakes": [
-            _card(model, scored, scored.rows[i], scored.guesses[i], scored.sure[i]) for i in worst
-        ],
+        "mistakes": [_card(served, scored, scored.rows[i], guesses[i], shares[i]) for i in worst],
     }
-
-
-def _points(training: Outcome, names: Sequence[str]) -> list[dict[str, Any]]:
-    """Unlabeled images take their predicted class, and lie below the labeled ones."""
-    y = training.y
-    known = sample(np.flatnonzero(y != UNLABELED), _MAPPED // 2)
-    shown = np.append(sample(np.flatnonzero(y == UNLABELED), _MAPPED - len(known)), known)
-    classes = np.where(y == UNLABELED, training.guesses, y)
-    return [
-        {
-            "place": place,
-            "number": classes[i],
-            "labeled": y[i] != UNLABELED,
-            "title": f"{training.split.files[training.rows[i]]}: {names[classes[i]]}",
-        }
-        for i, place in zip(shown, figures.plane(training.codes[shown]), strict=True)
-    ]
 
 
 def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
@@ -69,34 +45,68 @@ def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
     guesses, turns = outcome.guesses[order], np.zeros(len(order), int)
     for number in np.unique(guesses):
         turns[guesses == number] = np.arange((guesses == number).sum())
-    shown = order[np.argsort(turns, kind="stable")[:_OVERLAYS]]
-    split, rows = outcome.split, outcome.rows[shown[np.argsort(outcome.guesses[shown])]]
-    return [overlays.card(served, split.x[row]) | {"file": split.files[row]} for row in rows]
+    shown = order[np.argsort(turns, kind="stable")[:_CARDS]]
+    rows = outcome.rows[shown[np.argsort(outcome.guesses[shown])]]
+    return [overlays.card(served, outcome.split, row) for row in rows]
+
+
+def _lead(
+    model: Any, data: ImageSet, metrics: dict[str, Any], test: Outcome | None
+) -> tuple[str, Outcome, float] | None:
+    """The key of the figures that rest on the most images, those images, and each one's worth."""
+    held = model.decider.held_out
+    if test and not (held and len(held.y) > len(test.rows)):
+        return "test", test, 1.0
+    if not held:
+        return None
+    split = data.validation if held.method == VALIDATION else data.train
+    assert split
+    found = Outcome(split, held.rows, estimates.as_if_new(model.decider.rule), held.probabilities)
+    return "estimate", found, estimates.worth_of(held, ~found.right)
+
+
+def _recall_choices(model: Any, numbers: Sequence[int], run: Path) -> dict[str, Any]:
+    held, names = model.decider.held_out, model.class_names
+    shown = numbers[: 1 if len(names) == 2 else _CLASSES_TO_CHOOSE_FOR] if held else ()
+    return {names[number]: choices.for_recall(held, names, number, run) for number in shown}
 
 
 def write_report(
     path: Path,
     model: Any,
     served: Predictor,
+    data: ImageSet,
     metrics: dict[str, Any],
     training: Outcome,
-    scored: Outcome | None,
+    test: Outcome | None,
 ) -> None:
-    """`training` is a sample of the training images, and `scored` the held-out ones, if any."""
-    source, doubted = scored or training, suspects.find(model, training)
+    """`training` has the answers for a sample of the training images."""
+    names, rule, held = model.class_names, model.decider.rule, model.decider.held_out
+    source, judged = training, None
+    if lead := _lead(model, data, metrics, test):
+        part, source, worth = lead
+        sought = briefing.sought(metrics[part], rule)
+        shown = briefing.figures(source.y, source.guesses, names, next(iter(sought), None), worth)
+        judged = _mistakes(served, source) | {
+            "part": part,
+            "figures": shown,
+            "guessing": briefing.against_guessing(metrics[part], rule),
+            "next": briefing.next_step(metrics[part], shown, rule, bool(model.backbone)),
+            "recalls": _recall_choices(model, sought, path.parent),
+            "errors": held and choices.for_error(held, names, rule, path.parent),
+        }
+    doubted = suspects.find(model, training)[:_CARDS]
     rendering.write_page(
         path,
         "labels.html",
         model,
         metrics,
         source.split.x[sample(source.rows, rendering.RECONSTRUCTIONS)],
-        names=model.class_names,
+        names=names,
         no_estimate=NO_ESTIMATE,
         verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
-        held_out=scored and _held_out(model, scored),
-        suspects=[_card(model, training, *suspect) for suspect in doubted[:_THUMBNAILS]],
-        evidence=_evidence(served, source) if served.has_heat else [],
-        solved=bool(model.readout),
+        judged=judged,
+        suspects=[_card(served, training, *suspect) for suspect in doubted],
+        evidence=_evidence(served, test or training) if served.has_heat else [],
         looked_at=int((training.y != UNLABELED).sum()),
-        points=_points(training, model.class_names),
     )

@@ -7,7 +7,7 @@ import jinja2
 import numpy as np
 
 from dgdn_runtime.storage import replacing
-from keras_dgdn.report import figures, side_by_side
+from keras_dgdn.report import choices, figures, side_by_side
 
 RECONSTRUCTIONS = 12
 
@@ -29,11 +29,13 @@ def write_page(
         lstrip_blocks=True,
     )
     templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    templates.filters["hundred"] = lambda share: f"{100 * share:.{int(0 < share < 0.0095)}f}"
     templates.globals["side_by_side"] = side_by_side
     drawn = model.modelled.has_pixels
     pairs = zip(originals, model.reconstruct(originals), strict=True) if drawn else ()
     html = templates.get_template(template).render(
         run=metrics,
+        promised=choices.describe(metrics["thresholds"]),
         name=Path(metrics["source"]).name,
         curves=figures.curves(metrics["history"], metrics["kept_step"]),
         pairs=[[figures.thumbnail(x, model.pixel_scale.get()) for x in pair] for pair in pairs],

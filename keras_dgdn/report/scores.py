@@ -6,14 +6,35 @@ from typing import Any
 
 import numpy as np
 
-_Z = 1.96  # Intervals hold 95%.
+_Z = 1.959964  # Intervals hold 95%.
 
 
-def interval(wrong: int, count: int) -> list[float]:
-    """Wilson's interval for an error rate. It stays honest near zero and on few images."""
-    from scipy.stats import binomtest
+def interval(hits: float, count: float, worth: float = 1.0) -> list[float]:
+    """Wilson's interval for a share, where a trial is `worth` so many independent ones.
 
-    return [float(end) for end in binomtest(wrong, count).proportion_ci(method="wilson")]
+    It stays honest near zero and on few images.
+    """
+    share, pull = float(hits / count), _Z**2 / float(count * worth)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return [min(1.0, max(0.0, (share + pull / 2 + way * reach) / (1 + pull))) for way in (-1, 1)]
+
+
+def wider_interval(share: float, count: float) -> list[float]:
+    """Agresti and Coull's interval, which unlike Wilson's reaches zero after one or two hits."""
+    middle = (share * count + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * math.sqrt(middle * (1 - middle) / (count + _Z**2))
+    return [max(0.0, middle - reach), min(1.0, middle + reach)]
+
+
+def auroc(wanted: np.ndarray, scores: np.ndarray, worth: float = 1.0) -> tuple[float, list[float]]:
+    """The AUROC, and Newcombe's (2006) interval for it, which keeps a width at 1."""
+    from sklearn.metrics import roc_auc_score
+
+    found, true = round(float(roc_auc_score(wanted, scores)), 4), np.arange(10_001) / 10_000
+    others = (len(wanted) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    variance = true * (1 - true) * (1 + others) / (wanted.sum() * (~wanted).sum() * worth)
+    likely = true[np.square(true - found) <= _Z**2 * variance + 1e-12]
+    return found, [float(likely.min()), float(likely.max())]
 
 
 def calibration_error(sure: np.ndarray, right: np.ndarray, bins: int = 15) -> float:
@@ -22,34 +43,46 @@ def calibration_error(sure: np.ndarray, right: np.ndarray, bins: int = 15) -> fl
     return float(np.abs(np.bincount(places, sure - right)).sum() / len(sure))
 
 
-def score(sure: np.ndarray, right: np.ndarray) -> dict[str, Any]:
-    """From each image's top probability, and whether that class was its label."""
-    wrong = int((~right).sum())
-    return {
-        "images": len(right),
-        "error": wrong / len(right),
-        "interval": interval(wrong, len(right)),
-        "calibration_error": round(calibration_error(sure, right), 4),
-    }
-
-
 def describe(scores: dict[str, Any]) -> str:
     """`scores` in a line."""
     low, high = scores["interval"]
     return f"{scores['error']:.2%} on {scores['images']:,} images (95%: {low:.1%} to {high:.1%})"
 
 
-def by_class(y: np.ndarray, guesses: np.ndarray, names: Sequence[str]) -> list[dict[str, Any]]:
-    """Each class's count, precision and recall. A share of nothing is None."""
-    from sklearn.metrics import precision_recall_fscore_support
+def share(name: str, hits: int, count: int, worth: float) -> dict[str, Any]:
+    """A share under `name`, beside its interval. A share of nothing is None."""
+    return {
+        name: float(hits / count) if count else None,
+        f"{name}_interval": interval(hits, count, worth) if count else None,
+    }
 
-    precision, recall, _, counts = precision_recall_fscore_support(
-        y, guesses, labels=range(len(names)), zero_division=np.nan
-    )
+
+def by_class(
+    y: np.ndarray, guesses: np.ndarray, names: Sequence[str], worth: float = 1.0
+) -> list[dict[str, Any]]:
+    """Each class's count, precision and recall, with their intervals."""
+    counts = (np.bincount(each, minlength=len(names)) for each in (y, guesses, y[y == guesses]))
     return [
-        {"name": name, "images": int(count)}
-        | {key: None if math.isnan(v) else v for key, v in (("precision", p), ("recall", r))}
-        for name, p, r, count in zip(names, precision, recall, counts, strict=True)
+        {"name": name, "images": int(given)}
+        | share("precision", right, guessed, worth)
+        | share("recall", right, given, worth)
+        for name, given, guessed, right in zip(names, *counts, strict=True)
+    ]
+
+
+def describe_classes(found: dict[str, Any]) -> list[str]:
+    """Any AUROC, and a line for each of the ten classes that are found least."""
+
+    def shown(row: dict[str, Any], name: str, form: str = ".0%") -> str:
+        low, high = row[f"{name}_interval"]
+        return f"{row[name]:{form}} ({low:{form}} to {high:{form}})"
+
+    rows = sorted((row for row in found["classes"] if row["images"]), key=lambda r: r["recall"])
+    lines = [f"The AUROC is {shown(found, 'auroc', '.3f')}."] if found["auroc"] is not None else []
+    return lines + [
+        f"{row['name']!r} has a recall of {shown(row, 'recall')}"
+        + ("." if row["precision"] is None else f" and a precision of {shown(row, 'precision')}.")
+        for row in rows[:10]
     ]
 
 

@@ -25,9 +25,10 @@ class CachedExport(Predictor):
     def __init__(self, served: ServedModel, rest: Any, store: Store) -> None:
         super().__init__(served.metadata)
         self.has_novelty, self.has_heat = served.has_novelty, served.has_heat
+        self.name = served.name
         self._served, self._rest, self._store = served, rest, store
 
-    def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def compute(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         stored = self._store.get(keys.digests(batch))
         known = np.array([each is not None for each in stored])
         parts = [] if known.all() else [self._served.run(batch[~known])]

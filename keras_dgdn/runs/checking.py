@@ -44,11 +44,12 @@ def check(
         backbone=backbone,
         seed=seed,
         validation=validation,
+        solved=backbone is not None,
     )
     with reporting(progress) as reporter:
         catalogue = source.catalogue()
         task = tasks.choose(catalogue, request)
         data = task.read(catalogue, request, track=reporter.track)
-    task.remark(catalogue, data)
+    task.remark(catalogue, data, request)
     found = survey.summarize(catalogue)
     return found | {"image_shape": list(data.image_shape), "refusal": task.refusal(data)}

@@ -11,8 +11,10 @@ import dgdn_runtime
 from dgdn_runtime import InputError, presets
 from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.preprocessing import Shape
+from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.models import architectures
 from keras_dgdn.report import normal_scores, side_by_side
 from keras_dgdn.runs import memory, opening, records, student_data, tasks, teachers
@@ -211,6 +213,7 @@ class _Job:
         student = students.build(self.about, data.preprocessing, start, request.seed)
         done, held_out = self._train(student, request.steps or usual)
         reporter.say("Exporting, comparing with the teacher and writing the report.")
+        self.task.decide(student, self._labeled(), Promises())
         folder.save_model(student)
         student.export(folder.export, novelty=self.task.exports_novelty)
         served = dgdn_runtime.load(folder.export)
@@ -218,6 +221,11 @@ class _Job:
         metrics["distillation"] = self._compare(served, held_out)
         trained = tasks.Trained(self._labeled(), student, served, None)
         self.task.conclude(trained, metrics, folder.report)
+        if self.about.rule not in (None, Rule()):
+            metrics["warnings"].append(
+                "The student does not take over its teacher's thresholds. Set its own with a "
+                "command from its report."
+            )
         folder.finish(records.split_rows(self.catalogue), metrics)
         for warning in metrics["warnings"]:
             reporter.warn(warning)

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dgdn_runtime import InputError
+from dgdn_runtime.rule import Rule
 from dgdn_runtime.storage import replacing
+from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.runs import opening, tasks
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.runs.progress import Reporter
@@ -22,25 +24,32 @@ def _check_name(out: Path) -> None:
         raise InputError(f"Expected a name that ends in .onnx for the export. Found: {out}.")
 
 
-def export(model: str, out: Path, backbone: Any, beam: int | None, **settings: Any) -> None:
-    """Write the model in a `.keras` file or a preset to `out`, with `model.export`'s settings."""
+def opened(model: str, out: Path, backbone: Any, promises: Promises) -> Any:
+    """The model in a `.keras` file or a preset, with these promises, for an export to `out`."""
     _check_name(out)
     loaded = opening.open_keras(model, backbone)
-    loaded.export(out, **settings, **tasks.of_model(loaded.metadata()).search_options(beam=beam))
+    loaded.decider.promise(promises, loaded.metadata().class_names)
+    return loaded
+
+
+def export(loaded: Any, out: Path, beam: int | None, draws: int | None, novelty: Any) -> None:
+    """Write such a model to `out`."""
+    task, rule = tasks.of_model(loaded.metadata()), loaded.decider.rule
+    if draws not in (None, loaded.recipe.draws) and rule and (rule.catches or rule.max_error):
+        raise InputError("Expected no --draws with thresholds, which were set without that flag.")
+    loaded.export(out, draws=draws, novelty=novelty, **task.search_options(beam=beam))
 
 
 def export_int8(
+    loaded: Any,
     model: str,
     out: Path,
-    backbone: Any,
     draws: int | None,
     images: Path | None,
     max_changed: float,
     reporter: Reporter,
 ) -> "Comparison":
     """Write a classifier in 8-bit integers, calibrated on `images` or on those of its run."""
-    _check_name(out)
-    loaded = opening.open_keras(model, backbone)
     from keras_dgdn.exporting.export import to_onnx
     from keras_dgdn.exporting.quantize import quantize
 
@@ -52,7 +61,8 @@ def export_int8(
         raise InputError(f"Expected images to calibrate on: pass --images. Found {found}.")
     most = _SAMPLE if loaded.modelled.has_pixels else _SAMPLE_ON_A_BACKBONE
     pixels = sample_images(source, loaded.pixel_scale.get(), most, reporter)
-    graph, comparison = quantize(to_onnx(loaded, {"draws": draws}), pixels, max_changed)
+    whole, rule = to_onnx(loaded, {"draws": draws}), loaded.decider.rule or Rule()
+    graph, comparison = quantize(whole, pixels, max_changed, rule)
     with replacing(out) as draft:
         draft.write_bytes(graph)
     return comparison

@@ -17,15 +17,17 @@ from dgdn_runtime import InputError
 from dgdn_runtime.presets import is_model_file
 from dgdn_runtime.storage import DRAFT_PREFIX, replacing
 from keras_dgdn.data import spreadsheet
+from keras_dgdn.runs.folding import FOLDS
 from keras_dgdn.runs.request import AnyPath, as_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CHECKPOINTS = (
     "main.npz",
     "main-images.npz",
     "labels-only.npz",
     "labels-only-images.npz",
     "teacher.npz",
+    *(f"fold-{turn}.npz" for turn in range(FOLDS)),
 )
 
 
@@ -62,7 +64,8 @@ class RunFolder:
         self._unfinished = path / "unfinished"
         self._settings = self._unfinished / "settings.json"
         self._checkpoints = [self._unfinished / name for name in _CHECKPOINTS]
-        self.checkpoint, self.comparison_checkpoint, self.answers = self._checkpoints[::2]
+        self.checkpoint, self.comparison_checkpoint, self.answers = self._checkpoints[:5:2]
+        self.fold_checkpoints = self._checkpoints[5:]
 
     @classmethod
     def for_run(cls, out: AnyPath, images: Path) -> "RunFolder":

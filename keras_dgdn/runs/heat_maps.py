@@ -1,6 +1,5 @@
 """Writing each image with its heat map drawn over it."""
 
-import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -8,22 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dgdn_runtime import InputError, Prediction, decoding
+from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
-from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import replacing
 from keras_dgdn.data import npz
-from keras_dgdn.report.overlays import overlay
+from keras_dgdn.report.overlays import in_its_own_shape, overlay
 from keras_dgdn.runs import streaming
 
 _LONGEST_SIDE = 2048
-
-
-def _in_its_own_shape(file: str, scale: Preprocessing) -> np.ndarray:
-    header = decoding.inspect(file)
-    factor = min(1, _LONGEST_SIDE / max(header.height, header.width))
-    height, width = (max(1, round(side * factor)) for side in (header.height, header.width))
-    return dataclasses.replace(scale, image_shape=(height, width, scale.image_shape[2])).read(file)
 
 
 def _check(predictor: Predictor, paths: list[Path], folder: Path) -> None:
@@ -32,11 +23,7 @@ def _check(predictor: Predictor, paths: list[Path], folder: Path) -> None:
             "Expected a model that gives heat maps: a classifier of the default recipe, or a model "
             "with novelty. If this is an ONNX file of an earlier release, export its model again."
         )
-    if inside := [path for path in paths if folder.resolve().is_relative_to(path.resolve())]:
-        raise InputError(
-            f"Expected a folder for the heat maps outside {inside[0]}, where they would be taken "
-            f"for images. Found: {folder}."
-        )
+    streaming.require_outside(folder, paths, "the heat maps")
     folder.mkdir(parents=True, exist_ok=True)
 
 
@@ -71,9 +58,8 @@ def predictions(
                 for row, result in enumerate(streaming.predictions(predictor, some, on_error)):
                     file = Path(result.file or "")
                     if stored is None:
-                        yield write(
-                            result, _in_its_own_shape(str(file), scale), file.with_suffix("")
-                        )
+                        pixels = in_its_own_shape(str(file), scale, _LONGEST_SIDE)
+                        yield write(result, pixels, file.with_suffix(""))
                     else:
                         yield write(result, scale.check(stored[row : row + 1])[0], file)
 

@@ -27,7 +27,7 @@ class KerasPredictor(Predictor):
         blank = np.zeros((1, *self.image_shape)) + self.metadata.preprocessing.high
         return "heat" in self.run(self.metadata.preprocessing.cast(blank))
 
-    def run(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+    def compute(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         from keras import ops
 
         inputs = self.model.modelled.for_answers(batch)

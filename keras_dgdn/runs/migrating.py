@@ -1,17 +1,22 @@
-"""Going on with a run that was stopped under format version 1, whose defaults were others."""
+"""Going on with a run that an earlier release began, whose defaults were others."""
 
 import dataclasses
 from typing import Any
 
+from keras_dgdn.runs.folder import FORMAT_VERSION
 from keras_dgdn.runs.request import Request
 from keras_dgdn.training.recipes import Recipe
 
 
 def continued(request: Request, stored: dict[str, Any]) -> Request:
     """`request`, with what it leaves open taken from `stored`, if those are such a run's."""
-    if stored.get("format_version") != 1 or "recipe" not in stored:
+    version = stored.get("format_version", FORMAT_VERSION)
+    if version >= FORMAT_VERSION:
         return request
-    changes: dict[str, Any] = {"first_format": True}
+    request = dataclasses.replace(request, older_format=version, cross_validate=False)
+    if version > 1 or "recipe" not in stored:
+        return request
+    changes: dict[str, Any] = {}
     if not request.start_from:
         changes["architecture"] = request.architecture or stored["architecture"]
         if request.recipe in (None, "default"):

@@ -88,7 +88,7 @@ def open_predictor(
 ) -> Predictor:
     """The model in a file or a preset. `search` has a captioner's options, None if not given.
 
-    With a `novelty` of None, a Keras model gives it only if it has nothing else to give. With
+    With a `novelty` of None, a Keras model gives it where a run's export would. With
     `perplexity`, a preset that captions opens in Keras, which alone can give it. With
     `known_images`, an ONNX file looks for its backbone's features in the cache.
     """
@@ -115,5 +115,5 @@ def open_predictor(
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
     loaded = open_keras(path, backbone)
     task = tasks.of_model(loaded.metadata())
-    novelty = task.exports_novelty if novelty is None else novelty
+    novelty = (task.exports_novelty or loaded.usual_novelty) if novelty is None else novelty
     return KerasPredictor(loaded, novelty, **task.search_options(**search))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from dgdn_runtime.terminal import printable
 from keras_dgdn.data.catalogue import Catalogue
 
 # Of each kind of finding, so many are told. `check` lists more.
@@ -48,7 +49,7 @@ class Progress:
 
     def __str__(self) -> str:
         if self.done is None:
-            return self.message
+            return printable(self.message)
         text = f"{self.phase} {self.done:.0%}"
         if self.seconds_left is not None and self.done < 1:
             text += f", {_duration(self.seconds_left)} left"

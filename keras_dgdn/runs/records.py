@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from dgdn_runtime.rule import Rule
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet
+from keras_dgdn.report import choices
 from keras_dgdn.runs.progress import FINDINGS_TOLD
 
 _DIGESTED = {
@@ -49,6 +51,12 @@ def counts(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
     }
 
 
+def thresholds(model: Any) -> dict[str, Any]:
+    """What the model's thresholds promise, and what they cost."""
+    decider = model.decider
+    return choices.costs(decider.held_out, model.metadata().class_names, decider.rule or Rule())
+
+
 def training(model: Any, done: Any) -> dict[str, Any]:
     """The keys that describe the model and its training, whose checkpoint is `done`."""
     return {
@@ -59,6 +67,7 @@ def training(model: Any, done: Any) -> dict[str, Any]:
         "kept_step": done.best_step,
         "seconds": round(done.seconds, 1),
         "history": done.history,
+        "thresholds": thresholds(model),
     }
 
 

@@ -11,6 +11,7 @@ from keras_dgdn.checks import check_whole
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.training.length import check_request
 
 AnyPath = str | os.PathLike[str]
@@ -63,8 +64,12 @@ class Request:
     head: str | None = None
     cell: str | None = None
     two_step: bool = False
-    # Whether this resumes a run of format version 1, whose shape and split followed other rules.
-    first_format: bool = False
+    cross_validate: bool | None = None
+    promises: Promises = dataclasses.field(default_factory=Promises)
+    # Whether a classifier would be solved in one go, as it is on a backbone's patches.
+    solved: bool = False
+    # The format version of a stopped run that this resumes, if its rules were others.
+    older_format: int | None = None
 
     def __post_init__(self) -> None:
         check_whole(self.seed, "seed", 0)
@@ -77,7 +82,7 @@ class Request:
     @property
     def resizing(self) -> Resizing:
         """How files are resized for this run."""
-        return Resizing(self.size, self.minutes, self.backbone is not None, not self.first_format)
+        return Resizing(self.size, self.minutes, self.backbone is not None, self.older_format != 1)
 
     @property
     def model_keywords(self) -> dict[str, Any]:

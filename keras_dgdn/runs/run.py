@@ -9,17 +9,18 @@ from typing import Any
 
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.terminal import printable
 from keras_dgdn.data import npz
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.report import side_by_side
+from keras_dgdn.report import choices, side_by_side
 from keras_dgdn.runs import (
     evaluating,
     opening,
+    predicting,
     streaming,
     suggesting,
     tasks,
 )
-from keras_dgdn.runs import heat_maps as overlaying
 from keras_dgdn.runs.display import Watcher, reporting
 from keras_dgdn.runs.folder import FORMAT_VERSION, RunFolder
 from keras_dgdn.runs.request import AnyPath, Source, as_path
@@ -61,6 +62,8 @@ class Run:
     def __str__(self) -> str:
         """The scores, and where the files are."""
         folder, lines = self._folder, tasks.of_metrics(self.metrics).summarize(self.metrics)
+        if "thresholds" in self.metrics:
+            lines += choices.describe(self.metrics["thresholds"])
         if "distillation" in self.metrics:
             lines += side_by_side.summarize(self.metrics["distillation"])
         lines += [f"Model: {folder.model} and {folder.export}", f"Report: {folder.report}"]
@@ -75,7 +78,7 @@ class Run:
             lines.append(
                 f"For a far smaller and faster model, run: dgdn distill {shlex.join(words)}"
             )
-        return "\n".join(lines)
+        return "\n".join(printable(each) for line in lines for each in line.split("\n"))
 
     @property
     def model(self) -> Any:
@@ -92,7 +95,12 @@ class Run:
         return opening.open_predictor(self._folder.export, known_images=True)
 
     def predict(
-        self, images: Any, *, heat_maps: AnyPath | None = None, on_error: OnError = None
+        self,
+        images: Any,
+        *,
+        heat_maps: AnyPath | None = None,
+        sort_into: AnyPath | None = None,
+        on_error: OnError = None,
     ) -> list[Prediction]:
         """A `dgdn_runtime.Prediction` for each image, from the run's ONNX file.
 
@@ -100,16 +108,18 @@ class Run:
             images: A file, a folder, a file's bytes, or a list of these; an array; or an `.npz`.
             heat_maps: A folder in which to draw each image under its heat. The images must then
                 be given by their paths.
+            sort_into: Likewise, a folder in which to copy each file to a folder for its answer.
             on_error: Called with the error of each unreadable image, which is then skipped.
                 Without it, the first such image raises that error.
         """
-        if heat_maps is not None:
+        if heat_maps is not None or sort_into is not None:
             listed = images if isinstance(images, list | tuple) else [images]
-            paths, folder = (
-                [as_path(each, "images") for each in listed],
-                as_path(heat_maps, "heat_maps"),
-            )
-            return list(overlaying.predictions(self._served, paths, on_error, folder))
+            given = {"heat_maps": heat_maps, "sort_into": sort_into}
+            folders = {
+                name: as_path(path, name) for name, path in given.items() if path is not None
+            }
+            paths = [as_path(each, "images") for each in listed]
+            return list(predicting.predictions(self._served, paths, on_error, **folders))
         if isinstance(images, str | os.PathLike):
             images = as_path(images, "images")
             if npz.is_npz(images):

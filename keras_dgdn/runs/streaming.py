@@ -23,6 +23,15 @@ def arrays_to_predict(path: Path) -> tuple[Callable[[int], str], np.ndarray]:
     return lambda row: str(path.with_name(archive.name(key, row))), archive.images(key)
 
 
+def require_outside(folder: Path, paths: list[Path], what: str) -> None:
+    """Refuse a folder for new pictures that lies among the images which are being read."""
+    if inside := [path for path in paths if folder.resolve().is_relative_to(path.resolve())]:
+        raise InputError(
+            f"Expected a folder for {what} outside {inside[0]}, where they would be taken for "
+            f"images. Found: {folder}."
+        )
+
+
 def predictions(
     predictor: Predictor, paths: list[Path], on_error: Callable[[InputError], object] | None
 ) -> Iterator[Any]:

@@ -53,9 +53,10 @@ def _pick(predictor: Predictor, train: Split, count: int) -> list[tuple[int, int
     if not len(unlabeled):
         raise InputError("Expected unlabeled training images. Found that all are labeled.")
     found = outcome.predict(predictor, train, np.append(unlabeled, train.labeled(_CANDIDATES)))
-    candidates, known = np.split(found.codes, [len(unlabeled)])
-    picks = suggestions.choose(candidates, found.margin[: len(unlabeled)], known, count)
-    return [(int(unlabeled[i]), int(found.guesses[i])) for i in picks]
+    candidates, known = np.split(found.code, [len(unlabeled)])
+    second, first = np.sort(found.probabilities[: len(unlabeled)], axis=1)[:, -2:].T
+    picks, guesses = suggestions.choose(candidates, first - second, known, count), found.guesses
+    return [(int(unlabeled[i]), int(guesses[i])) for i in picks]
 
 
 def suggest(

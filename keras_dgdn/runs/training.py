@@ -7,13 +7,13 @@ from typing import Any
 
 import dgdn_runtime
 from dgdn_runtime import InputError
-from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.data import photographs
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet
+from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.models import architectures
-from keras_dgdn.runs import memory, migrating, opening, records, tasks
+from keras_dgdn.runs import folding, memory, migrating, opening, records, tasks
 from keras_dgdn.runs.display import Watcher, reporting
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.runs.progress import Reporter
@@ -46,6 +46,10 @@ def train(
     cell: str | None = None,
     two_step: bool = False,
     architecture: str | None = None,
+    cross_validate: bool | None = None,
+    recall: Any = None,
+    max_error: float | str | None = None,
+    false_alarms: float | str | None = None,
     overwrite: bool = False,
     verbose: bool = False,
     progress: Watcher = None,
@@ -69,7 +73,8 @@ def train(
         compare: Also train without the unlabeled images, and say what they were worth.
         start_from: A `.keras` file or a preset whose weights the new classifier starts from.
             The preset "photos" suits images of any kind and size.
-        validation: The share of the labels to hold out. By default a fifth, if there are enough.
+        validation: The share of the labels to hold out. By default a fifth, if there are enough
+            and the run does not cross-validate.
         size: The longer side to resize files to.
         file_column: The header of the table's file names, if it is not a usual one.
         label_column: Likewise, of its labels.
@@ -80,6 +85,11 @@ def train(
         cell: The caption head, "gru" or "lstm".
         two_step: Train on the images first, and then only the caption head.
         architecture: The network, such as "30@8/3, 80@6".
+        cross_validate: Whether to judge a classifier by hiding its labels in turn. That is the
+            default on a backbone. From scratch it trains three more models.
+        recall: The share of a class to find, as `{"defect": 0.95}` or `"defect=0.95"`.
+        max_error: The error that the answers which are called `sure` must keep to.
+        false_alarms: The share of images like the training set that may be flagged as novel.
         overwrite: Replace an earlier run in `out`. Files that no run wrote stay.
         verbose: Let the usual bar also show the terms of the objective.
         progress: A function to call with each report of progress, or False for silence. By
@@ -105,6 +115,8 @@ def train(
         head=head,
         cell=cell,
         two_step=two_step,
+        cross_validate=cross_validate,
+        promises=Promises.check(recall, max_error, false_alarms),
     )
     folder = RunFolder.for_run(out, request.source.path)
     with reporting(progress, verbose) as reporter, folder.claimed(overwrite):
@@ -126,33 +138,45 @@ class _Job:
         self.task.check_options(request)
         start = request.start_from
         self.earlier = opening.open_keras(start, request.backbone) if start else None
+        beside = start and RunFolder.beside(start)
+        self.learned = beside.trained_labels() if beside else set()
+        _, recipe, backbone = self._network()
+        self.request = dataclasses.replace(request, solved=backbone and recipe.patches)
 
-    def _require_room(self, shape: Shape) -> None:
+    def _network(self) -> tuple[str | None, Recipe, bool]:
+        """The model's architecture if it is given, its recipe, and whether it has a backbone."""
         if earlier := self.earlier:
-            network, recipe, backbone = earlier.architecture, earlier.recipe, bool(earlier.backbone)
-        else:
-            network, backbone = self.request.architecture, self.request.backbone is not None
-            recipe = get_recipe(self.request.recipe, self.task.default_recipe(backbone))
-        memory.require_room(shape, network, recipe, backbone)
+            return earlier.architecture, earlier.recipe, bool(earlier.backbone)
+        backbone = self.request.backbone is not None
+        recipe = get_recipe(self.request.recipe, self.task.default_recipe(backbone))
+        return self.request.architecture, recipe, backbone
+
+    def _grouping(self, data: ImageSet) -> Grouping | None:
+        """That of the training images, if the run cross-validates."""
+        if not self.task.cross_validates(self.catalogue, self.request):
+            return None
+        return folding.grouping_of(data.train, () if self.request.solved else self.learned)
 
     def _read(self) -> ImageSet:
         request, earlier = self.request, self.earlier
-        beside = request.start_from and RunFolder.beside(request.start_from)
         data = self.task.read(
             self.catalogue,
             request,
-            beside.trained_labels() if beside else (),
+            self.learned,
             like=earlier.pixel_scale.get()
             if earlier and not architectures.is_general(earlier)
             else None,
             track=self.reporter.track,
-            approve=self._require_room,
+            approve=lambda shape: memory.require_room(shape, *self._network()),
         )
         self.reporter.tell(self.catalogue)
         if refusal := self.task.refusal(data):
             raise InputError(refusal)
         if request.compare and not (data.validation or data.test):
-            raise InputError(f"Expected held-out labels for --compare. {self.task.no_estimate}")
+            raise InputError(
+                "Expected held-out labels for --compare. Add a val/ or test/ folder, or pass "
+                "--validation 0.2."
+            )
         if request.compare and UNLABELED not in data.train.y:
             raise InputError("Expected unlabeled images for --compare. Found that all are labeled.")
         if not (request.resizing.backbone or earlier) and photographs.look_like_photographs(data):
@@ -174,6 +198,8 @@ class _Job:
     def run(self, overwrite: bool) -> Any:
         """Write the run's folder, going on from an unfinished run there, and return the model."""
         data, folder, reporter = self._read(), self.folder, self.reporter
+        request, grouping = self.request, self._grouping(data)
+        self.task.require_enough(data, request, grouping)
         opening.start_keras()
         from keras_dgdn.runs.fitting import fit
         from keras_dgdn.runs.plan import make_plan
@@ -187,8 +213,20 @@ class _Job:
             reporter.say(f"Resuming the unfinished run in {folder.path}.")
         self._announce(data, metrics := records.counts(self.catalogue, data))
         train = functools.partial(fit, reporter=reporter, steps=plan.steps, minutes=plan.minutes)
-        train = functools.partial(train, keep_best=self.task.keeps_best(data))
+        # Images that chose the weights could not also keep a promise about them.
+        keep_best = self.task.keeps_best(data) and not request.promises.need_labels
+        train = functools.partial(train, keep_best=keep_best)
         done, alone = train(model, self.task.for_fit(data), checkpoint=folder.checkpoint), None
+
+        def of_fold(rest: ImageSet, turn: int) -> Any:
+            other, phase = plan.build(rest), f"Cross-validating, {turn + 1} of {folding.FOLDS}:"
+            other.summarizes = False
+            train(other, rest, checkpoint=folder.fold_checkpoints[turn], phase=phase)
+            return other
+
+        if grouping and not request.solved:
+            folding.cross_validate(model, data, grouping, of_fold)
+        unkept = self.task.decide(model, data, request.promises)
         if self.request.compare:
             few = dataclasses.replace(data, train=data.train.subset(data.train.labeled()))
             other, phase = plan.build(few), f"Training on the {self.task.targets} alone"
@@ -199,10 +237,10 @@ class _Job:
             model.modelled.keep(data.test.x.subset(rows), reporter.track)
         reporter.say("Exporting, scoring and writing the report.")
         folder.save_model(model)
-        model.export(folder.export, novelty=self.task.exports_novelty)
+        novelty = self.task.exports_novelty or model.usual_novelty
+        model.export(folder.export, novelty=novelty)
         # The ONNX file would compute a backbone's features again.
         on_pixels = model.modelled.has_pixels
-        novelty = self.task.exports_novelty
         served = (
             dgdn_runtime.load(folder.export)
             if on_pixels
@@ -212,6 +250,7 @@ class _Job:
         if table := self.request.source.labels:
             metrics["label_table"] = os.path.abspath(as_path(table, "labels"))
         self.task.conclude(tasks.Trained(data, model, served, alone), metrics, folder.report)
+        metrics["warnings"] += unkept
         folder.finish(records.split_rows(self.catalogue), metrics)
         for warning in metrics["warnings"]:
             reporter.warn(warning)

@@ -12,7 +12,6 @@ from scipy import linalg, optimize, sparse
 from sklearn.utils.extmath import randomized_svd
 
 from keras_dgdn.data.images import UNLABELED, sample
-from keras_dgdn.training.calibration import fit_factor_and_prior
 from keras_dgdn.training.spreading import nearest
 
 Linear = tuple[np.ndarray, np.ndarray]  # A kernel and a bias
@@ -21,9 +20,8 @@ Linear = tuple[np.ndarray, np.ndarray]  # A kernel and a bias
 # last one down, then the two poolings and the surprise, and then the noise in the labels.
 _STAGES, _POOLED, _NOISE = (1.0, 0.15, 0.1, 0.05), (0.25, 0.1, 0.2), 0.2
 _DOUBT = 1.0  # The deviation of each weight's logarithm from that of the expected one.
-_MOST_LABELED, _MOST_UNLABELED, _MOST_WEIGHED, _MOST_FOR_CALIBRATION = 20_000, 5000, 400, 3000
+_MOST_LABELED, _MOST_UNLABELED, _MOST_WEIGHED = 20_000, 5000, 400
 _ROUNDS, _NEIGHBOURS, _OWN_GUESS, _SHRINKAGE, _DIMENSIONS = 8, 10, 0.2, 0.4, 128
-_FOLDS, _NEVER = 3, -1e4
 # The refined classifier's share of the final one, where nearly every image is unlabeled.
 _MIX = 0.9
 
@@ -134,74 +132,27 @@ def _fit(
     return first[0] + share * (second[0] - first[0]), first[1] + share * (second[1] - first[1])
 
 
-def _calibrated(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float, clusters: _Clusters | None
-) -> Linear:
-    """`_fit`'s classifier, made as sure as it is right on labels that are hidden in turn."""
-    rows = [np.flatnonzero(y == number) for number in range(y.max() + 1)]
-    scores: list[np.ndarray] = []
-    truths: list[np.ndarray] = []
-    for fold in range(_FOLDS):
-        hidden = np.concatenate([own[fold::_FOLDS][: len(own) - 1] for own in rows])
-        if len(hidden) and sum(map(len, truths)) < _MOST_FOR_CALIBRATION:
-            shown = y.copy()
-            shown[hidden] = UNLABELED
-            kernel, bias = _fit(x, shown, weights, noise, clusters)
-            scores.append(x[hidden] @ kernel + bias)
-            truths.append(y[hidden])
-    kernel, bias = _fit(x, y, weights, noise, clusters)
-    if not scores:
-        return kernel, bias
-    sizes = np.log(list(map(len, rows)))
-    factor, offsets = fit_factor_and_prior(np.concatenate(scores), np.concatenate(truths), sizes)
-    return kernel * factor, bias * factor + offsets
-
-
-def solve(
+def fit(
     features: np.ndarray,
+    rows: np.ndarray,
     widths: Sequence[int],
     y: np.ndarray,
-    weights: np.ndarray | None,
-    classes: int,
-    spreading: bool = True,
+    weights: np.ndarray,
+    spreading: bool,
 ) -> Linear:
-    """The kernel and the bias of calibrated logits.
+    """The kernel and the bias of scores that differ by about one between an image's classes.
 
     Args:
         features: A row for each image, with the parts side by side.
+        rows: The rows to learn from.
         widths: The length of each part: the stages' summaries, two poolings and the surprise.
-        y: Class numbers, with -1 for no label.
-        weights: How much each labeled image counts, or None.
-        classes: The number of classes. One without a label is never predicted.
+        y: For each of `rows`, its class or -1. Every class from 0 up has a label.
+        weights: For each of `rows`, how much its label counts within its class.
         spreading: Whether the unlabeled images refine the classifier.
     """
-    weights = np.ones(len(y)) if weights is None else weights
-    y = np.where(weights > 0, y, UNLABELED)
-    kernel, bias = np.zeros((features.shape[1], classes), "float32"), np.full(classes, _NEVER)
-    present, counts = np.unique(y[y != UNLABELED], return_counts=True)
-    if len(present) < 2:
-        bias[present] = 0
-        return kernel, bias
-    y = np.where(y == UNLABELED, y, np.searchsorted(present, y))
     labeled = _some_of_each(y, _MOST_LABELED)
-    rows = np.append(labeled, sample(np.flatnonzero(y == UNLABELED), _MOST_UNLABELED))
-    # A class that was thinned keeps its weight. A copy of an image would spoil the calibration.
-    weights = weights * np.append(counts / np.bincount(y[labeled]), 1)[y]
-    _, firsts, copy_of = np.unique(
-        np.column_stack([features[rows, -1], features[rows, 0], y[rows]]),
-        return_index=True,
-        return_inverse=True,
-        axis=0,
-    )
-    weights, rows = (
-        np.bincount(copy_of.ravel(), weights[rows])[np.argsort(firsts)],
-        rows[np.sort(firsts)],
-    )
-    x, y = features[rows], y[rows]
-    # The regression takes the weights within each class. Those between classes shift the logits.
-    by_class = np.array([weights[y == number].mean() for number in range(len(present))])
-    weights = weights / np.append(by_class, 1)[y]
-
+    used = np.append(labeled, sample(np.flatnonzero(y == UNLABELED), _MOST_UNLABELED))
+    x, y, weights = features[rows[used]], y[used], weights[used]
     centre, ends = x.mean(axis=0), np.cumsum(widths)[:-1]
     x -= centre
     scale = np.concatenate([_evening(part) for part in np.split(x.std(axis=0), ends)])
@@ -212,11 +163,10 @@ def solve(
     scale *= np.repeat(np.sqrt(counting), widths)
     x *= scale
 
-    clusters = _Clusters(x, len(present)) if spreading and UNLABELED in y else None
-    found = _calibrated(x, y, weights, noise, clusters)
-    kernel[:, present] = scale[:, None] * found[0]
-    bias[present] = found[1] + np.log(by_class) - centre @ kernel[:, present]
-    return kernel, bias
+    clusters = _Clusters(x, y.max() + 1) if spreading and UNLABELED in y else None
+    kernel, bias = _fit(x, y, weights, noise, clusters)
+    kernel = (scale[:, None] * kernel).astype("float32")
+    return kernel, bias - centre @ kernel
 
 
 def _evening(deviations: np.ndarray) -> np.ndarray:

@@ -85,7 +85,7 @@ def test_the_demo_as_a_user_runs_it(tmp_path):
     assert f"{metrics['test']['error']:.2%}" in result.stdout
     with Image.open(tmp_path / "dgdn-demo" / "demo.png") as picture:
         assert picture.width == 1000
-    assert "Map of the codes" in (tmp_path / "dgdn-demo" / "report.html").read_text("utf-8")
+    assert "The worst mistakes" in (tmp_path / "dgdn-demo" / "report.html").read_text("utf-8")
     # The credit, the count, ten epochs and the export: nothing from TensorFlow.
     assert len(result.stderr.splitlines()) == 13, result.stderr
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import special
 from sklearn.linear_model import Ridge
 
-from keras_dgdn.training import solver
+from keras_dgdn.training import cross_validation, solver
 from keras_dgdn.training.weights import balancing
 
 WIDTHS = [40, 20, 20, 1]
@@ -19,7 +19,7 @@ def problem(rng, y, part, gap):
 
 
 def probabilities(x, y, new, classes=2, weights=None, spreading=True):
-    kernel, bias = solver.solve(x, WIDTHS, y, weights, classes, spreading)
+    kernel, bias, _ = cross_validation.solve(x, WIDTHS, y, weights, classes, spreading)
     return special.softmax(new @ kernel + bias, axis=1)
 
 

@@ -34,7 +34,6 @@ class Captioning(Task):
 
     targets = "captions"
     model_is = "with captions"
-    fields = ("caption",)
     no_estimate = caption_scores.NO_ESTIMATE
 
     def check_options(self, request: Request) -> None:

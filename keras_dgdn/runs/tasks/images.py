@@ -47,10 +47,11 @@ class ImagesAlone(Task):
                     f"from those images. The {count:,} unlabeled ones are left out. To train a "
                     "classifier, label images of a second class.",
                 )
-        none = request.first_format or (request.validation is None and request.resizing.backbone)
+        first = request.older_format == 1
+        none = first or (request.validation is None and request.resizing.backbone)
         splitting.hold_out(catalogue, 0 if none else request.validation, request.seed, alone=True)
 
-    def remark(self, catalogue: Catalogue, data: ImageSet) -> None:
+    def remark(self, catalogue: Catalogue, data: ImageSet, request: Request) -> None:
         if _own_class(data) is None:
             message = "No image has a label, so training would model the images alone."
             catalogue.problems.add("labels", message)
@@ -83,7 +84,7 @@ class ImagesAlone(Task):
         return model
 
     def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
-        from keras_dgdn.report import figures, overlays, pictures, rendering
+        from keras_dgdn.report import choices, figures, overlays, pictures, rendering
 
         data, model, served, _ = trained
         metrics |= {"novelty_threshold": model.novelty_threshold, "warnings": []}
@@ -91,7 +92,7 @@ class ImagesAlone(Task):
             sample(np.arange(len(data.train.y)), _LOOKED_AT)
         )
         seen = data.train.x[rows[: pictures.LOOKED_AT]]
-        part, shown, novelty = "training", data.train, None
+        part, shown, novelty, unusual = "training", data.train, None, np.zeros(0)
         for name, split in (("validation", data.validation), ("test", data.test)):
             # Validation images that are all normal have set the threshold, and say nothing of it.
             if not split or (name == "validation" and (split.y == data.train.y[0]).all()):
@@ -106,6 +107,7 @@ class ImagesAlone(Task):
                 metrics["warnings"].append(f"The {name} images were not scored. {error}")
                 continue
             metrics[name] = normal_scores.score(novelty, novelty > model.novelty_threshold, normal)
+            unusual = novelty[~normal]
         novelty = _novelty(model, shown, rows) if novelty is None else novelty
         labels = dict(enumerate(data.class_names))
         drawn = pictures.pictures(model, seen) if model.modelled.has_pixels else {}
@@ -117,10 +119,10 @@ class ImagesAlone(Task):
             seen[: rendering.RECONSTRUCTIONS],
             pictures={name: figures.embedded(picture) for name, picture in drawn.items()},
             unusual=[
-                overlays.card(served, shown.x[row])
-                | {"file": shown.files[row], "label": labels.get(shown.y[row])}
+                overlays.card(served, shown, row) | {"label": labels.get(shown.y[row])}
                 for row in rows[np.argsort(-novelty, kind="stable")[:_SHOWN]]
             ],
+            thresholds=choices.for_novelty(model.decider.novelty_scores, unusual, report.parent),
             part=part,
             looked_at=len(rows),
         )

@@ -1,6 +1,6 @@
 """The task of giving each image a class."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,16 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet, sample
+from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet, sample
 from keras_dgdn.data.names import key
-from keras_dgdn.report import health, outcome, scores
+from keras_dgdn.decisions import folds
+from keras_dgdn.decisions.held_out import MOST_IMAGES, VALIDATION, HeldOut
+from keras_dgdn.decisions.promises import Promises
+from keras_dgdn.report import estimates, health, outcome, scores
+from keras_dgdn.runs import folding
 from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import Source
-from keras_dgdn.runs.tasks.task import Answers, Known, Task, Trained
+from keras_dgdn.runs.request import Request, Source
+from keras_dgdn.runs.tasks.task import Answers, Known, Task, Trained, novelty_images
 from keras_dgdn.training import sizing
 from keras_dgdn.training.recipes import Recipe
 
@@ -35,6 +39,12 @@ def _warnings(training: outcome.Outcome, data: ImageSet, history: dict[str, Any]
     if data.validation and not health.rare(_counts(data), data.class_names):
         found += health.late_fall(history["val_accuracy"], len(data.validation.labeled()))
     return found
+
+
+def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
+    """Those of the figures that rest on the most images."""
+    parts = [metrics[name] for name in ("test", "estimate") if name in metrics]
+    return max(parts, key=lambda part: part["images"])["warnings"] if parts else []
 
 
 def match_classes(
@@ -58,7 +68,34 @@ class Classifying(Task):
     """Trains a `LabeledVAE`, and scores it by its error."""
 
     model_is = "with classes"
-    fields = ("label", "probability")
+
+    def cross_validates(self, catalogue: Catalogue, request: Request) -> bool:
+        return folding.wanted(catalogue, request)
+
+    def hold_out(self, catalogue: Catalogue, request: Request, trained_on: Container[str]) -> None:
+        if not self.cross_validates(catalogue, request):
+            super().hold_out(catalogue, request, trained_on)
+
+    def require_enough(self, data: ImageSet, request: Request, grouping: Grouping | None) -> None:
+        y = data.validation.y[data.validation.labeled()] if data.validation else data.train.y[:0]
+        if grouping and request.promises.need_labels:
+            dealt = folds.deal(data.train.y, grouping, 10 if request.solved else folding.FOLDS)[0]
+            y = data.train.y[[row for fold in dealt for row in fold.scored]]
+        counts = np.bincount(y, minlength=len(data.class_names)).tolist()
+        request.promises.require_labels(data.class_names, counts, len(y))
+        request.promises.require_images(novelty_images(data, request))
+
+    def decide(self, model: Any, data: ImageSet, promises: Promises) -> list[str]:
+        """`fit` knew neither the validation images' groups, nor whether their labels were real."""
+        if split := data.validation:
+            rows = split.labeled(MOST_IMAGES)
+            logits = folding.in_chunks(model.logits, split, rows)
+            probabilities = model.head.calibrated(logits)
+            units = split.files.subset(rows).grouping().units
+            model.decider.keep(HeldOut(probabilities, split.y[rows], units, rows, VALIDATION))
+        elif model.decider.held_out and model.decider.held_out.method == VALIDATION:
+            model.decider.keep(None)
+        return super().decide(model, data, promises)
 
     def refusal(self, data: ImageSet) -> str | None:
         present = [data.class_names[n] for n in sorted(set(data.train.y[data.train.labeled()]))]
@@ -89,8 +126,8 @@ class Classifying(Task):
         """Accuracy would favour the weights that never predict a rare class."""
         return not health.rare(_counts(data), data.class_names)
 
-    def remark(self, catalogue: Catalogue, data: ImageSet) -> None:
-        super().remark(catalogue, data)
+    def remark(self, catalogue: Catalogue, data: ImageSet, request: Request) -> None:
+        super().remark(catalogue, data, request)
         for warning in health.rare(_counts(data), data.class_names):
             catalogue.notes.add("rare classes", warning)
 
@@ -114,21 +151,29 @@ class Classifying(Task):
         others = sample(np.flatnonzero(data.train.y == UNLABELED), _LOOKED_AT)
         rows = np.append(data.train.labeled(_LOOKED_AT), others)
         training, scored = outcome.predict(served, data.train, rows), None
+        names, decider = model.class_names, model.decider
         metrics["temperature"] = float(model.head.temperature.numpy())
         taught = "distillation" in metrics  # A student is judged beside its teacher instead.
         metrics["warnings"] = [] if taught else _warnings(training, data, metrics["history"])
         for name, split in (("validation", data.validation), ("test", data.test)):
             if split:
                 scored = outcome.predict(served, split, self.scored_rows(split))
-                metrics[name] = scored.score()
+                metrics[name] = scored.score(names)
+        if decider.held_out:
+            metrics["estimate"] = estimates.of_held_out(decider.held_out, names, decider.rule)
+            metrics["warnings"] += health.few_groups(decider.held_out, names, decider.rule)
+        metrics["warnings"] += _held_out_warnings(metrics)
         if alone and scored:
             other = outcome.predict(alone, scored.split, scored.rows)
             metrics["comparison"] = scores.compare(scored.right, other.right)
-        page.write_report(report, model, served, metrics, training, scored)
+        test = scored if data.test else None
+        page.write_report(report, model, served, data, metrics, training, test)
 
     def summarize(self, metrics: dict[str, Any]) -> list[str]:
         splits = [name for name in ("validation", "test") if name in metrics]
         lines = [f"{name.capitalize()} error: {scores.describe(metrics[name])}" for name in splits]
+        if (found := metrics.get("estimate")) and found["method"] != VALIDATION:
+            lines.insert(0, f"Error by {found['method']}: {scores.describe(found)}")
         if "comparison" in metrics:
             lines.append(scores.verdict(metrics["comparison"]))
         return lines or [self.no_estimate] * ("distillation" not in metrics)
@@ -149,8 +194,24 @@ class Classifying(Task):
         names = match_classes(
             catalogue, predictor.class_names, sorted({each.number for each in known})
         )
-        found = [(said.probability, said.label == names[truth.number]) for said, truth in answers()]
-        return scores.score(*map(np.array, zip(*found, strict=True)))
+        said, truths = zip(*answers(), strict=True)
+        classes = predictor.class_names
+        found = estimates.of_answers(
+            np.stack([each.probabilities for each in said]),
+            np.array([classes.index(names[each.number]) for each in truths]),
+            classes,
+            predictor.metadata.rule,
+            np.array([each.novel for each in said]) if predictor.has_novelty else None,
+        )
+        for warning in found["warnings"]:
+            reporter.warn(warning)
+        return found
 
     def describe(self, found: dict[str, Any]) -> str:
-        return f"The error is {scores.describe(found)}"
+        lines = [f"The error is {scores.describe(found)}", *scores.describe_classes(found)]
+        if found["sure_error"] is not None:
+            lines.append(
+                f"The model is sure of {found['sure']:.1%} of the images, and "
+                f"{found['sure_error']:.1%} of those answers are wrong."
+            )
+        return "\n".join(lines)

@@ -11,7 +11,8 @@ from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import ImageSet, Split
+from keras_dgdn.data.images import Grouping, ImageSet, Split
+from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.runs.progress import Reporter
 from keras_dgdn.runs.request import Request, Source
 from keras_dgdn.training import sizing
@@ -37,20 +38,26 @@ class Known(NamedTuple):
 Answers = Callable[[], Iterable[tuple[Prediction, Known]]]
 
 
+def novelty_images(data: ImageSet, request: Request) -> int:
+    """At most how many images will set the threshold of novelty."""
+    return max(
+        len(data.train.y) // (1 if request.solved else 5),
+        len(data.validation.y) if data.validation and not request.solved else 0,
+    )
+
+
 class Task(abc.ABC):
     """A task holds no state. Only `build` and `conclude` need Keras.
 
     Attributes:
         targets: The word for what the user gives beside the images.
         model_is: How a message describes this task's model, after "a model".
-        fields: The fields of a `Prediction` that are its answer.
         no_estimate: What to say when nothing was held out.
-        exports_novelty: Whether a run's ONNX file gives novelty.
+        exports_novelty: Whether a run's ONNX file always gives novelty.
     """
 
     targets = "labels"
     model_is: str
-    fields: tuple[str, ...] = ()
     no_estimate = splitting.NO_ESTIMATE
     exports_novelty = False
 
@@ -58,6 +65,25 @@ class Task(abc.ABC):
         """Refuse the flags of other tasks."""
         if request.cell or request.two_step:
             raise InputError("Expected captions with --cell or --two-step. Found none.")
+
+    def cross_validates(self, catalogue: Catalogue, request: Request) -> bool:
+        """Whether every label is trained on, and is also hidden in turn to judge the model."""
+        if request.cross_validate:
+            raise InputError("Expected labels of two or more classes for --cross-validate.")
+        return False
+
+    def require_enough(self, data: ImageSet, request: Request, grouping: Grouping | None) -> None:
+        """Refuse promises that the data cannot back. A `grouping` is that of cross-validation."""
+        request.promises.require_no_classes()
+        request.promises.require_images(novelty_images(data, request))
+
+    def decide(self, model: Any, data: ImageSet, promises: Promises) -> list[str]:
+        """Set the model's thresholds. If that fails, the run goes on with these warnings."""
+        try:
+            model.decider.promise(promises, model.metadata().class_names)
+        except InputError as error:
+            return [f"No threshold was set. {error}"]
+        return []
 
     def search_options(self, **options: Any) -> dict[str, Any]:
         """Those options of a caption's search that were given. Other tasks refuse them."""
@@ -89,9 +115,9 @@ class Task(abc.ABC):
         """Whether the run ends on the weights that validated best, and not on the last."""
         return True
 
-    def remark(self, catalogue: Catalogue, data: ImageSet) -> None:
+    def remark(self, catalogue: Catalogue, data: ImageSet, request: Request) -> None:
         """Add to the catalogue's findings what `check` should say about this task."""
-        if not (data.validation or data.test):
+        if not (data.validation or data.test or self.cross_validates(catalogue, request)):
             catalogue.notes.add("splits", self.no_estimate)
 
     def default_recipe(self, backbone: bool) -> Recipe:

@@ -1,0 +1,70 @@
+"""From a classifier's probabilities to its answer, and to whether a person must look."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Unless another share was asked for, this share of images like the training set is flagged.
+USUAL_FALSE_ALARMS = 0.01
+
+
+class Catch(NamedTuple):
+    """The class with this number is given from this probability up, to find the share `recall`."""
+
+    number: int
+    threshold: float
+    recall: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """The thresholds that a model obeys. With none, its answer is the most likely class.
+
+    Attributes:
+        catches: The classes that must be found. An image that passes several gets the first.
+        max_error: The error that the sure answers are to keep to, if one was asked for.
+        sure_from: The least confidence of a sure answer. Above 1, no answer is sure.
+        false_alarms: The share of usual images that novelty is to flag, if one was asked for.
+    """
+
+    catches: tuple[Catch, ...] = ()
+    max_error: float | None = None
+    sure_from: float = 0.0
+    false_alarms: float | None = None
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        """The answer for each row of probabilities, as a class's number."""
+        chosen = probabilities.argmax(axis=1)
+        for number, threshold, _ in reversed(self.catches):
+            chosen[probabilities[:, number] >= threshold] = number
+        return chosen
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        """The probability that each answer is right."""
+        return probabilities[np.arange(len(probabilities)), self.choose(probabilities)]
+
+    def sure(self, probabilities: np.ndarray, novel: np.ndarray | None) -> np.ndarray | None:
+        """Whether each answer may be taken without a person. It is None if nothing could tell."""
+        if novel is None and self.max_error is None:
+            return None
+        sure = self.confidence(probabilities) >= self.sure_from
+        return sure if novel is None else sure & ~novel
+
+    def to_json(self) -> dict[str, Any]:
+        """The form in which files hold it."""
+        return vars(self) | {"catches": [each._asdict() for each in self.catches]}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any], classes: int) -> "Rule":
+        """Read that form, for a model with so many classes. Raises `ValueError` or `TypeError`."""
+        catches = tuple(Catch(**each) for each in fields["catches"])
+        rule = dataclasses.replace(cls(**fields), catches=catches)
+        shares = [rule.max_error or 0, rule.false_alarms or 0, rule.sure_from / 2]
+        shares += [share for each in rule.catches for share in each[1:]]
+        numbers = [each.number for each in rule.catches]
+        if not all(0 <= share <= 1 for share in shares):
+            raise ValueError("a threshold is out of range")
+        if not all(isinstance(number, int) and 0 <= number < classes for number in numbers):
+            raise ValueError("a threshold is for a class that the model lacks")
+        return rule
