@@ -19,7 +19,8 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 from keras_dgdn.cli.app import app
 
-COLUMNS = "file_column label_column caption_column"
+OPTIONS = "multi_label exclude encoding"
+COLUMNS = f"file_column label_column caption_column {OPTIONS}"
 MODEL = "recipe architecture augment backbone seed"
 SIGNATURES = {
     "ImageVAE": f"image_shape * {MODEL}",
@@ -40,7 +41,7 @@ SIGNATURES = {
     "ImageVAE.save": "filepath overwrite",
     "ImageVAE.save_to_preset": "folder * card overwrite",
     "ImageVAE.export": "filepath format * draws novelty",
-    "LabeledVAE": "image_shape classes * head",
+    "LabeledVAE": "image_shape classes * head multi_label",
     "LabeledVAE.from_model": "earlier classes * image_shape",
     "LabeledVAE.predict": "x * draws method",
     "LabeledVAE.calibrate": "x y",
@@ -61,16 +62,17 @@ SIGNATURES = {
     "read_images": f"images labels * captions size like validation seed {COLUMNS} group_column "
     "backbone",
     "check": f"images labels * captions {COLUMNS} group_column validation size minutes backbone "
-    "seed progress",
+    "seed progress examples",
     "train": f"images labels * out captions {COLUMNS} group_column validation size seed steps "
     "minutes augment backbone compare start_from recipe head cell two_step architecture overwrite "
     "verbose progress cross_validate recall max_error false_alarms",
     "distill": "teacher images labels * out seed steps minutes size start_from backbone "
-    "file_column label_column group_column overwrite verbose progress",
+    f"{OPTIONS} file_column label_column group_column overwrite verbose progress",
     "Run": "path * backbone",
-    "Run.predict": "images * on_error heat_maps sort_into",
+    "Run.predict": "images * on_error heat_maps sort_into exclude",
     "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
-    "Run.suggest": "images labels count * file_column label_column group_column progress",
+    "Run.suggest": f"images labels count * {OPTIONS} file_column label_column group_column "
+    "progress",
     "load": "path custom_objects * backbone",
     "from_preset": "source * backbone",
     "list_presets": "",
@@ -100,12 +102,12 @@ SIGNATURES = {
     "runtime.ServedModel.stream": "images * on_error",
     "runtime.ServedModel.read": "source",
     "runtime.Prediction": "file label probability probabilities code caption novelty novel heat "
-    "sure",
+    "sure labels",
     "runtime.serve": "served * port host max_pixels",
     "runtime.Tally": "served",
     "runtime.Tally.add": "result",
 }
-TABLE = "--labels --file-column --label-column"
+TABLE = "--labels --file-column --label-column --multi-label --exclude --encoding"
 CAPTIONS = "--captions --caption-column"
 READING = f"{TABLE} {CAPTIONS} --group-column --validation --size --seed"
 THRESHOLDS = "--recall --max-error --false-alarms"
@@ -118,7 +120,7 @@ COMMANDS = {
     "distill": f"teacher images {TABLE} --group-column --out --seed --steps --minutes --size "
     "--start-from --backbone --overwrite --verbose",
     "predict": "model images --json --csv --device --beam --temperature --draws --seed --novelty "
-    "--backbone --heat-maps --sort-into",
+    "--backbone --heat-maps --sort-into --exclude",
     "serve": "model --port --host --max-pixels --device --backbone",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",
     "suggest": f"model images {TABLE} --group-column --count --out --overwrite --device --backbone",

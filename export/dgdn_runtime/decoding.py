@@ -4,15 +4,19 @@ import contextlib
 import io
 import os
 from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from dgdn_runtime import dicom, tiff
 from dgdn_runtime.errors import InputError
+from dgdn_runtime.header import Header, Scientific
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
+# A model stores the version that it was trained with. The first left every TIFF file to Pillow.
+READER = 2
 MAX_PIXELS = 250_000_000
 # Pillow's own limit is below what a 200-megapixel phone writes.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -21,20 +25,11 @@ if Image.MAX_IMAGE_PIXELS is not None:
 # Other formats stay closed: Pillow hands some of them to outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _GREY_MODES = ("1", "L", "LA", "La", "I", "F")
+_LUMINANCE = np.array([[0.299], [0.587], [0.114]], "float32")  # As Pillow weighs the colours.
 
 
 class TooLargeError(InputError):
     """An image has more than `MAX_PIXELS`."""
-
-
-class Header(NamedTuple):
-    """What a file holds. `full_scale` is the value of white, and None for float pixels."""
-
-    height: int
-    width: int
-    channels: int
-    full_scale: int | None
-    frames: int = 1  # 2 stands for several.
 
 
 def name_of(source: Source) -> str:
@@ -42,41 +37,65 @@ def name_of(source: Source) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
 
 
-def _identify(file: IO[bytes]) -> Image.Image:
+def _identify(file: IO[bytes], reader: int) -> Image.Image | Scientific:
+    file = file if file.seekable() else io.BytesIO(file.read())
+    file.seek(0)
+    start = file.read(132)
+    file.seek(0)
+    if dicom.is_dicom(start):
+        return dicom.open_dicom(file)
+    if start.startswith(b"PK\x03\x04"):
+        raise ValueError("expected an image, found a zip file. Unpack it, and name the folder")
+    if reader > 1 and start[:4] in tiff.SIGNATURES and (found := tiff.open_tiff(file)):
+        return found
     try:
         return Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
-        import pillow_heif  # Slow to import, and few files need it.
+        import pi_heif  # Slow to import, and few files need it.
 
         file.seek(0)
-        if not pillow_heif.is_supported(file):
+        if not pi_heif.is_supported(file):
             raise
-        return pillow_heif.HeifImageFile(file)
+        return pi_heif.HeifImageFile(file)
+
+
+def _pixels_in(image: Image.Image | Scientific) -> int:
+    """Three channels count as one pixel."""
+    if isinstance(image, Scientific):
+        return max(image.header.height * image.header.width, image.values // 3)
+    return image.width * image.height
 
 
 @contextlib.contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def _opened(source: Source, reader: int = READER) -> Iterator[Image.Image | Scientific]:
     """The first frame of `source`. Whatever goes wrong in reading it becomes an `InputError`."""
     try:
         with contextlib.ExitStack() as stack:
             if isinstance(source, Image.Image):
-                image = source.copy()  # Reading turns it in place.
+                image: Image.Image | Scientific = source.copy()  # Reading turns it in place.
             elif isinstance(source, str | os.PathLike):
-                image = _identify(stack.enter_context(open(source, "rb")))
+                image = _identify(stack.enter_context(open(source, "rb")), reader)
             else:
-                image = _identify(io.BytesIO(source) if isinstance(source, bytes) else source)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError(f"{image.width}×{image.height}")
+                image = _identify(
+                    io.BytesIO(source) if isinstance(source, bytes) else source, reader
+                )
+            if _pixels_in(image) > MAX_PIXELS:
+                raise Image.DecompressionBombError(f"{_pixels_in(image):,}")
             yield image
     except UnidentifiedImageError:
-        cause = f"expected one of {', '.join(_FORMATS)} or HEIC, found an empty or other file"
+        kinds = ", ".join(_FORMATS)
+        cause = f"expected one of {kinds}, HEIC or DICOM, found an empty or other file"
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise TooLargeError(
             f"Cannot read {name_of(source)}: expected at most {MAX_PIXELS:,} pixels, found more "
             f"({error})."
         ) from None
-    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
+    except MemoryError:
+        raise
+    except Exception as error:  # Several libraries read these files, and each fails in many ways.
+        cause = " ".join((getattr(error, "strerror", None) or str(error)).split()).rstrip(".")
+        if isinstance(error, LookupError | AttributeError | TypeError):
+            cause = f"the file is damaged ({cause})"
     else:
         return
     raise InputError(f"Cannot read {name_of(source)}: {cause}.")
@@ -101,14 +120,22 @@ def count_pixels(source: Source) -> int:
     """How many pixels decoding would make, from the header alone. Past the limit, one more."""
     try:
         with _opened(source) as image:
-            return image.width * image.height
+            return _pixels_in(image)
     except TooLargeError:
         return MAX_PIXELS + 1
 
 
-def inspect(source: Source) -> Header:
-    """Read a file's header, and its pixels only where they decide its size or colour."""
+def patient(source: Source) -> str | None:
+    """The ID of a DICOM file's patient."""
     with _opened(source) as image:
+        return image.patient if isinstance(image, Scientific) else None
+
+
+def inspect(source: Source, reader: int = READER) -> Header:
+    """Read a file's header, and its pixels only where they decide its size or colour."""
+    with _opened(source, reader) as image:
+        if isinstance(image, Scientific):
+            return image.header
         header = _header(image)
         if image.format != "MPO" and getattr(image, "is_animated", False):
             header = header._replace(frames=2)
@@ -145,7 +172,7 @@ def _deep_planes(image: Any, channels: int) -> list[Image.Image]:
         opacity = pixels[..., -1:] / 65535
         pixels = pixels[..., :-1] * opacity + 65535 * (1 - opacity)
     if pixels.shape[2] > channels:
-        pixels = pixels @ np.array([[0.299], [0.587], [0.114]], "float32")  # As Pillow weighs them.
+        pixels = pixels @ _LUMINANCE
     planes = [Image.fromarray(plane.copy()) for plane in np.moveaxis(pixels, 2, 0)]
     for plane in planes:
         plane.getexif()[0x0112] = exif.get(0x0112, 1)
@@ -163,23 +190,50 @@ def _planes(image: Image.Image, channels: int) -> list[Image.Image]:
     return [Image.fromarray(np.asarray(image).astype("float32"))]
 
 
-def decode(source: Source, shape: tuple[int, int, int]) -> tuple[np.ndarray, int | None]:
-    """The pixels of `source` stretched to `shape`, on their own scale, and their full scale."""
-    height, width, channels = shape
-    if channels not in (1, 3):
-        raise InputError(
-            f"Cannot read {name_of(source)}: image files give 1 or 3 channels, and this model "
-            f"expects {channels}. Pass arrays or an .npz file."
-        )
-    with _opened(source) as image:
-        full_scale = _header(image).full_scale
+def _resized(plane: Image.Image, shape: tuple[int, int, int]) -> np.ndarray:
+    return np.asarray(plane.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+
+
+def _with_gaps(plane: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    """One channel, resized. A new pixel is NaN where most of the old ones were."""
+    if plane.dtype == np.uint8:
+        return _resized(Image.fromarray(plane), shape)
+    plane = plane.astype("float32")
+    if (known := np.isfinite(plane)).all():
+        return _resized(Image.fromarray(plane), shape)
+    plane[~known] = 0
+    sums, shares = (_resized(Image.fromarray(a), shape) for a in (plane, known.astype("float32")))
+    return np.where(shares > 0.5, sums / shares.clip(0.5), np.float32("nan"))
+
+
+def _require_channels(found: int, wanted: int) -> None:
+    if found != wanted and not {found, wanted} <= {1, 3}:
+        raise ValueError(f"expected an image of {wanted} channels, found {found}")
+
+
+def _of_scientific(image: Scientific, shape: tuple[int, int, int]) -> np.ndarray:
+    _require_channels(image.header.channels, shape[2])
+    pixels = np.dstack([_with_gaps(plane, shape) for plane in np.moveaxis(image.pixels(), 2, 0)])
+    if np.isnan(pixels).all():
+        raise ValueError("expected some data, found only NaN or the mark for no data")
+    return pixels @ _LUMINANCE if pixels.shape[2] > shape[2] else pixels
+
+
+def decode(
+    source: Source, shape: tuple[int, int, int], reader: int = READER
+) -> tuple[np.ndarray, int | None]:
+    """The pixels of `source` stretched to `shape`, on their own scale, and their full scale.
+
+    Where a scientific file has no data, they are NaN.
+    """
+    with _opened(source, reader) as image:
+        if isinstance(image, Scientific):
+            return np.broadcast_to(_of_scientific(image, shape), shape), image.header.full_scale
+        header = _header(image)
+        _require_channels(header.channels, shape[2])
         # A JPEG decodes many times faster at a fraction of its size.
-        image.draft(None, (4 * max(height, width),) * 2)
-        planes = (
-            plane.resize((width, height), Image.Resampling.BILINEAR)
-            for plane in _planes(image, channels)
-        )
-        pixels = np.dstack([np.asarray(plane) for plane in planes])
+        image.draft(None, (4 * max(shape[:2]),) * 2)
+        pixels = np.dstack([_resized(plane, shape) for plane in _planes(image, shape[2])])
         if not np.isfinite(pixels).all():
             raise ValueError("expected finite pixels, found NaN or infinity")
-    return np.broadcast_to(pixels, shape), full_scale
+    return np.broadcast_to(pixels, shape), header.full_scale

@@ -5,17 +5,20 @@ import http.client
 import os
 import re
 import sys
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 from dgdn_runtime.errors import InputError
 from dgdn_runtime.manifest import MAX_JSON_BYTES, Checksum
 from dgdn_runtime.storage import replacing
 
 _PATIENCE_SECONDS = 30
+_BUSY, _PAUSES = (429, 500, 502, 503, 504), (0.5, 1, 2, 4)
 _HUB = re.compile(r"hf://([\w.-]+/[\w.-]+)(?:@(.+?))?/?", re.ASCII)
 _THIS_MACHINE = ("127.0.0.1", "localhost", "::1")
 
@@ -52,14 +55,45 @@ def below(address: str, *names: str) -> str:
     return parts._replace(path=path, fragment="").geturl()
 
 
+class _Redirects(urllib.request.HTTPRedirectHandler):
+    """The token follows a redirect within the hub, and no other."""
+
+    def redirect_request(self, *arguments: Any) -> Any:
+        request = super().redirect_request(*arguments)
+        return request and _request(request.full_url, arguments[0].has_header("Authorization"))
+
+
+def _request(url: str, with_token: bool = True) -> urllib.request.Request:
+    _require_secure(url)
+    request = urllib.request.Request(url, headers={"User-Agent": "keras-dgdn"})
+    if url.startswith(f"{_hub()}/"):
+        import huggingface_hub
+
+        if huggingface_hub.is_offline_mode():
+            raise UnreachableError(f"Cannot download {url}, since HF_HUB_OFFLINE is set.")
+        if with_token and (token := huggingface_hub.get_token()):
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
+    return request
+
+
+def _open(url: str) -> Any:
+    """A server that says that it is busy is asked again after each of some pauses."""
+    opener = urllib.request.build_opener(_Redirects)
+    for pause in _PAUSES:
+        try:
+            return opener.open(_request(url), timeout=_PATIENCE_SECONDS)
+        except urllib.error.HTTPError as error:
+            if error.code not in _BUSY:
+                raise
+            error.close()
+        time.sleep(pause)
+    return opener.open(_request(url), timeout=_PATIENCE_SECONDS)
+
+
 def _chunks(url: str, most: int) -> Iterator[bytes]:
     """The answer's body, which is left off once it is longer than `most`."""
-    request = urllib.request.Request(url, headers={"User-Agent": "keras-dgdn"})
-    if (token := os.environ.get("HF_TOKEN")) and url.startswith(f"{_hub()}/"):
-        request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
     try:
-        with urllib.request.urlopen(request, timeout=_PATIENCE_SECONDS) as response:
-            _require_secure(response.url)
+        with _open(url) as response:
             while most >= 0 and (chunk := response.read1(2**16)):
                 most -= len(chunk)
                 yield chunk

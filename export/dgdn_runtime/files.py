@@ -9,7 +9,8 @@ from dgdn_runtime import decoding
 from dgdn_runtime.errors import InputError
 
 _JUNK = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir")
-_EXTENSION = re.compile(r"\.(jpe?g|jfif|mpo|png|webp|bmp|gif|tiff?|p[gpb]m|avif|hei[cf])$", re.I)
+EXTENSION = r"\.(?:jpe?g|jfif|mpo|png|webp|bmp|gif|tiff?|p[gpb]m|avif|hei[cf]|dcm|dicom)"
+_EXTENSION = re.compile(f"{EXTENSION}$", re.I)
 # Names are sorted this many at a time, which keeps memory flat in a folder of any size.
 _SORTED_RUN = 10_000
 

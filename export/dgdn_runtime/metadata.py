@@ -7,7 +7,7 @@ from typing import Any
 
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.preprocessing import Preprocessing
-from dgdn_runtime.rule import Rule
+from dgdn_runtime.rule import Rule, Tagging
 
 FORMAT_VERSION = 2
 
@@ -26,6 +26,11 @@ class Metadata:
     vocabulary: tuple[str, ...] = ()
     normal_class: str | None = None
     rule: Rule | None = None
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether several classes may apply to an image."""
+        return isinstance(self.rule, Tagging)
 
     def sentence(self, tokens: Iterable[int]) -> str:
         """A row of the output `tokens` as text."""

@@ -39,6 +39,8 @@ class Prediction:
             label, or for novelty in a model without classes.
         sure: Whether the answer may be taken without a person, in a classifier that has novelty
             or a threshold for its error.
+        labels: In a multi-label model, every class that applies, the most likely first. `label` is
+            then the most likely class, even if none applies.
     """
 
     file: str | None
@@ -51,6 +53,7 @@ class Prediction:
     novel: bool | None = None
     heat: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
     sure: bool | None = None
+    labels: list[str] | None = None
 
 
 def ahead(
@@ -121,6 +124,7 @@ class Predictor(abc.ABC):
         return [
             "file",
             *["label", "probability"] * bool(about.class_names),
+            *["labels"] * about.multi_label,
             *["caption"] * bool(about.vocabulary),
             *["novelty", "novel"] * self.has_novelty,
             *["sure"] * judges,
@@ -173,6 +177,14 @@ class Predictor(abc.ABC):
                 loaded.append((name, error))
         return loaded
 
+    def _classes(self, row: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:
+        names, first, labels = self.metadata.class_names, chosen, None
+        if self.metadata.multi_label:
+            order = np.argsort(-row, kind="stable")
+            first, labels = order[0], [names[number] for number in order if chosen[number]]
+        found = {"label": names[first], "probability": float(row[first]), "probabilities": row}
+        return found | {"labels": labels}
+
     def _results(self, names: Sequence[str | None], batch: np.ndarray) -> Iterator[Prediction]:
         outputs, rule = self.run(batch), self.metadata.rule
         if (rows := outputs.get("probabilities")) is not None:
@@ -181,8 +193,7 @@ class Predictor(abc.ABC):
         for i, name in enumerate(names):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if rows is not None:
-                found["label"] = self.metadata.class_names[chosen[i]]
-                found.update(probability=float(rows[i, chosen[i]]), probabilities=rows[i])
+                found.update(self._classes(rows[i], chosen[i]))
                 found["sure"] = None if sure is None else bool(sure[i])
             if "tokens" in outputs:
                 found.update(caption=self.metadata.sentence(outputs["tokens"][i]))

@@ -55,21 +55,33 @@ class Preprocessing:
         high: The pixel value that the model sees as white.
         full_scale: The largest value of the training images' type: 255, 65535, or 1 for pixels
             from 0 to 1. A file of another depth is scaled to it. None for other float pixels.
+        ranges: Each channel's own `low` and `high`, unless the images are grey or ordinary RGB.
+        reader: The version of the rules by which files are read.
     """
 
     image_shape: Shape
     low: float = 0.0
     high: float = 255.0
     full_scale: float | None = 255.0
+    # The names of cache files come from the repr, and stored models hold those names.
+    ranges: tuple[tuple[float, float], ...] = dataclasses.field(default=(), repr=False)
+    reader: int = dataclasses.field(default=decoding.READER, repr=False)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Preprocessing":
         """Read the fields as a file holds them. Raises `ValueError` or `TypeError`."""
-        found = dataclasses.replace(cls(**fields), image_shape=tuple(fields["image_shape"]))
+        found = dataclasses.replace(
+            cls(**fields),
+            image_shape=tuple(fields["image_shape"]),
+            ranges=tuple((float(low), float(high)) for low, high in fields.get("ranges", ())),
+            reader=int(fields.get("reader", 1)),
+        )
         if [isinstance(side, int) and side > 0 for side in found.image_shape] != [True] * 3:
             raise ValueError("the images' shape is not three whole numbers")
         if not (0 < found.high - found.low < np.inf and 0 < (found.full_scale or 1) < np.inf):
             raise ValueError("the pixels have no range")
+        if len(found.ranges) not in (0, found.image_shape[2]):
+            raise ValueError("the ranges are not those of the channels")
         return found
 
     @classmethod
@@ -78,9 +90,25 @@ class Preprocessing:
         dark = full_scale == 255 and 0 < high < 32
         return cls(shape, 0.0, high if dark else full_scale, full_scale)
 
+    def with_ranges(self, lows: Any, highs: Any) -> "Preprocessing":
+        """The same, with these least and largest values for each channel, if it needs its own."""
+        channels = self.image_shape[2]
+        if channels == 1 or (channels == 3 and self.full_scale in (1, 255)) or self.reader < 2:
+            return self
+        pairs = zip(*np.nan_to_num(np.array([lows, highs], "float32")).tolist(), strict=True)
+        ranges = tuple((low, high if high > low else low + max(1, abs(low))) for low, high in pairs)
+        return dataclasses.replace(self, ranges=ranges)
+
     @classmethod
-    def fit(cls, images: np.ndarray) -> "Preprocessing":
+    def fit(cls, images: np.ndarray, reader: int = decoding.READER) -> "Preprocessing":
         """Find the scale of (n, height, width, channels) training images."""
+        overall = dataclasses.replace(cls._overall(images), reader=reader)
+        if images.shape[3] == 1 or (images.shape[3] == 3 and images.dtype == np.uint8):
+            return overall
+        return overall.with_ranges(images.min(axis=(0, 1, 2)), images.max(axis=(0, 1, 2)))
+
+    @classmethod
+    def _overall(cls, images: np.ndarray) -> "Preprocessing":
         shape, (low, high) = images.shape[1:], _extremes(images)
         if images.dtype != np.uint8 and low >= 0 and high <= 1:
             return cls.spanning(shape, high, 1.0)
@@ -94,9 +122,26 @@ class Preprocessing:
         """The type of the ONNX file's input."""
         return "uint8" if self.full_scale == 255 else "float32"
 
+    @property
+    def bounds(self) -> tuple[Any, Any]:
+        """Black and white: two numbers, or two arrays with a value for each channel."""
+        return tuple(np.array(self.ranges, "float32").T) or (self.low, self.high)
+
     def to_unit(self, pixels: np.ndarray) -> np.ndarray:
         """Raw pixels on the scale of 0 to 1."""
-        return (pixels.astype("float32") - self.low) / (self.high - self.low)
+        black, white = self.bounds
+        return (pixels.astype("float32") - black) / (white - black)
+
+    def to_raw(self, unit: Any) -> np.ndarray:
+        """The inverse of `to_unit`."""
+        black, white = self.bounds
+        return black + unit * (white - black)
+
+    def filled(self, pixels: np.ndarray) -> np.ndarray:
+        """The pixels, with black where there is no data."""
+        if pixels.dtype.kind != "f" or not (gaps := np.isnan(pixels)).any():
+            return pixels
+        return np.where(gaps, self.bounds[0], pixels)
 
     def check(self, images: Any) -> np.ndarray:
         """`images` as an array, unless they have another shape or are plainly on another scale."""
@@ -126,18 +171,23 @@ class Preprocessing:
     def cast(self, pixels: np.ndarray) -> np.ndarray:
         """`pixels` in the type of the ONNX file's input."""
         if self.dtype == "uint8" and pixels.dtype != np.uint8:
-            pixels = np.clip(np.rint(pixels.astype("float32")), 0, 255)
+            pixels = np.clip(np.rint(np.nan_to_num(pixels.astype("float32"))), 0, 255)
         return np.ascontiguousarray(pixels, self.dtype)
 
     def read(self, source: decoding.Source) -> np.ndarray:
         """The (height, width, channels) array that the model takes for an image file."""
-        pixels, full_scale = decoding.decode(source, self.image_shape)
+        return self.filled(self.read_with_gaps(source))
+
+    def read_with_gaps(self, source: decoding.Source) -> np.ndarray:
+        """As `read`, but float pixels are NaN where the file has no data."""
+        pixels, full_scale = decoding.decode(source, self.image_shape, self.reader)
         if full_scale == self.full_scale:
             return self.cast(pixels)
         name = decoding.name_of(source)
-        if full_scale is None and not (pixels.min() >= 0 and pixels.max() <= 1):
+        if full_scale is None and not (np.nanmin(pixels) >= 0 and np.nanmax(pixels) <= 1):
             try:
-                return self.cast(self.check(pixels[None])[0])
+                self.check(self.filled(pixels)[None])
+                return self.cast(pixels)
             except InputError as error:
                 raise InputError(f"Cannot use {name}, whose pixels are floats. {error}") from None
         return self._from_depth(pixels, full_scale, name)

@@ -44,6 +44,18 @@ class Rule:
         """The probability that each answer is right."""
         return probabilities[np.arange(len(probabilities)), self.choose(probabilities)]
 
+    def right(self, chosen: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Whether each answer agrees with its label."""
+        return chosen == y
+
+    def column(self, labels: np.ndarray, number: int) -> np.ndarray:
+        """For labels or answers, and one class: 1 where it applies, 0 where not, -1 if unknown."""
+        return (labels == number).astype("int8")
+
+    def numbers(self, label: Any) -> list[int]:
+        """The classes of one label or answer."""
+        return [int(label)]
+
     def sure(self, probabilities: np.ndarray, novel: np.ndarray | None) -> np.ndarray | None:
         """Whether each answer may be taken without a person. It is None if nothing could tell."""
         if novel is None and self.max_error is None:
@@ -53,13 +65,15 @@ class Rule:
 
     def to_json(self) -> dict[str, Any]:
         """The form in which files hold it."""
-        return vars(self) | {"catches": [each._asdict() for each in self.catches]}
+        catches = [each._asdict() for each in self.catches]
+        return vars(self) | {"catches": catches, "multi_label": isinstance(self, Tagging)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], classes: int) -> "Rule":
         """Read that form, for a model with so many classes. Raises `ValueError` or `TypeError`."""
         catches = tuple(Catch(**each) for each in fields["catches"])
-        rule = dataclasses.replace(cls(**fields), catches=catches)
+        kind = Tagging if (fields := dict(fields)).pop("multi_label", False) else Rule
+        rule = dataclasses.replace(kind(**fields), catches=catches)
         shares = [rule.max_error or 0, rule.false_alarms or 0, rule.sure_from / 2]
         shares += [share for each in rule.catches for share in each[1:]]
         numbers = [each.number for each in rule.catches]
@@ -68,3 +82,25 @@ class Rule:
         if not all(isinstance(number, int) and 0 <= number < classes for number in numbers):
             raise ValueError("a threshold is for a class that the model lacks")
         return rule
+
+
+class Tagging(Rule):
+    """The rule where several classes may apply. A label or an answer is a row, of 1 for yes."""
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        least = np.full(probabilities.shape[1], 0.5, probabilities.dtype)
+        for number, threshold, _ in self.catches:
+            least[number] = min(0.5, threshold)
+        return (probabilities >= least).astype("int8")
+
+    def confidence(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.where(self.choose(probabilities), probabilities, 1 - probabilities).prod(axis=1)
+
+    def right(self, chosen: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return ((chosen == y) | (y < 0)).all(axis=1)
+
+    def column(self, labels: np.ndarray, number: int) -> np.ndarray:
+        return labels[:, number]
+
+    def numbers(self, label: Any) -> list[int]:
+        return np.flatnonzero(label == 1).tolist()

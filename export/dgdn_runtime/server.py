@@ -116,7 +116,7 @@ class _Counts:
 def create_app(served: Predictor, max_pixels: int) -> FastAPI:
     """The routes for one model. A damaged one is refused here, before any request."""
     scale = served.metadata.preprocessing
-    served.predict(scale.cast(np.broadcast_to(scale.high, served.image_shape)))
+    served.predict(scale.cast(scale.to_raw(np.ones(served.image_shape))))
     # FastAPI's pages for the schema would load their scripts from the internet.
     app = FastAPI(title="keras-dgdn", docs_url=None, redoc_url=None)
     door, counts, registry = _Door(), _Counts(served), prometheus.CollectorRegistry()

@@ -30,7 +30,8 @@ class Tally:
     def add(self, result: Prediction) -> Prediction:
         """Count a result, and return it."""
         self.images += 1
-        self.classes.update([] if result.label is None else [result.label])
+        one = [] if result.label is None else [result.label]
+        self.classes.update(one if result.labels is None else result.labels)
         self.unsure += result.sure is False
         self.novel += bool(result.novel)
         return result

@@ -20,6 +20,8 @@ from keras_dgdn.layers.replicas import Tensor
 GRID = 6
 # TensorFlow's convolution of one image can take a hundred times as long as that of two.
 TRIAL_IMAGES = 2
+# The network sees at most this many groups of an image's channels, each in a pass of its own.
+_GROUPS = 5
 # Few channels say little once they are averaged, so a map may always keep this many values.
 _SMALL_MAP = 4096
 # What `load` was given in place of a stored model's backbone.
@@ -41,6 +43,17 @@ def resize(maps: Tensor, size: tuple[int, ...], method: Image.Resampling) -> Ten
     return ops.reshape(ops.matmul(_weights(width, size[1], method), maps), (-1, *size, channels))
 
 
+def mixing(channels: int, taken: int) -> np.ndarray:
+    """The matrix from an image's channels to groups of as many as a network takes.
+
+    The last channel fills up the last group. With too many, neighbouring channels are averaged.
+    """
+    groups = math.ceil(channels / taken)
+    if groups > _GROUPS:
+        return _weights(channels, _GROUPS * taken, Image.Resampling.BOX).T
+    return np.eye(channels, dtype="float32")[:, np.arange(groups * taken).clip(0, channels - 1)]
+
+
 class Backbone:
     """A network with its preprocessing. It is no layer, so a model does not store its weights.
 
@@ -51,18 +64,17 @@ class Backbone:
     # A hub's network sees an image at no more than this many pixels along each side.
     largest_side = 448
 
-    def __init__(self, source: Any, image_shape: Shape) -> None:
+    def __init__(self, source: Any, image_shape: Shape, stored: Any = None) -> None:
         side = min(max(image_shape[:2]), self.largest_side)
-        self.network, self.source = sources.fetch(source, side)
-        # A model that is loaded with a local copy keeps the names that it was trained with.
+        fetched = sources.fetch(source, side, stored or {})
+        self.network, self.source, self.revision, self._normalization = fetched
         self.name, self.stored_source = self.source or self.network.name, self.source
-        self._normalization = sources.normalization(self.network, self.source)
         try:
             inputs = getattr(self.network, "inputs", None) or [None]
             wanted = getattr(inputs[0], "shape", (None,) * 4)[1:]
             self.input_shape = tuple(a or b for a, b in zip(wanted, image_shape, strict=True))
-            if image_shape[2] not in (1, self.input_shape[2]):
-                raise ValueError(f"it takes {self.input_shape[2]} channels")
+            self._mixing = mixing(image_shape[2], self.input_shape[2])
+            self._trial_shape = (TRIAL_IMAGES, *self.input_shape[:2], self._mixing.shape[1])
             self._measure(image_shape)
         except Exception as error:  # Somebody else's network fails in many ways.
             cause = " ".join(str(error).split())[:200].rstrip(".")
@@ -70,7 +82,7 @@ class Backbone:
                 f"Expected a backbone that turns images of {image_shape} into one feature map, "
                 f"sequence or vector. Found that {self.name} does not: {cause}."
             ) from None
-        self.checksum = sources.checksum(self.network)
+        self.checksum, self._in_any_order = sources.checksums(self.network)
 
     @classmethod
     def of(cls, given: Any, image_shape: Shape) -> Self:
@@ -79,18 +91,36 @@ class Backbone:
             return given
         if not isinstance(given, Backbone):
             return cls(given, image_shape)
-        backbone = cls(given.source or given.network, image_shape)
-        backbone.name, backbone.stored_source = given.name, given.stored_source
+        return cls._again(given.source or given.network, image_shape, given.get_config())
+
+    @classmethod
+    def _again(cls, source: Any, image_shape: Shape, config: dict[str, Any]) -> Self:
+        """A model that is loaded with a local copy keeps the names that it was trained with."""
+        backbone = cls(source, image_shape, config)
+        # An older model learns its revision from the first load that has its checksum.
+        revision = config.get("revision") or backbone.revision
+        found, sums = backbone.name, {backbone.checksum, backbone.get_config()["unordered"]}
+        if not sums & {config["checksum"], config.get("unordered")}:
+            raise InputError(
+                f"Expected the backbone {config['name']} with checksum {config['checksum'][:12]}. "
+                f"Found {found} with {backbone.checksum[:12]}. {sources.LOCAL_COPY}"
+            )
+        backbone.name, backbone.stored_source = config["name"], config["source"]
+        backbone.revision = revision
         return backbone
 
     def _measure(self, image_shape: Shape) -> None:
         """Run the network once, to learn the shape of its features."""
-        summary, grid = self._parts(ops.zeros((TRIAL_IMAGES, *self.input_shape)))
+        summary, grid = self._parts(ops.zeros(self._trial_shape))
         self.channels = summary.shape[1]
         self.grid = () if grid is None else tuple(grid.shape[1:3])
         self.size = self.channels * (1 + (math.prod(self.grid) if self.grid else 0))
 
     def _outputs(self, network: Any, pixels: Tensor) -> list[Tensor]:
+        """Where there are several groups of channels, their features lie side by side."""
+        if (groups := pixels.shape[3] // self.input_shape[2]) > 1:
+            each = [self._outputs(network, part) for part in ops.split(pixels, groups, axis=3)]
+            return [ops.concatenate(list(parts), axis=-1) for parts in zip(*each, strict=True)]
         keyed = isinstance(getattr(network, "input", None), dict)
         inputs = dict.fromkeys(network.input, pixels) if keyed else pixels
         found = keras.tree.flatten(network(inputs, training=False))
@@ -113,11 +143,16 @@ class Backbone:
     def _pixels(self, images: Tensor, size: tuple[int, ...], low: Any, high: Any) -> Tensor:
         """The images at this size, with the channels and the scale that the network takes."""
         pixels = resize(images, size, Image.Resampling.BICUBIC)
-        if pixels.shape[3] != self.input_shape[2]:
-            pixels = ops.concatenate([pixels] * self.input_shape[2], axis=3)
         if self._normalization:
-            factor, offset = (np.array(each, "float32") for each in self._normalization)
-            pixels = ops.clip((pixels - low) / (high - low), 0, 1) * factor + offset
+            pixels = ops.clip((pixels - low) / (high - low), 0, 1)
+        channels, wanted = self._mixing.shape
+        if channels == 1 < wanted:
+            pixels = ops.concatenate([pixels] * wanted, axis=3)
+        elif channels != wanted:
+            pixels = ops.matmul(pixels, self._mixing)
+        if self._normalization:
+            factor, offset = (np.resize(np.float32(each), wanted) for each in self._normalization)
+            pixels = pixels * factor + offset
         return pixels
 
     def features(self, images: Tensor, low: Any, high: Any) -> Tensor:
@@ -126,7 +161,7 @@ class Backbone:
         parts = [] if grid is None else [ops.reshape(grid, (-1, self.size - self.channels))]
         return ops.stop_gradient(ops.concatenate([summary, *parts], axis=1))
 
-    def compiled(self, low: float, high: float) -> Callable[[np.ndarray], np.ndarray]:
+    def compiled(self, low: Any, high: Any) -> Callable[[np.ndarray], np.ndarray]:
         """`features` for arrays, as fast as the backend makes it."""
 
         def run(images: Tensor) -> Tensor:
@@ -162,7 +197,14 @@ class Backbone:
 
     def get_config(self) -> dict[str, Any]:
         """What a stored model keeps of it."""
-        return {"name": self.name, "source": self.stored_source, "checksum": self.checksum}
+        return {
+            "name": self.name,
+            "source": self.stored_source,
+            "checksum": self.checksum,
+            "unordered": self._in_any_order,
+            "revision": self.revision,
+            "normalization": self._normalization,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], image_shape: Shape) -> Self:
@@ -176,11 +218,4 @@ class Backbone:
             )
         # While one model loads, Keras 3.16 puts off building any other in the same thread.
         with ThreadPoolExecutor(1) as pool:
-            backbone = pool.submit(cls, source, image_shape).result()
-        if backbone.checksum != config["checksum"]:
-            raise InputError(
-                f"Expected the backbone {config['name']} with checksum {config['checksum'][:12]}. "
-                f"Found {backbone.name} with {backbone.checksum[:12]}. {sources.LOCAL_COPY}"
-            )
-        backbone.name, backbone.stored_source = config["name"], config["source"]
-        return backbone
+            return pool.submit(cls._again, source, image_shape, config).result()

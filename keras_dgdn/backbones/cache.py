@@ -58,7 +58,7 @@ class FeatureCache:
         self._backbone, self._size = backbone, backbone.size
         self._scale, self._folder = scale, folder
         self.batch = min(_BATCH, max(1, _BATCH_PIXELS // math.prod(scale.image_shape[:2])))
-        layout = (backbone.checksum, backbone.input_shape, backbone.size, scale)
+        layout = (backbone.checksum, backbone.input_shape, backbone.size, scale, *scale.ranges)
         self.name = f"features-{_VERSION}-{hashlib.sha256(repr(layout).encode()).hexdigest()[:20]}"
 
     @functools.cached_property
@@ -74,7 +74,7 @@ class FeatureCache:
         large = sum(math.prod(w.shape) for w in self._backbone.network.weights) >= _WORTH_CONVERTING
         if large and _on_a_cpu_with_tensorflow() and self.converted.works:
             return self.converted.features
-        return self._backbone.compiled(self._scale.low, self._scale.high)
+        return self._backbone.compiled(*self._scale.bounds)
 
     @functools.cached_property
     def _store(self) -> Store:

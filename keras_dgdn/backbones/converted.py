@@ -40,7 +40,7 @@ class Converted:
 
         def features(pixels: Any, *values: Any) -> dict[str, Any]:
             with keras.StatelessScope(list(zip(weights, values, strict=True))):
-                return {keys.FEATURES: backbone.features(pixels, scale.low, scale.high)}
+                return {keys.FEATURES: backbone.features(pixels, *scale.bounds)}
 
         inputs = {PIXELS: ((None, *scale.image_shape), "float32")}
         inputs |= {f"weight_{i}": (w.shape, w.dtype) for i, w in enumerate(weights)}
@@ -66,7 +66,7 @@ class Converted:
         """The graph without weights, a session with them, and whether that agrees with Keras."""
         probe, scale = keys.probe(self._scale), self._scale
         copies = keras.ops.convert_to_tensor(probe.repeat(TRIAL_IMAGES, axis=0))
-        found = self._backbone.features(copies, scale.low, scale.high)
+        found = self._backbone.features(copies, *scale.bounds)
         expected = keras.ops.convert_to_numpy(found)[:1]
 
         def agrees(session: Any) -> bool:

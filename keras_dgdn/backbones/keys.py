@@ -23,7 +23,8 @@ def digests(images: Any) -> list[bytes]:
 def probe(scale: Preprocessing) -> np.ndarray:
     """A batch of one fixed image."""
     shape = (1, *scale.image_shape)
-    return np.random.default_rng(0).uniform(scale.low, scale.high, shape).astype("float32")
+    black, white = scale.bounds
+    return np.random.default_rng(0).uniform(black, white, shape).astype("float32")
 
 
 def same_network(stored: bytes | None, expected: np.ndarray) -> bool:

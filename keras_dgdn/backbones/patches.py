@@ -8,7 +8,7 @@ from keras import ops
 from PIL import Image
 
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.backbones.backbone import TRIAL_IMAGES, Backbone, resize
+from keras_dgdn.backbones.backbone import Backbone, resize
 from keras_dgdn.data.shapes import WINDOW
 from keras_dgdn.layers.replicas import Tensor
 
@@ -63,7 +63,7 @@ class PatchBackbone(Backbone):
 
     def _measure(self, image_shape: Shape) -> None:
         self._staged = _with_stages(self.network)
-        summaries, patches = self._parts(ops.zeros((TRIAL_IMAGES, *self.input_shape)))
+        summaries, patches = self._parts(ops.zeros(self._trial_shape))
         self._window_map = tuple(patches.shape[1:])
         sides = zip(image_shape, self.input_shape[:2], strict=False)
         self.windows = tuple(math.ceil(side / max(window, WINDOW)) for side, window in sides)
@@ -81,10 +81,10 @@ class PatchBackbone(Backbone):
         return summaries, resize(patches, size, Image.Resampling.BOX)
 
     def _joined_maps(self, images: Tensor, low: Any, high: Any) -> Tensor:
-        (down, across), (height, width, channels) = self.windows, self.input_shape
+        (down, across), (_, height, width, channels) = self.windows, self._trial_shape
         pixels = self._pixels(images, (down * height, across * width), low, high)
         cut = ops.reshape(pixels, (-1, height, across, width * channels))
-        cut = ops.reshape(ops.transpose(cut, (0, 2, 1, 3)), (-1, *self.input_shape))
+        cut = ops.reshape(ops.transpose(cut, (0, 2, 1, 3)), (-1, height, width, channels))
         rows, columns, depth = self._window_map
         maps = ops.reshape(self._parts(cut)[1], (-1, across, rows, columns * depth))
         return ops.transpose(maps, (0, 2, 1, 3))

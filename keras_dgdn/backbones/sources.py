@@ -2,85 +2,81 @@
 
 import hashlib
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import keras
 
 from dgdn_runtime import InputError
+from keras_dgdn.backbones import hub
 
-# The sides at which a hub's network sees images. Each is a whole number of DINOv2's patches, and
-# below the least its features lose much of their worth.
-_SIDES = (168, 224, 336, 448)
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 LOCAL_COPY = (
     "To use a local copy, pass the folder with its config.json and model.safetensors, or its "
     ".keras file: `--backbone PATH` to a command, or `backbone=PATH` to a model or to `load`."
 )
 
 
-def checksum(network: Any) -> str:
-    """SHA-256 of the weights, but for those that loading computes, whose last bits can differ."""
-    digest = hashlib.sha256()
+class Fetched(NamedTuple):
+    """A network, and the name that finds it again, which is None for one passed as an object.
+
+    Attributes:
+        revision: The commit of a hub's repository that it came from.
+        normalization: For a KerasHub network, each channel's factor and offset for pixels from 0
+            to 1. Any other network takes raw pixels.
+    """
+
+    network: Any
+    source: str | None
+    revision: str | None
+    normalization: Any
+
+
+def checksums(network: Any) -> tuple[str, str]:
+    """SHA-256 of the weights: in their order, and in any order, which a library may change.
+
+    Those that loading computes are left out, since their last bits can differ.
+    """
+    ordered, each = hashlib.sha256(), []
     for weight in network.weights:
         if "interpolated" not in weight.name:
-            digest.update(weight.numpy().tobytes())
-    return digest.hexdigest()
+            ordered.update(data := weight.numpy().tobytes())
+            each.append(hashlib.sha256(data).digest())
+    return ordered.hexdigest(), hashlib.sha256(b"".join(sorted(each))).hexdigest()
 
 
-def _hub() -> Any:
-    try:
-        import huggingface_hub  # noqa: F401  KerasHub needs it, and does not install it.
-        import keras_hub
-    except Exception as error:  # Beside too new a Keras it fails with other errors too.
-        raise InputError(
-            f"A pretrained backbone needs KerasHub, which cannot be imported ({error}). Install "
-            "keras-dgdn with its `backbones` extra: pip install 'keras-dgdn[backbones]'."
-        ) from None
-    return keras_hub
+def _open(name: str, side: int, stored: Mapping[str, Any]) -> tuple[Any, str | None, str | None]:
+    """The network, its folder if it has one, and its revision."""
+    if name.endswith(".keras"):
+        return keras.saving.load_model(name, compile=False, safe_mode=True), None, None
+    hub.library()
+    folder, revision = name, None
+    if name.startswith("hf://"):
+        pinned = stored.get("revision") if name == stored.get("source") else None
+        folder, revision = hub.download(name, pinned)
+    return hub.network_in(folder, side), folder, revision
 
 
-def _from_hub(name: str, side: int) -> Any:
-    hub = _hub()
-    return hub.models.Backbone.from_preset(name, image_shape=(side, side, 3), dtype="float32")
-
-
-def normalization(network: Any, name: str | None) -> tuple[list[float], list[float]] | None:
-    """For a KerasHub network, each channel's factor and offset for pixels from 0 to 1.
-
-    Any other network takes raw pixels.
-    """
-    if not type(network).__module__.startswith("keras_hub."):
-        return None
-    if name and not name.endswith(".keras"):
-        converter = _hub().layers.ImageConverter.from_preset(name)
-        if converter is not None and converter.scale is not None:
-            factor, offset = keras.tree.flatten(converter.scale), converter.offset or 0.0
-            return [255 * each for each in factor], keras.tree.flatten(offset)
-    pairs = list(zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True))
-    return [1 / deviation for _, deviation in pairs], [-mean / each for mean, each in pairs]
-
-
-def fetch(source: Any, longest_side: int) -> tuple[Any, str | None]:
-    """The network, and the name that finds it again; None for one that was passed as an object."""
-    if isinstance(source, keras.layers.Layer):
-        return source, None
-    if not isinstance(source, str | os.PathLike):
+def fetch(source: Any, longest_side: int, stored: Mapping[str, Any]) -> Fetched:
+    """The network for images of this side. `stored` has what a stored model keeps of it."""
+    if not isinstance(source, keras.layers.Layer | str | os.PathLike):
         raise InputError(
             "Expected `backbone` to be a name such as 'hf://facebook/dinov2-small', a path or a "
             f"Keras model. Found: {source!r}."
         )
-    name = os.fspath(source)
-    if not name.startswith("hf://"):
-        name = os.path.abspath(name)
-        if not os.path.exists(name):
-            raise InputError(
-                f"Expected a backbone at {name}. Found nothing. A hub's is named like "
-                f"hf://facebook/dinov2-small. {LOCAL_COPY}"
-            )
+    name = None if isinstance(source, keras.layers.Layer) else os.fspath(source)
+    if name and not name.startswith("hf://") and not os.path.exists(name := os.path.abspath(name)):
+        raise InputError(
+            f"Expected a backbone at {name}. Found nothing. A hub's is named like "
+            f"hf://facebook/dinov2-small. {LOCAL_COPY}"
+        )
     try:
-        if name.endswith(".keras"):
-            return keras.saving.load_model(name, compile=False, safe_mode=True), name
-        return _from_hub(name, next((s for s in _SIDES if s >= longest_side), _SIDES[-1])), name
+        network, folder, revision = (
+            _open(name, longest_side, stored) if name else (source, None, None)
+        )
+        if "normalization" in stored:
+            return Fetched(network, name, revision, stored["normalization"])
+        # A model of format version 2 or older was trained without the preprocessor's file.
+        return Fetched(network, name, revision, hub.normalization(network, folder, not stored))
     except InputError:
         raise
     except Exception as error:  # Hubs, networks and damaged files fail in many ways.

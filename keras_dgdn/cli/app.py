@@ -20,6 +20,7 @@ from keras_dgdn.cli import (
     export,
     pictures,
     predict,
+    repeats,
     serve,
     suggest,
     train,
@@ -47,7 +48,7 @@ for command in (
     pictures.pictures,
     export.export,
 ):
-    app.command()(command)
+    app.command(cls=repeats.Command)(command)
 app.add_typer(zoo.zoo, name="zoo")
 
 

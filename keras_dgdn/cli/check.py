@@ -8,6 +8,8 @@ from keras_dgdn.cli import console, options
 from keras_dgdn.runs import checking
 from keras_dgdn.runs.display import Display
 
+_EXAMPLES = 5
+
 
 def _show(found: dict[str, Any]) -> None:
     word = "captioned" if found["captions"] else "labeled"
@@ -18,6 +20,9 @@ def _show(found: dict[str, Any]) -> None:
     def sides(counts: dict[str, int]) -> str:
         return f"{counts['labeled']:,} {word}, {counts['unlabeled']:,} un{word}"
 
+    for line in found["notes"] + found["problems"]:
+        console.show(line)
+    print(end="\n" * bool(found["notes"] + found["problems"]))
     print(
         "{files:,} files: {images:,} images, {unreadable:,} unreadable, {ignored:,} ignored".format(
             **found
@@ -38,8 +43,6 @@ def _show(found: dict[str, Any]) -> None:
         "Rows with no image: {rows_without_image:,}; duplicates: {duplicates:,}; "
         "leaks between splits: {leaks:,}".format(**found)
     )
-    for line in found["notes"] + found["problems"]:
-        console.show(line)
 
 
 def check(
@@ -51,6 +54,9 @@ def check(
     label_column: options.LabelColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
+    multi_label: options.MultiLabel = False,
+    exclude: options.Exclude = None,
+    encoding: options.Encoding = None,
     validation: options.Validation = None,
     size: options.Size = None,
     minutes: options.Minutes = None,
@@ -59,6 +65,7 @@ def check(
 ) -> None:
     """Say what training would find: classes, captions, sizes, bad files, duplicates and leakage."""
     keywords = {name: value for name, value in locals().items() if name != "as_json"}
+    keywords |= {} if as_json else {"examples": _EXAMPLES}
     with Display() as display:
         found = checking.check(**keywords, progress=display)
     if as_json:

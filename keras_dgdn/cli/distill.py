@@ -37,6 +37,9 @@ def distill(
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
+    multi_label: options.MultiLabel = False,
+    exclude: options.Exclude = None,
+    encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
     verbose: options.Verbose = False,
 ) -> None:

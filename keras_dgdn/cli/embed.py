@@ -12,7 +12,7 @@ from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import console, options
 from keras_dgdn.data.spreadsheet import write_csv
 from keras_dgdn.runs.opening import open_predictor
-from keras_dgdn.runs.streaming import predictions
+from keras_dgdn.runs.predicting import predictions
 
 
 def embed(
@@ -25,11 +25,12 @@ def embed(
     overwrite: options.Overwrite = False,
     device: options.Device = "cpu",
     backbone: options.LocalBackbone = None,
+    exclude: options.Exclude = None,
 ) -> None:
     """Write each image's code with its file name."""
     console.check_output(out, overwrite, ".csv", ".npz")
     predictor, skipped = open_predictor(model, device, backbone), console.Skipped()
-    found = console.counted(predictions(predictor, images, skipped), "Encoding")
+    found = console.counted(predictions(predictor, images, skipped, exclude=exclude), "Encoding")
     if (first := next(found, None)) is None:
         raise InputError("Expected readable images. Found none.")
     results = itertools.chain([first], found)

@@ -18,6 +18,9 @@ def evaluate(
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,
     caption_column: options.CaptionColumn = None,
+    multi_label: options.MultiLabel = False,
+    exclude: options.Exclude = None,
+    encoding: options.Encoding = None,
     device: options.Device = "cpu",
     beam: options.Beam = None,
     backbone: options.LocalBackbone = None,
@@ -29,9 +32,9 @@ def evaluate(
     predictor = open_predictor(
         model, device, backbone, novelty=None, perplexity=True, known_images=True, beam=beam
     )
-    columns = Columns(file_column, label_column, caption=caption_column)
+    columns = Columns(file_column, label_column, None, caption_column, encoding, multi_label)
     with console.reporter() as reporter:
-        source, skipped = Source(images, labels, captions, columns), console.Skipped()
+        source, skipped = Source(images, labels, captions, columns, exclude), console.Skipped()
         found = evaluating.evaluate(predictor, model, source, reporter, skipped)
     print(json.dumps(found) if as_json else tasks.of_model(predictor.metadata).describe(found))
     skipped.finish()

@@ -63,6 +63,16 @@ Validation = Annotated[
         metavar="SHARE", help="The share of the labels to hold out. By default 0.2, or none."
     ),
 ]
+MultiLabel = Annotated[
+    bool, typer.Option("--multi-label", help="An image may have several labels.")
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="Leave out files or folders like this. It can be repeated."),
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The table's code page, such as cp1251.")
+]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="With 0, any free port is taken.")]
 Recall = Annotated[
     list[str] | None,

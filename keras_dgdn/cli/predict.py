@@ -11,6 +11,7 @@ import typer
 from dgdn_runtime import InputError, Tally
 from dgdn_runtime.terminal import printable
 from keras_dgdn.cli import console, options
+from keras_dgdn.data import tags
 from keras_dgdn.data.spreadsheet import write_csv
 from keras_dgdn.runs.opening import open_predictor
 from keras_dgdn.runs.predicting import predictions
@@ -46,6 +47,7 @@ def predict(
     sort_into: Annotated[
         Path | None, typer.Option(help="Copy each file into a folder for its answer, in this one.")
     ] = None,
+    exclude: options.Exclude = None,
 ) -> None:
     """Print a line for each image: its file, then its label and probability, or its caption.
 
@@ -63,10 +65,14 @@ def predict(
     }
     predictor = open_predictor(model, device, backbone, novelty=novelty or None, **search)
     fields, tally = predictor.fields, Tally(predictor)
-    results = map(tally.add, predictions(predictor, images, skipped, heat_maps, sort_into))
+    results = map(tally.add, predictions(predictor, images, skipped, heat_maps, sort_into, exclude))
+    if not (as_json or ((rule := predictor.metadata.rule) and rule.max_error)):
+        fields = [field for field in fields if field != "sure"]  # It would only repeat `novel`.
     # On a terminal the lines themselves show the progress.
     shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")
-    rows = ([getattr(result, field) for field in fields] for result in shown)
+    rows: Any = ([getattr(result, field) for field in fields] for result in shown)
+    if not as_json:
+        rows = ([tags.spell(c) if isinstance(c, list) else c for c in row] for row in rows)
     if as_csv:
         rounded = ([round(c, 6) if isinstance(c, float) else c for c in row] for row in rows)
         write_csv(None, itertools.chain([fields], rounded))

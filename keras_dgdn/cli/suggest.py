@@ -27,13 +27,17 @@ def suggest(
     file_column: options.FileColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
+    multi_label: options.MultiLabel = False,
+    exclude: options.Exclude = None,
+    encoding: options.Encoding = None,
     device: options.Device = "cpu",
     backbone: options.LocalBackbone = None,
 ) -> None:
     """List the images most worth labelling next, as a table to fill in and pass to --labels."""
     console.check_output(out, overwrite, ".csv")
     predictor = open_predictor(model, device, backbone, known_images=True)
-    source = Source(images, labels, None, Columns(file_column, label_column, group_column))
+    columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
+    source = Source(images, labels, None, columns, exclude)
     with console.reporter() as reporter:
         found = suggesting.suggest(predictor, model, source, count, reporter)
     write_csv(out, found.table())

@@ -35,6 +35,9 @@ def train(
     label_column: options.LabelColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
+    multi_label: options.MultiLabel = False,
+    exclude: options.Exclude = None,
+    encoding: options.Encoding = None,
     recipe: Annotated[
         Literal["default", "paper", "vae-d"] | None, typer.Option(help="How to train.")
     ] = None,

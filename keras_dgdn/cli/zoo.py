@@ -8,7 +8,7 @@ import typer
 
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import KERAS, ONNX
-from keras_dgdn.cli import console, options
+from keras_dgdn.cli import console, options, repeats
 from keras_dgdn.exporting import presets as folders
 from keras_dgdn.runs.opening import open_keras
 
@@ -35,7 +35,7 @@ def list_presets(as_json: options.Json = False) -> None:
         print(json.dumps(rows))
 
 
-@zoo.command()
+@zoo.command(cls=repeats.Command)
 def get(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A name, a folder or an address.")],
     out: Annotated[

@@ -4,6 +4,7 @@ Pixels are stored under their own digest, and a reader holds the digests that it
 file that changes during a run gets a new row, and the run goes on reading the old one.
 """
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -54,7 +55,11 @@ def _file_key(path: bytes, purpose: str) -> bytes:
 
 
 class Cache:
-    """The headers and pixels of a catalogue's files. It is indexed by the images' ids."""
+    """The headers and pixels of a catalogue's files. It is indexed by the images' ids.
+
+    Attributes:
+        scale: How the files were decoded. Once its range is fitted, it fills what has no data.
+    """
 
     def __init__(self, catalogue: Catalogue) -> None:
         name = hashlib.sha256(os.fsencode(Path(catalogue.source).resolve())).hexdigest()[:20]
@@ -79,25 +84,39 @@ class Cache:
         for batch in ahead(fill, files, 64):
             yield from batch
 
-    def headers(self) -> Iterator[Entry]:
-        """For each image, an entry whose facts are the fields of its header."""
-        return self._remembered("header", lambda path: (decoding.inspect(path), []))
-
-    def decode(self, reader: Preprocessing) -> Iterator[Entry]:
-        """For each image, an entry whose facts are its pixels' digest, least and largest."""
+    def headers(self, reader: int) -> Iterator[Entry]:
+        """For each image, an entry whose facts are the fields of its header, and any patient."""
 
         def compute(path: str) -> _Computed:
-            pixels = reader.read(path)
-            facts = digest(pixels), float(pixels.min()), float(pixels.max())
+            return (
+                *decoding.inspect(path, reader),
+                decoding.patient(path) if reader > 1 else None,
+            ), []
+
+        return self._remembered(f"header and patient {reader}", compute)
+
+    def decode(self, reader: Preprocessing) -> Iterator[Entry]:
+        """For each image, an entry whose facts are its pixels' digest, least and largest.
+
+        Last come each channel's least and largest as JSON, where it may get a range of its own.
+        """
+        own_ranges = reader.with_ranges([0], [1]).ranges
+
+        def compute(path: str) -> _Computed:
+            pixels, ranges = reader.read_with_gaps(path), None
+            if own_ranges:
+                ends = (end.reduce(pixels, axis=(0, 1)).tolist() for end in (np.fmin, np.fmax))
+                ranges = json.dumps(list(ends))
+            facts = digest(pixels), float(np.nanmin(pixels)), float(np.nanmax(pixels)), ranges
             return facts, [(_pixel_key(facts[0]), pixels.tobytes())]
 
-        self._reader = reader
-        return self._remembered(repr(reader), compute)
+        self.scale = reader
+        return self._remembered(json.dumps(dataclasses.astuple(reader)), compute)
 
     def _mend(self, image: int, expected: int) -> bytes:
         """Decode a file again, whose row was damaged or deleted."""
         path = os.fsdecode(self._catalogue.one("SELECT path FROM images WHERE id = ?", image))
-        pixels = self._reader.read(path)
+        pixels = self.scale.read_with_gaps(path)
         if digest(pixels) != expected:
             raise InputError(
                 f"The cache in {cache_folder()} has lost the pixels of {path}, and that file has "
@@ -107,9 +126,10 @@ class Cache:
         return pixels.tobytes()
 
     def __getitem__(self, ids: np.ndarray) -> np.ndarray:
-        """The pixels that `decode` found for these images, end to end."""
+        """The pixels that `decode` found for these images."""
         query = "SELECT digest FROM images WHERE id = ?"
         digests = [self._catalogue.one(query, image) for image in ids.tolist()]
         found = zip(ids.tolist(), digests, self._store.get(map(_pixel_key, digests)), strict=True)
         rows = (row or self._mend(image, expected) for image, expected, row in found)
-        return np.frombuffer(bytearray().join(rows), self._reader.dtype)
+        pixels = np.frombuffer(bytearray().join(rows), self.scale.dtype)
+        return self.scale.filled(pixels.reshape(-1, *self.scale.image_shape))

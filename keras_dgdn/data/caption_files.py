@@ -62,7 +62,7 @@ def _karpathy(path: Path, content: dict[str, Any]) -> Iterator[Row]:
 def _json_rows(path: Path, content: dict[str, Any]) -> Iterator[Row]:
     try:
         for row in (_coco if "annotations" in content else _karpathy)(path, content):
-            if not all(isinstance(cell, str | None) for cell in row):
+            if not all(isinstance(cell, str | None) for cell in row[:5]):
                 raise InputError(f"Expected text for the name and the caption in {row.where}.")
             yield row
     except (KeyError, TypeError, AttributeError) as error:
@@ -97,8 +97,8 @@ def _mend(cells: list[str], header: list[str], last: int, delimiter: str, where:
 
 
 def _table(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
-    header, grid, delimiter = tables.find_header(path, columns, "caption")
-    chosen = tables.choose(path, header, columns, "caption", notes)
+    table = tables.find_header(path, columns, "caption", Findings())
+    (header, grid, delimiter), chosen = table[:3], tables.choose(path, table, columns, notes)
     # caption_0, caption_1 and so on are each a caption.
     series = [i for i, cell in enumerate(header) if tables.NUMBERED_CAPTION.fullmatch(cell)]
     wanted = series if chosen["caption"] in series and not columns.caption else [chosen["caption"]]
@@ -125,7 +125,7 @@ def _table(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
 def _rows_of(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
     grids.check_file(path)
     if path.suffix.lower() not in grids.WORKBOOKS:
-        text = grids.text_of(path)
+        text = grids.text_of(path, columns.encoding, notes)
         content = _as_json(text, dict)
         if content and isinstance(content.get("images"), list):
             return _json_rows(path, content)
@@ -135,12 +135,14 @@ def _rows_of(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
     return _table(path, columns, notes)
 
 
-def _beside(folder: Path, texts: list[Path]) -> Iterator[Row]:
+def _beside(
+    folder: Path, texts: list[Path], encoding: str | None, notes: Findings
+) -> Iterator[Row]:
     """A `.txt` file for each image, with a caption on each line."""
     for path in texts:
         grids.check_file(path)
         name = os.fsencode(path.relative_to(folder).as_posix()[:-4]).decode(errors="replace")
-        for number, line in list(_lines(grids.text_of(path))) or [(1, "")]:
+        for number, line in list(_lines(grids.text_of(path, encoding, notes))) or [(1, "")]:
             yield Row(f"{path}, row {number}", name, line, "", "")
 
 
@@ -152,7 +154,7 @@ def _search(folder: Path, columns: Columns) -> tuple[list[Path], list[Path]]:
             texts.append(path)
         elif path.name.lower() in tables.METADATA:
             try:
-                tables.find_header(path, columns, "caption")
+                tables.find_header(path, columns, "caption", Findings())
             except tables.NoHeaderError:
                 continue
             metadata.append(path)
@@ -178,5 +180,5 @@ def read(path: Path, columns: Columns, notes: Findings) -> list[tuple[str, Itera
         )
     for source in list(map(str, metadata)) or [f"the .txt files in {path}"]:
         notes.add("tables", f"The captions come from {source}.")
-    found = [(p.parent.relative_to(path).as_posix(), _table(p, columns, notes)) for p in metadata]
-    return found or [("", _beside(path, texts))]
+    found = [(p.parent.relative_to(path).as_posix(), _rows_of(p, columns, notes)) for p in metadata]
+    return found or [("", _beside(path, texts, columns.encoding, notes))]

@@ -4,20 +4,30 @@ The catalogue is a temporary SQLite database, so that memory does not grow with 
 """
 
 import collections
-import os
 import sqlite3
-import unicodedata
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from dgdn_runtime import InputError, files
-from keras_dgdn.data import caption_files, joining, names, npz, tables
-from keras_dgdn.data.findings import Findings
-from keras_dgdn.data.images import MAX_CLASSES
+import numpy as np
 
-_UNLABELED_FOLDERS = ("unlabeled", "unlabelled")
+from dgdn_runtime import InputError
+from keras_dgdn.data import (
+    caption_files,
+    classes,
+    joining,
+    label_rows,
+    layout,
+    listing,
+    masks,
+    names,
+    npz,
+    tables,
+    tags,
+)
+from keras_dgdn.data.findings import Findings
+
 _SCHEMA = """
 CREATE TABLE images (
     id INTEGER PRIMARY KEY,
@@ -26,10 +36,11 @@ CREATE TABLE images (
     slot,            -- where its pixels are: its id for the cache, or its row in an .npz file
     split DEFAULT 'train',
     label, origin,   -- as typed, and the table's row that gave it
-    class DEFAULT -1, -- with captions, 0 for an image that has any
+    class DEFAULT -1, -- with captions or several labels, 0 for an image that has any
     grp,
     fair DEFAULT 1,  -- 0 where a model chose the image, so that its label would bias an estimate
-    height, width, channels, full_scale, frames, digest, low, high,
+    height, width, channels, full_scale, frames, patient, digest, low, high, ranges,
+    picture,         -- copies of one picture share this number
     unit             -- images of one unit stay on one side of a split
 );
 CREATE INDEX by_name ON images (name);
@@ -46,6 +57,7 @@ class Catalogue:
         notes: Choices that reading made.
         ignored: How many of the folder's files are not images.
         has_captions: Whether captions were read, in place of labels.
+        multi_label: Whether an image may have several labels.
     """
 
     def __init__(
@@ -54,6 +66,7 @@ class Catalogue:
         labels: Path | None,
         columns: tables.Columns,
         captions: Path | None = None,
+        exclude: Any = None,
     ) -> None:
         if labels and captions:
             raise InputError("Expected labels or captions. Found both.")
@@ -61,16 +74,18 @@ class Catalogue:
         self.db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self.db.close)
         self.db.executescript(_SCHEMA)
+        self.multi_label, self._excluded = columns.multi_label, listing.Exclusion(exclude)
+        self.wants_groups = columns.group != ""
         self.ignored, self.archive = 0, npz.Archive(source) if npz.is_npz(source) else None
         metadata = self._list_arrays(self.archive) if self.archive else self._list_files()
         remarks = Findings()
         found = [("", labels)] if labels else []
         found = found or ([] if captions else self._with_labels(metadata, columns, remarks))
         if not self.archive:
-            self._read_places(classes=not (found or captions))
+            self._read_places(not (found or captions), remarks)
         if not (self.archive or found or captions) and self._prefers_captions(columns):
             captions = source
-            self._read_places(classes=False)
+            self._read_places(False, remarks)
         self.has_captions = bool(captions)
         if captions:
             self._read_captions(captions, columns)
@@ -78,55 +93,46 @@ class Catalogue:
         for line in remarks.lines():
             self.notes.add("tables", line)
         if found:
-            self.db.execute("UPDATE images SET label = NULL")
-            rows = ((at, tables.read_rows(path, columns, self.notes)) for at, path in found)
-            joining.join(self.db, rows, self.problems)
+            read, findings = label_rows.read_rows, (self.notes, self.problems)
+            self._join((at, read(path, columns, *findings)) for at, path in found)
+            classes.check_not_measured(dict(self._typed()), self.notes)
             self._note_class_folders()
-        elif any(columns):
+        elif any(columns[:4]):
             raise InputError(
                 "Expected --labels or --captions with the name of a column. Found no table."
             )
         given = self.archive.class_names if self.archive and not found else None
-        self.class_names = self.number_classes(given)
+        self.class_names = self._number_classes(given)
 
     def one(self, query: str, *values: Any) -> Any:
         """The single value that a query gives."""
         return self.db.execute(query, values).fetchone()[0]
 
     def _list_arrays(self, archive: npz.Archive) -> list[tuple[str, Path]]:
+        if self._excluded.counts:
+            raise InputError("Expected a folder of images with --exclude. Found an .npz file.")
+        entries = archive.entries(self.multi_label, self.notes, self.problems)
         self.db.executemany(
             "INSERT INTO images (name, split, label, slot) VALUES (?, ?, ?, ?)",
-            ((*entry, slot) for slot, entry in enumerate(archive.entries())),
+            ((*entry, slot) for slot, entry in enumerate(entries)),
         )
         return []
 
     def _list_files(self) -> list[tuple[str, Path]]:
         """Fill the catalogue, and return each Hugging Face metadata file with its folder."""
-        if not self.source.is_dir():
-            found = "a file" if self.source.exists() else "nothing there"
-            raise InputError(
-                f"Expected a folder of images or an .npz file at {self.source}. Found {found}."
-            )
+        self.ignored, metadata = listing.list_files(self.db, self.source, self._excluded)
+        for pattern, count in self._excluded.counts.items():
+            self.notes.add("patterns", f"--exclude {pattern!r} leaves out {count:,} files.")
+        self.ignored += masks.leave_out_folders(self.db, self.notes)
+        masks.warn_of_files(self.db, self.problems)
+        return metadata
 
-        def ignore(junk: str) -> None:
-            inside = (len(held) for _, _, held in os.walk(junk))
-            self.ignored += sum(inside) if os.path.isdir(junk) else 1
-
-        root, metadata = os.path.join(os.path.abspath(self.source), ""), []
-        for path in files.walk(root, ignore):
-            name = os.fsencode(path[len(root) :]).decode(errors="backslashreplace")
-            name = unicodedata.normalize("NFC", name).replace(os.sep, "/")
-            if files.is_image(path):
-                insert = "INSERT INTO images (name, path) VALUES (?, ?)"
-                self.db.execute(insert, (name, os.fsencode(path)))
-                continue
-            self.ignored += 1
-            folder, _, base = name.rpartition("/")
-            if base.lower() in tables.METADATA:
-                metadata.append((folder, self.source / path[len(root) :]))
-        if not self.one("SELECT count(*) FROM images"):
-            raise InputError(f"Expected images in the folder {self.source}. Found none.")
-        return sorted(metadata)
+    def _join(self, found: Iterable[tuple[str, Iterable[tables.Row]]]) -> None:
+        self.db.execute("UPDATE images SET label = NULL")
+        rows = ((folder, row) for folder, some in found for row in some)
+        matched = joining.matches(self.db, self.source.resolve().name, rows)
+        kinds = self.has_captions, self.multi_label
+        joining.join(self.db, matched, self.problems, self._excluded, *kinds)
 
     def _prefers_captions(self, columns: tables.Columns) -> bool:
         """Whether the folder holds captions, and no folders that are classes."""
@@ -143,8 +149,9 @@ class Catalogue:
     def _read_captions(self, path: Path, columns: tables.Columns) -> None:
         if columns.label:
             raise InputError("Expected --caption-column with captions. Found --label-column.")
-        self.db.execute("UPDATE images SET label = NULL")
-        joining.join(self.db, caption_files.read(path, columns, self.notes), self.problems, True)
+        if columns.multi_label:
+            raise InputError("Expected labels with --multi-label. Found captions.")
+        self._join(caption_files.read(path, columns, self.notes))
         self.db.execute("UPDATE images SET class = 0 WHERE id IN (SELECT image FROM captions)")
         self.class_names = []
 
@@ -160,7 +167,7 @@ class Catalogue:
         found = []
         for folder, path in metadata:
             try:
-                next(tables.read_rows(path, columns, Findings()), None)
+                next(label_rows.read_rows(path, columns, Findings(), Findings()), None)
             except tables.NoHeaderError as error:
                 notes.add("tables", f"Not used. {error}")
             else:
@@ -168,29 +175,25 @@ class Catalogue:
                 found.append((folder, path))
         return found
 
-    def _folders(self) -> Iterator[tuple[int, list[str]]]:
+    def _folders(self) -> Iterator[tuple[int, layout.Folders]]:
         for image, name in self.db.execute("SELECT id, name FROM images ORDER BY id"):
-            yield image, name.split("/")[:-1]
+            yield image, tuple(name.split("/")[:-1])
 
-    def _read_places(self, classes: bool) -> None:
-        """Take each image's split, and with `classes` its label, from the folders above it."""
-        # Beside "bus" and "car", a "train" full of images is a class. A split holds folders.
-        has_splits = not classes or any(
-            len(parts) > 1 and names.key(parts[0]) in names.SPLITS for _, parts in self._folders()
-        )
-        for image, parts in self._folders():
-            split = names.SPLITS.get(names.key(parts[0])) if has_splits and parts else None
-            top = parts[bool(split) :][:1] if classes else []
-            label = next((name for name in top if names.key(name) not in _UNLABELED_FOLDERS), None)
+    def _read_places(self, as_classes: bool, notes: Findings) -> None:
+        """Take each image's split, and perhaps its label, from the folders above it."""
+        places = layout.read((path for _, path in self._folders()), as_classes, notes)
+        for image, path in self._folders():
+            split, label = places[path]
+            label = tags.spell([label]) if label and self.multi_label else label
             update = "UPDATE images SET split = ?, label = ? WHERE id = ?"
-            self.db.execute(update, (split or "train", label, image))
+            self.db.execute(update, (split, label, image))
 
     def _note_class_folders(self) -> None:
         """With a table, folders give no labels. Say so where they look as if they should."""
         typed = self.db.execute("SELECT DISTINCT label FROM images WHERE label NOT NULL")
-        classes = {names.key(label) for (label,) in typed}
+        known = {names.key(label) for (label,) in typed}
         rest = self.db.execute("SELECT name FROM images WHERE origin IS NULL")
-        count = sum(any(names.key(p) in classes for p in name.split("/")[:-1]) for (name,) in rest)
+        count = sum(any(names.key(p) in known for p in name.split("/")[:-1]) for (name,) in rest)
         if count:
             self.notes.add(
                 "tables",
@@ -198,31 +201,34 @@ class Catalogue:
                 "are unlabeled.",
             )
 
-    def number_classes(self, given: list[str] | None = None) -> list[str]:
+    def _typed(self) -> Iterator[tuple[str, int]]:
+        """Each label as it was typed, and how many images have it."""
+        query = "SELECT label, count(*) FROM images WHERE label NOT NULL GROUP BY label"
+        for label, count in self.db.execute(query):
+            for name in tags.split(label) if self.multi_label else [label]:
+                yield name, count
+
+    def _number_classes(self, given: list[str] | None) -> list[str]:
         """Set each image's class number, and return the names: `given`, or those in use."""
-        typed = "SELECT label, count(*) FROM images WHERE label NOT NULL GROUP BY label"
-        spellings: dict[str, collections.Counter[str]] = collections.defaultdict(
-            collections.Counter
-        )
-        for label, count in self.db.execute(typed):
-            spellings[label if given else names.key(label)][label] = count
-            if len(spellings) > MAX_CLASSES:
-                raise InputError(
-                    f"Expected at most {MAX_CLASSES:,} classes. Found more, such as {label!r}. Is "
-                    "the label column the right one?"
-                )
-        chosen = {key: names.tidy(seen.most_common(1)[0][0]) for key, seen in spellings.items()}
-        ordered = given or sorted(chosen.values(), key=names.class_order)
-        places = {name: number for number, name in enumerate(ordered)}
-        numbers: dict[str, int] = {}
-        for key, seen in spellings.items():
-            numbers |= dict.fromkeys(seen, places[key if given else chosen[key]])
-            if len(seen) > 1:
-                self.notes.add("classes", f"{sorted(seen)} are one class, {chosen[key]!r}.")
-        for group in names.look_alikes(ordered):
-            self.notes.add("classes", f"{group} look alike, but are separate classes.")
-        if "-1" in places:
-            self.notes.add("classes", "'-1' is a class. For no label, leave the cell empty.")
-        self.db.create_function("number", 1, numbers.get)
+        typed = self._typed()
+        if self.multi_label:
+            typed = ((name.removesuffix(tags.UNKNOWN), count) for name, count in typed)
+        ordered, numbers = classes.name_classes(typed, given, self.notes)
+        self.db.create_function("number", 1, (lambda _: 0) if self.multi_label else numbers.get)
         self.db.execute("UPDATE images SET class = number(label) WHERE label NOT NULL")
         return ordered
+
+    def tags_of(self, ids: Iterable[int]) -> np.ndarray:
+        """With several labels: for each of these images, a row of 1, 0 and -1 for unknown."""
+        query = "SELECT label FROM images WHERE id = ?"
+        return tags.rows([self.one(query, int(image)) for image in ids], self.class_names)
+
+    def class_counts(self) -> dict[str, int]:
+        """How many images have each class."""
+        counts = collections.Counter[str]()
+        if not self.multi_label:
+            numbered = dict(self.db.execute("SELECT class, count(*) FROM images GROUP BY class"))
+            return {name: numbered.get(i, 0) for i, name in enumerate(self.class_names)}
+        for name, count in self._typed():
+            counts[names.class_key(name)] += count
+        return {name: counts[names.class_key(name)] for name in self.class_names}

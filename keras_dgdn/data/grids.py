@@ -1,5 +1,6 @@
 """A table file as rows of text, whatever program saved it."""
 
+import collections
 import csv
 import io
 import json
@@ -9,12 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
 from dgdn_runtime import InputError
+from keras_dgdn.data import guessing
+from keras_dgdn.data.findings import Findings
 
 MAX_BYTES = 500_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
+_WESTERN = "windows-1252"
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 Grid = Iterator[tuple[int, list[str]]]  # Rows with their numbers.
 
 
@@ -23,21 +26,44 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"Expected a table of at most {MAX_BYTES:,} bytes. {path} has {size:,}.")
 
 
-def text_of(path: Path) -> str:
-    """A text file's content."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    found = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings).best()
-    if found is None:
+def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A text file's content, and its encoding: the one given, or Unicode, or else Windows-1252."""
+    from bs4 import UnicodeDammit
+
+    if encoding:
+        try:
+            return path.read_bytes().decode(encoding).removeprefix("\ufeff"), encoding
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"Cannot read {path} with --encoding {encoding}: {error}.") from None
+    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", _WESTERN])
+    text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
+    tried = encoding == _WESTERN or encoding.startswith("utf")
+    if text and (not tried or found.contains_replacement_characters or "\0" in text):
         raise InputError(
-            f"Expected .xlsx, or text in UTF-8, UTF-16 or Windows-1252, in {path}. Found other "
-            "bytes. Save the table as CSV UTF-8."
+            f"Expected .xlsx, or text in Unicode or Windows-1252, in {path}. Found other bytes. "
+            "Save it as CSV UTF-8, or name its code page with --encoding."
         )
-    return str(found)
+    return text, encoding
+
+
+def text_of(path: Path, encoding: str | None = None, notes: Findings | None = None) -> str:
+    """A text file's content. `notes` is told if its code page had to be assumed."""
+    text, used = decoded(path, encoding)
+    if notes and used == _WESTERN and not encoding:
+        notes.add(
+            "files that are not Unicode",
+            f"{path} is not Unicode, and was read as Windows-1252. If its letters look wrong, name "
+            "its code page with --encoding, such as cp1251 or shift_jis.",
+        )
+    return text
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r"[^\r\n]*(\r*\n|\r)|[^\r\n]+", text))
 
 
 def _delimited(path: Path, text: str, delimiter: str, trim: bool) -> Grid:
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*(\r*\n|\r)|[^\r\n]+", text))
-    reader, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=trim), 0
+    reader, number = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=trim), 0
     try:
         for number, cells in enumerate(reader, start=1):
             yield number, cells
@@ -56,14 +82,34 @@ def _shown(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
+def _merged(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """For each row, the column and the last row of each merged cell that starts in it."""
+    from openpyxl.utils import range_boundaries
+
+    found = collections.defaultdict(list)
+    # openpyxl lists them only for a sheet that it holds in memory, at fifty times the file's size.
+    with sheet._get_source() as file:  # noqa: SLF001
+        for area in _MERGED.findall(file.read()):
+            column, first, _, last = range_boundaries(area.decode())
+            found[first].append((column - 1, last))
+    return found
+
+
 def _sheets(path: Path) -> Iterator[Grid]:
     import openpyxl
 
     def rows(sheet: Any) -> Grid:
         sheet.reset_dimensions()  # Some programs store a wrong size.
         try:
+            starts, running = _merged(sheet), dict[int, tuple[int, str]]()
             for number, row in enumerate(sheet.iter_rows(), start=1):
-                yield number, [_shown(cell) for cell in row]
+                cells = [_shown(cell) for cell in row]
+                running = {at: own for at, own in running.items() if own[0] >= number}
+                running |= {at: (end, "".join(cells[at : at + 1])) for at, end in starts[number]}
+                for at, (_, text) in running.items():
+                    cells += [""] * (at + 1 - len(cells))
+                    cells[at] = text
+                yield number, cells
         except Exception as error:  # A damaged workbook fails in many ways.
             raise InputError(f"Cannot read the sheet {sheet.title!r} of {path}: {error}.") from None
 
@@ -126,10 +172,14 @@ def check_file(path: Path) -> None:
     if not path.is_file():
         found = "a folder" if path.exists() else "nothing there"
         raise InputError(f"Expected a table of labels or captions at {path}. Found {found}.")
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"Cannot read {path} in that form. Save it as .xlsx or as CSV UTF-8.")
     _check_size(path, path.stat().st_size)
 
 
-def readings(path: Path, trim: bool) -> list[tuple[Grid, str]]:
+def readings(
+    path: Path, trim: bool, encoding: str | None, notes: Findings
+) -> list[tuple[Grid, str]]:
     """Each way to see the file as rows, with its delimiter: one for each sheet, or each likely one.
 
     Without `trim`, the spaces after a delimiter stay, and a quote after them is ordinary text.
@@ -138,7 +188,8 @@ def readings(path: Path, trim: bool) -> list[tuple[Grid, str]]:
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
         return [(sheet, "") for sheet in _sheets(path)]
-    text = text_of(path)
+    text = text_of(path, encoding, notes)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return [(_records(path, text), "")]
-    return [(_delimited(path, text, delimiter, trim), delimiter) for delimiter in ",;\t|"]
+    spaced = enumerate(map(guessing.by_spaces, _lines(text)), start=1)
+    return [*((_delimited(path, text, each, trim), each) for each in ",;\t|"), (spaced, " ")]

@@ -101,17 +101,24 @@ class Split(NamedTuple):
     """Raw pixels, class numbers with -1 for no label, and the files' names.
 
     Where captions were read, `captions` has a list for each image, and `y` is 0 if it holds any.
+    Likewise with several labels, `tags` has a row for each image, of 1, 0 and -1 for unknown.
     """
 
     x: Images
     y: np.ndarray
     files: Files
     captions: Any = None
+    tags: Any = None
+
+    @property
+    def labels(self) -> np.ndarray:
+        """What a classifier's `fit` takes as `y`."""
+        return self.y if self.tags is None else self.tags
 
     def subset(self, rows: np.ndarray) -> "Split":
         """These rows, still unfetched."""
-        captions = None if self.captions is None else self.captions[rows]
-        return Split(self.x.subset(rows), self.y[rows], self.files.subset(rows), captions)
+        others = (None if each is None else each[rows] for each in (self.captions, self.tags))
+        return Split(self.x.subset(rows), self.y[rows], self.files.subset(rows), *others)
 
     def labeled(self, most: int | None = None) -> np.ndarray:
         """The rows that have a label, or a fixed sample of `most` of them."""
@@ -123,6 +130,18 @@ def sample(rows: np.ndarray, most: int | None) -> np.ndarray:
     if most is None or len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def class_counts(labels: np.ndarray, classes: int) -> np.ndarray:
+    """How many images have each class, by their class numbers or their rows of tags."""
+    if labels.ndim == 2:
+        return (labels == 1).sum(axis=0)
+    return np.bincount(labels[labels != UNLABELED], minlength=classes)
+
+
+def is_labeled(labels: np.ndarray) -> np.ndarray:
+    """Likewise, whether anything is known of each image."""
+    return (labels != UNLABELED).reshape(len(labels), -1).any(axis=1)
 
 
 @dataclasses.dataclass(frozen=True)

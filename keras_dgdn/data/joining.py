@@ -5,10 +5,10 @@ import re
 import sqlite3
 import unicodedata
 import urllib.parse
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from dgdn_runtime import InputError
-from keras_dgdn.data import names
+from keras_dgdn.data import names, tags
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.tables import Row
 from keras_dgdn.text import words
@@ -33,8 +33,8 @@ class _Finder:
         self.db = db
         db.executescript(
             """DROP TABLE IF EXISTS endings; DROP TABLE IF EXISTS folders;
-            CREATE TABLE endings (form, ending, id, PRIMARY KEY (form, ending, id)) WITHOUT ROWID;
-            CREATE TABLE folders (name PRIMARY KEY) WITHOUT ROWID;"""
+            CREATE TABLE endings (form, ending, id, PRIMARY KEY (form, ending, id));
+            CREATE TABLE folders (name PRIMARY KEY);"""
         )
         for image, name in db.execute("SELECT id, name FROM images"):
             base, *folders = _parts(name) or [name]
@@ -81,25 +81,31 @@ class _Finder:
         return next(filter(None, matches), [])
 
 
-def _settle(db: sqlite3.Connection, image: int, row: Row) -> None:
-    """Store the row's label and group, unless an earlier row gave others."""
+def _settle(db: sqlite3.Connection, image: int, row: Row, several: bool) -> None:
+    """Store the row's label and group. Only `several` labels may add to an earlier row's."""
     name, label, group, origin = db.execute(
         "SELECT name, label, grp, origin FROM images WHERE id = ?", (image,)
     ).fetchone()
     given = row.label or ""
+    if several and label and given:
+        label = given = tags.spell(tags.split(label) + tags.split(given))
     for kind, old, new in (("label", label, given), ("group", group, row.group)):
-        if old and names.tidy(new) and names.key(old) != names.key(new):
+        if old and names.tidy(new) and names.class_key(old) != names.class_key(new):
             raise InputError(
                 f"Expected one {kind} for the image {name}. Found two: {old!r} in {origin}, and "
                 f"{new!r} in {row.where}."
+                + " If an image can have several, pass --multi-label."
+                * (kind == "label")
             )
     db.execute(
-        "UPDATE images SET label = ?, grp = ?, origin = ?, split = coalesce(?, split) WHERE id = ?",
+        "UPDATE images SET label = ?, grp = ?, origin = ?, split = coalesce(?, split), "
+        "fair = min(fair, ?) WHERE id = ?",
         (
             label or (given if names.tidy(given) else None),
             group or names.key(row.group) or None,
             origin if label else row.where,
             names.SPLITS.get(names.key(row.split)),
+            row.fair,
             image,
         ),
     )
@@ -116,40 +122,68 @@ def _add_caption(db: sqlite3.Connection, image: int, row: Row, problems: Finding
         db.execute("INSERT INTO captions VALUES (?, ?)", (image, text))
 
 
+def matches(
+    db: sqlite3.Connection, root: str, rows: Iterable[tuple[str, Row]]
+) -> Iterator[tuple[Row, list[int]]]:
+    """Each row with the images that it may mean. Its name starts in the folder that it comes with.
+
+    `plate2/b.png` may mean `plate1/b.png`, as after a folder was renamed, but not if other rows
+    call that folder by its right name. So such rows come last. `root` is the images' own folder.
+    """
+    finder, named, doubtful = _Finder(db), set[str](), []
+
+    def disagreement(path: str, image: int) -> str | None:
+        (name,) = db.execute("SELECT name FROM images WHERE id = ?", (image,)).fetchone()
+        for typed, real in zip(_parts(path)[1:], _parts(f"{root}/{name}")[1:], strict=False):
+            if typed != real:
+                return real
+            named.add(real)
+        return None
+
+    for folder, row in rows:
+        found = finder.find(row.file, folder) if row.file else []
+        folders = [disagreement(f"{folder}/{row.file}", image) for image in found]
+        if any(folders):
+            doubtful.append((row, found, folders))
+        else:
+            yield row, found
+    for row, found, folders in doubtful:
+        yield row, [] if named.intersection(folders) else found
+
+
 def join(
     db: sqlite3.Connection,
-    tables: Iterable[tuple[str, Iterable[Row]]],
+    matched: Iterable[tuple[Row, list[int]]],
     problems: Findings,
+    left_out: Callable[[str], bool],
     captions: bool = False,
+    several: bool = False,
 ) -> None:
-    """Label or caption the images from (folder, rows) tables, whose names start in that folder."""
-    finder, joined, example = _Finder(db), 0, "no rows"
-    for folder, rows in tables:
-        for row in rows:
-            found = finder.find(row.file, folder) if row.file else []
-            if len(found) > 1:
-                both = db.execute("SELECT name FROM images WHERE id IN (?, ?)", found).fetchall()
-                raise InputError(
-                    f"Expected {row.file!r} in {row.where} to name one image. Found two possible "
-                    f"matches: {both[0][0]} and {both[1][0]}. Give its folder and extension."
-                )
-            if not found and re.search(r"[\r\n]", row.file):
-                raise InputError(
-                    f"Expected names on one line in {row.where}. Is a quote left open?"
-                )
-            if not found:
-                example = f"{row.file!r} in {row.where}"
+    """Label or caption the images. A row may lack its image if that file was `left_out`."""
+    joined, example = 0, "no rows"
+    for row, found in matched:
+        if len(found) > 1:
+            both = db.execute("SELECT name FROM images WHERE id IN (?, ?)", found).fetchall()
+            raise InputError(
+                f"Expected {row.file!r} in {row.where} to name one image. Found two possible "
+                f"matches: {both[0][0]} and {both[1][0]}. Give its folder and extension."
+            )
+        if not found and re.search(r"[\r\n]", row.file):
+            raise InputError(f"Expected names on one line in {row.where}. Is a quote left open?")
+        if not found:
+            example = f"{row.file!r} in {row.where}"
+            if not left_out(row.file):
                 problems.add("rows with no image", f"No image matches {example}.")
-                continue
-            if row.split and names.key(row.split) not in names.SPLITS:
-                problems.add(
-                    "rows with an unknown split",
-                    f"The split {row.split!r} in {row.where} is not train, val or test: ignored.",
-                )
-            if captions:
-                _add_caption(db, found[0], row, problems)
-            _settle(db, found[0], row._replace(label=None) if captions else row)
-            joined += 1
+            continue
+        if row.split and names.key(row.split) not in names.SPLITS:
+            problems.add(
+                "rows with an unknown split",
+                f"The split {row.split!r} in {row.where} is not train, val or test: ignored.",
+            )
+        if captions:
+            _add_caption(db, found[0], row, problems)
+        _settle(db, found[0], row._replace(label=None) if captions else row, several)
+        joined += 1
     if not joined:
         (name,) = db.execute("SELECT min(name) FROM images").fetchone()
         raise InputError(f"Expected rows that name images, such as {name!r}. Found {example}.")

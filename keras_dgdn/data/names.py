@@ -1,6 +1,7 @@
 """When two names that people typed mean the same thing."""
 
 import collections
+import re
 import unicodedata
 
 SPLITS = {
@@ -10,9 +11,16 @@ SPLITS = {
     "val": "val",
     "valid": "val",
     "validation": "val",
+    "dev": "val",
+    "eval": "test",
+    "evaluation": "test",
     "test": "test",
     "testing": "test",
 }
+# A class with one of these names is that of the images in which nothing is wrong.
+NORMAL = ("good", "normal", "ok", "pass")
+# What pandas, R, databases and spreadsheets in several languages write for a missing value.
+_MISSING = re.compile(r"nan|<na>|\\n|#(n/?[abdv]|н/д|div/0!|name\?|(null|num|ref|value)!)", re.I)
 # Not NFKC, which would also make one name of x² and x2.
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
@@ -25,6 +33,16 @@ def tidy(name: str) -> str:
 def key(name: str) -> str:
     """Names that differ only in case, spacing, width or the encoding of accents share a key."""
     return tidy(name).translate(_FULL_WIDTH).casefold()
+
+
+def class_key(name: str) -> str:
+    """As `key`, and `1.0` shares that of `1`, since programs write whole numbers both ways."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0+$", r"\1\2", key(name))
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a program wrote this in place of a value."""
+    return bool(_MISSING.fullmatch(cell))
 
 
 def look_alikes(names: list[str]) -> list[list[str]]:

@@ -17,7 +17,7 @@ def look_like_photographs(data: ImageSet) -> bool:
     if channels != 3 or min(height, width) < 16:
         return False
     scale = data.preprocessing
-    x = data.train.x[sample(np.arange(len(data.train.y)), 64)] / np.float32(scale.high - scale.low)
+    x = scale.to_unit(data.train.x[sample(np.arange(len(data.train.y)), 64)])
     steps, axes = np.diff(x, axis=2), (1, 2, 3)
     coloured = np.ptp(x, axis=3).mean(axis=(1, 2)) > 0.02
     shaded = (steps == 0).mean(axis=axes) < 0.5

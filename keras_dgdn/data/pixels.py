@@ -1,8 +1,11 @@
 """Choosing a shape and a scale for a catalogue's images, and decoding them."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
@@ -21,8 +24,8 @@ def _record(
 ) -> None:
     """Put each file's facts in `columns`. An unreadable file is named and leaves the catalogue."""
     db, total = catalogue.db, catalogue.one("SELECT count(*) FROM images")
-    marks, error = ", ?" * len(columns.split(",")), None
-    update = f"UPDATE images SET (slot, {columns}) = (id{marks}) WHERE id = ?"
+    error = None
+    update = f"UPDATE images SET slot = id, {columns.replace(',', ' = ?,')} = ? WHERE id = ?"
     for entry in track(entries, description, total):
         if entry.error:
             error = entry.error
@@ -35,26 +38,35 @@ def _record(
 
 
 def typical_shape(catalogue: Catalogue) -> Shape:
-    """The files' median height and width, and the most channels that any has."""
+    """The files' median height and width, and their usual channels; 3 if any is in colour."""
     middle = (catalogue.one("SELECT count(*) FROM images") - 1) // 2
     height, width = (
         catalogue.one(f"SELECT {column} FROM images ORDER BY 1 LIMIT 1 OFFSET ?", middle)
         for column in ("height", "width")
     )
-    return height, width, catalogue.one("SELECT max(channels) FROM images")
+    query = "SELECT channels FROM images GROUP BY 1 ORDER BY count(*) DESC, 1 DESC"
+    channels = [count for (count,) in catalogue.db.execute(query)]
+    return height, width, 3 if channels[0] == 1 and 3 in channels else channels[0]
 
 
-def _read_arrays(catalogue: Catalogue, like: Preprocessing | None) -> tuple[Any, Preprocessing]:
+def _read_arrays(
+    catalogue: Catalogue, like: Preprocessing | None, reader: int
+) -> tuple[Any, Preprocessing]:
     assert catalogue.archive
-    x, fitted = catalogue.archive.stacked()
-    if like:
-        x, fitted = like.check(x), like
+    x, fitted = catalogue.archive.stacked(like, reader)
     catalogue.db.executemany(
-        "UPDATE images SET (height, width, channels, full_scale, digest) = (?, ?, ?, ?, ?) "
+        "UPDATE images SET height = ?, width = ?, channels = ?, full_scale = ?, digest = ? "
         "WHERE id = ?",
         ((*x.shape[1:], fitted.full_scale, cache.digest(a), i) for i, a in enumerate(x, start=1)),
     )
     return x, fitted
+
+
+def _group_by_patient(catalogue: Catalogue) -> None:
+    """A table's own groups come first, and `--group-column ""` turns these off too."""
+    query = "UPDATE images SET grp = patient WHERE grp IS NULL AND patient NOT NULL"
+    if catalogue.wants_groups and (count := catalogue.db.execute(query).rowcount):
+        catalogue.notes.add("groups", f"{count:,} DICOM files have their patient as their group.")
 
 
 def read_pixels(
@@ -72,18 +84,24 @@ def read_pixels(
     if catalogue.archive or like:
         resizing.require_none("an .npz file" if catalogue.archive else "an earlier model")
     if catalogue.archive:
-        x, fitted = _read_arrays(catalogue, like)
+        x, fitted = _read_arrays(catalogue, like, resizing.reader)
         approve(fitted.image_shape)
         return x, fitted
-    store, header = cache.Cache(catalogue), "height, width, channels, full_scale, frames"
-    _record(catalogue, store.headers(), header, "Looking at the files", track)
+    store, header = cache.Cache(catalogue), "height, width, channels, full_scale, frames, patient"
+    version = like.reader if like else resizing.reader
+    _record(catalogue, store.headers(version), header, "Looking at the files", track)
+    _group_by_patient(catalogue)
     depth = catalogue.one("SELECT full_scale FROM images GROUP BY 1 ORDER BY count(*) DESC, 1")
     typical = typical_shape(catalogue)
     usual = catalogue.one("SELECT avg(height = ? AND width = ?) > 0.5 FROM images", *typical[:2])
     shape = resizing.shape(typical, usual)
-    reader = like or Preprocessing(shape, 0.0, float(depth or 1), depth and float(depth))
+    reader = like or Preprocessing(
+        shape, 0.0, float(depth or 1), depth and float(depth), (), version
+    )
     approve(reader.image_shape)
-    _record(catalogue, store.decode(reader), "digest, low, high", "Reading the images", track)
+    _record(
+        catalogue, store.decode(reader), "digest, low, high, ranges", "Reading the images", track
+    )
     return store, reader
 
 
@@ -94,5 +112,12 @@ def fit_range(catalogue: Catalogue, reader: Preprocessing) -> Preprocessing:
     if low is None:  # Arrays, whose range is fitted already.
         return reader
     if reader.full_scale == 255 or (reader.full_scale is None and 0 <= low <= high <= 1):
-        return Preprocessing.spanning(reader.image_shape, high, reader.full_scale or 1.0)
-    return dataclasses.replace(reader, low=low, high=high if high > low else low + 1)
+        fitted = Preprocessing.spanning(reader.image_shape, high, reader.full_scale or 1.0)
+        fitted = dataclasses.replace(fitted, reader=reader.reader)
+    else:
+        fitted = dataclasses.replace(reader, low=low, high=high if high > low else low + 1)
+    lows = highs = np.full(reader.image_shape[2], np.nan)
+    query = "SELECT ranges FROM images WHERE split = 'train' AND ranges NOT NULL"
+    for own in (json.loads(text) for (text,) in catalogue.db.execute(query)):
+        lows, highs = np.fmin(lows, own[0]), np.fmax(highs, own[1])
+    return fitted.with_ranges(lows, highs)

@@ -12,7 +12,7 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from dgdn_runtime.terminal import printable
-from keras_dgdn.data import pixels, splitting, survey
+from keras_dgdn.data import near_copies, pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
 from keras_dgdn.data.shapes import Resizing
@@ -26,7 +26,15 @@ def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -
     captions = None
     if catalogue.has_captions:
         captions = np.fromiter(map(catalogue.captions_of, ids), object, len(ids))
-    return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids), captions)
+    tags = catalogue.tags_of(ids) if catalogue.multi_label else None
+    return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids), captions, tags)
+
+
+def _near_copies(catalogue: Catalogue, store: Any, scale: Preprocessing) -> list[Any]:
+    """The ids of pairs of images that are one picture, though their pixels differ."""
+    query = "SELECT min(id), slot FROM images GROUP BY digest"
+    ids, slots = np.fromiter(catalogue.db.execute(query), ("int32", 2)).T
+    return [ids[list(p)] for p in near_copies.pairs(Images(store, slots, scale.image_shape), scale)]
 
 
 def prepare(
@@ -47,7 +55,11 @@ def prepare(
     """
     resizing = resizing or Resizing()
     store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
-    splitting.form_units(catalogue)
+    # Until the split is made, the range of all that may be trained on serves for comparing.
+    early = like or pixels.fit_range(catalogue, reader)
+    splitting.form_units(
+        catalogue, _near_copies(catalogue, store, early) if early.reader > 1 else ()
+    )
     (hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed))()
     survey.find_problems(catalogue)
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
@@ -59,6 +71,8 @@ def prepare(
     if unlabeled_validation and len(held[0].y):
         val = held[0]
     fitted = like or pixels.fit_range(catalogue, reader)
+    if not catalogue.archive:
+        store.scale = fitted
     resized = not (like or catalogue.archive)
     shrunk = resized and resizing.loses_detail(pixels.typical_shape(catalogue))
     return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
@@ -78,6 +92,9 @@ def read_images(
     label_column: str | None = None,
     caption_column: str | None = None,
     group_column: str | None = None,
+    multi_label: bool = False,
+    exclude: Any = None,
+    encoding: str | None = None,
 ) -> ImageSet:
     """Read images as `dgdn train` does. The result goes straight into `fit`.
 
@@ -98,10 +115,14 @@ def read_images(
         label_column: Likewise, of its labels.
         caption_column: Likewise, of its captions.
         group_column: Likewise, of groups that must stay on one side of the split.
+        multi_label: Whether an image may have several labels. A split's `labels` is then a matrix.
+        exclude: A pattern such as "*.png", or a list of them, for files to leave out.
+        encoding: The code page of a table that is not Unicode, such as "cp1251".
     """
-    columns = Columns(file_column, label_column, group_column, caption_column)
+    headers = file_column, label_column, group_column, caption_column
+    columns = Columns(*headers, encoding, multi_label)
     table, texts = (None if path is None else Path(path) for path in (labels, captions))
-    catalogue = Catalogue(Path(images), table, columns, texts)
+    catalogue = Catalogue(Path(images), table, columns, texts, exclude)
     scale = None if like is None else like.pixel_scale.get()
     resizing = Resizing(size, backbone=backbone is not None)
     data = prepare(catalogue, resizing, like=scale, validation=validation, seed=seed)

@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 from dgdn_runtime import InputError
+from dgdn_runtime.decoding import READER
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.checks import check_whole
 
@@ -25,12 +26,14 @@ class Resizing:
         minutes: The time that training may take, if it is limited.
         backbone: Whether the images are for a backbone.
         windows: Whether those are fitted to the backbone's windows, and not to their median shape.
+        reader: The version of the rules for reading. The first also finds only exact copies.
     """
 
     size: int | None = None
     minutes: float | None = None
     backbone: bool = False
     windows: bool = True
+    reader: int = READER
 
     def __post_init__(self) -> None:
         if self.size is not None:

@@ -3,8 +3,8 @@
 import collections
 import hashlib
 import itertools
-import json
-from collections.abc import Container
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,21 +21,28 @@ NO_ESTIMATE = (
 )
 
 
-def form_units(catalogue: Catalogue) -> None:
-    """Give one `unit` to all images that a group or a copy of a picture links."""
+def _components(catalogue: Catalogue, columns: Sequence[str], others: Iterable[Any] = ()) -> Any:
+    """A number for each id, which those share that a column's value or an `other` pair links."""
     from scipy.sparse import coo_array, csgraph
 
-    db = catalogue.db
     size = catalogue.one("SELECT max(id) FROM images") + 1
-    # Each image is linked to the first of its group, and to the first copy of its picture.
-    query = "SELECT id, min(id) OVER (PARTITION BY {0}) FROM images WHERE {0} NOT NULL"
-    pairs = itertools.chain(*(db.execute(query.format(link)) for link in ("grp", "digest")))
+    query = """SELECT id, first FROM images JOIN (SELECT {0} AS link, min(id) AS first FROM images
+        WHERE {0} NOT NULL GROUP BY 1 HAVING count(*) > 1) ON {0} = link"""
+    pairs = itertools.chain(others, *(catalogue.db.execute(query.format(c)) for c in columns))
     ends = np.fromiter(pairs, ("int64", 2)).T
     graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(size, size))
-    components = csgraph.connected_components(graph, directed=False)[1]
+    return csgraph.connected_components(graph, directed=False)[1]
+
+
+def form_units(catalogue: Catalogue, near_copies: Iterable[tuple[int, int]] = ()) -> None:
+    """Give one `picture` to an image's copies, and one `unit` to all that those or groups link."""
+    db, pictures = catalogue.db, _components(catalogue, ["digest"], near_copies)
+    db.create_function("component", 1, lambda image: int(components[image]))
+    components = pictures
+    db.execute("UPDATE images SET picture = component(id)")
+    components = _components(catalogue, ["grp", "picture"])
     # A unit is called by its first name, which does not change when other images are added.
     db.execute("CREATE TEMP TABLE units (component INTEGER PRIMARY KEY, first_name)")
-    db.create_function("component", 1, lambda image: int(components[image]))
     db.execute("INSERT INTO units SELECT component(id), min(name) FROM images GROUP BY 1")
     db.execute(
         "UPDATE images SET unit = (SELECT first_name FROM units WHERE component = component(id))"
@@ -62,7 +69,8 @@ def hold_out(
     """Move about `share` of each class's labels to the validation split, unless there is one.
 
     Units move whole, their unlabeled images too, and each class keeps a label to train on.
-    Images named in `trained_on` stay. With `alone`, the unlabeled images count as a class.
+    Images named in `trained_on` stay, as do those that a model chose. With
+    `alone`, the unlabeled images count as a class.
     """
     db = catalogue.db
     counted = "" if alone else " AND class >= 0"
@@ -77,21 +85,18 @@ def hold_out(
         return
     # An order by hash leaves most images on their side when labels are added.
     db.create_function("lot", 1, lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest())
-    rows = db.execute(f"SELECT unit, class, name {labeled} ORDER BY lot(unit)")
+    rows = db.execute(f"SELECT unit, class, name, fair {labeled} ORDER BY lot(unit)")
     held: collections.Counter[int] = collections.Counter()
     chosen = []
     for unit, members in itertools.groupby(rows, lambda row: row[0]):
         counts, seen = collections.Counter[int](), False
-        for _, number, name in members:
+        for _, number, name, fair in members:
             counts[number] += 1
-            seen |= name in trained_on
+            seen |= name in trained_on or not fair
         # The change in the squared distance from each class's wanted count.
         change = sum(n * (n + 2 * (held[c] - share * totals[c])) for c, n in counts.items())
         if change <= 0 and not seen and all(held[c] + n < totals[c] for c, n in counts.items()):
             held += counts
             chosen.append(unit)
-    db.execute(
-        "UPDATE images SET split = 'val' "
-        "WHERE split = 'train' AND unit IN (SELECT value FROM json_each(?))",
-        (json.dumps(chosen),),
-    )
+    db.create_function("chosen", 1, set(chosen).__contains__)
+    db.execute("UPDATE images SET split = 'val' WHERE split = 'train' AND chosen(unit)")

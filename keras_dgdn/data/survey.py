@@ -10,22 +10,23 @@ _LEAKS = "leaks between splits"
 
 
 def _find_copies(catalogue: Catalogue) -> None:
-    """Report each image whose pixels equal those of an image earlier by name."""
+    """Report each image that is a copy of an image earlier by name."""
     rows = catalogue.db.execute(
-        """SELECT digest, name, split, class FROM images WHERE digest IN
-        (SELECT digest FROM images GROUP BY 1 HAVING count(*) > 1) ORDER BY digest, name"""
+        """SELECT picture, name, split, class, digest FROM images WHERE picture IN
+        (SELECT picture FROM images GROUP BY 1 HAVING count(*) > 1) ORDER BY picture, name"""
     )
     first: Any = (None,)
     for row in rows:
         if row[0] != first[0]:
             first, labeled = row, row
             continue
-        _, name, split, number = row
+        (_, name, split, number, _), equal = row, row[4] == first[4]
         if split != first[2] and "unused" not in (split, first[2]):
-            message = f"Leakage: {first[1]} in {first[2]} and {name} in {split} are one picture."
-            catalogue.problems.add(_LEAKS, message)
+            message = f"Leakage: {first[1]} in {first[2]} and {name} in {split} are one picture"
+            catalogue.problems.add(_LEAKS, f"{message}{'' if equal else ', as it seems'}.")
         else:
-            catalogue.problems.add("duplicates", f"Duplicate: {name} is the same as {first[1]}.")
+            verb = "is the same as" if equal else "seems to be a copy of"
+            catalogue.problems.add("duplicates", f"Duplicate: {name} {verb} {first[1]}.")
         if labeled[3] < 0:
             labeled = row
         elif number not in (-1, labeled[3]):
@@ -56,7 +57,7 @@ def find_problems(catalogue: Catalogue) -> None:
         )
 
 
-def summarize(catalogue: Catalogue) -> dict[str, Any]:
+def summarize(catalogue: Catalogue, examples: int) -> dict[str, Any]:
     """The result of `dgdn check`. `files` is `images` + `unreadable` + `ignored`."""
     db, found = catalogue.db, catalogue.problems.counts
     classes = dict(db.execute("SELECT class, count(*) FROM images GROUP BY class"))
@@ -78,7 +79,7 @@ def summarize(catalogue: Catalogue) -> dict[str, Any]:
         "ignored": catalogue.ignored,
         "labeled": images - unlabeled,
         "unlabeled": unlabeled,
-        "classes": {name: classes.get(i, 0) for i, name in enumerate(catalogue.class_names)},
+        "classes": catalogue.class_counts(),
         "captions": catalogue.one("SELECT count(*) FROM captions JOIN images ON image = id"),
         "splits": {split: {"labeled": a, "unlabeled": b} for split, a, b in splits},
         "sizes": sizes,
@@ -86,6 +87,6 @@ def summarize(catalogue: Catalogue) -> dict[str, Any]:
         "rows_without_image": found["rows with no image"],
         "duplicates": found["duplicates"],
         "leaks": found[_LEAKS],
-        "notes": catalogue.notes.lines(),
-        "problems": catalogue.problems.lines(),
+        "notes": catalogue.notes.lines(examples),
+        "problems": catalogue.problems.lines(examples),
     }

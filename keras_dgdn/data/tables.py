@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dgdn_runtime import InputError
-from keras_dgdn.data import grids, names
+from keras_dgdn.data import grids, guessing, names
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.spreadsheet import unescape
 
 # Each role's usual headers, the likeliest first. "choice" is Label Studio's.
 _HEADERS = {
     "file": ("file", "filename", "file_name", "image", "image_name", "path", "image_id", "id"),
-    "label": ("label", "class", "category", "choice"),
+    "label": ("label", "class", "category", "choice", "labels", "classes", "categories", "tags"),
     "caption": ("caption", "captions", "text", "comment", "sentence", "sentences", "description"),
     "group": ("group", "patient", "patient_id", "plate", "batch"),
     "split": ("split",),
@@ -25,12 +25,14 @@ NUMBERED_CAPTION = re.compile(r"\s*caption[ _-]?\d+\s*", re.I)
 
 
 class Columns(NamedTuple):
-    """Headers that the user named. An empty `group` turns groups off."""
+    """How the user says that a table is to be read. An empty `group` turns groups off."""
 
     file: str | None = None
     label: str | None = None
     group: str | None = None
     caption: str | None = None
+    encoding: str | None = None
+    multi_label: bool = False
 
 
 class Row(NamedTuple):
@@ -41,6 +43,27 @@ class Row(NamedTuple):
     label: str | None
     group: str
     split: str
+    fair: bool = True  # False if a model chose the image for labelling.
+
+
+class Table(NamedTuple):
+    """A header and the rows below it.
+
+    Attributes:
+        start: The number of the header's row. It is 0 where the file has none, and one is made up.
+        roles: For each role, the columns that could have it, the likeliest first.
+        classes: Where no column has the labels, the columns that may each be a class.
+    """
+
+    header: list[str]
+    rows: grids.Grid
+    delimiter: str
+    start: int
+    roles: dict[str, list[int]]
+    classes: Sequence[int] = ()
+
+
+_Top = list[tuple[int, list[str]]]  # The first rows of a file that are not blank.
 
 
 class NoHeaderError(InputError):
@@ -76,35 +99,103 @@ def _candidates(cells: Sequence[str], columns: Columns, target: str) -> dict[str
     return found
 
 
-def find_header(path: Path, columns: Columns, target: str) -> tuple[list[str], grids.Grid, str]:
-    """The header's cells, the rows below it, and their delimiter. `target` is a role."""
-    tables, seen = [], [[""]]
-    for grid, delimiter in grids.readings(path, trim=target == "label"):
-        filled = (cells for _, cells in grid if any(cell.strip() for cell in cells))
-        for i, cells in enumerate(itertools.islice(filled, TITLE_ROWS)):
-            found = _candidates(cells, columns, target)
-            if found["file"] and found[target]:
-                tables.append((cells, grid, delimiter))
-                break
-            seen += [cells] * bool(i == 0 or found["file"] or found[target])
-    if not tables:
-        file, label = (getattr(columns, r) or "/".join(_HEADERS[r]) for r in ("file", target))
-        raise NoHeaderError(
-            f"Expected a header row with a file column ({file}) and a {target} column ({label}) "
-            f"in {path}. Found: {[cell[:40] for cell in max(seen, key=len)[:20]]}. Add a header, "
-            f"or name the columns with --file-column and --{target}-column."
-        )
-    if len(tables) > 1:
-        raise InputError(f"Expected one table of {target}s in {path}. Found {len(tables)} sheets.")
-    return tables[0]
+def no_header(path: Path, columns: Columns, target: str, found: list[str]) -> NoHeaderError:
+    """The error for a table whose likeliest header is `found`."""
+    file, label = (getattr(columns, r) or "/".join(_HEADERS[r][:4]) for r in ("file", target))
+    return NoHeaderError(
+        f"Expected a header row with a file column ({file}) and a {target} column ({label}) "
+        f"in {path}. Found: {[cell[:40] for cell in found[:20]]}. Add a header, "
+        f"or name the columns with --file-column and --{target}-column."
+    )
 
 
-def choose(
-    path: Path, header: list[str], columns: Columns, target: str, notes: Findings
-) -> dict[str, int]:
+def _roles(
+    cells: list[str], below: guessing.Rows, columns: Columns, target: str
+) -> dict[str, list[int]]:
+    """An `id` that is a row's number gives way to the one column that holds files' names."""
+    found = _candidates(cells, columns, target)
+    only_ids = all(_header_key(cells[i]).endswith("id") for i in found["file"])
+    if below and only_ids and not columns.file and not any(map(guessing.names_a_file, cells)):
+        holding = [i for i in guessing.file_columns(below) if i < len(cells)]
+        if len(holding) == 1 and holding != found[target][:1]:
+            found["file"] = holding
+    return found
+
+
+def _by_content(top: _Top, columns: Columns, target: str) -> Iterator[tuple[int, Table]]:
+    """A table whose header names no label column, with the place of its first row in `top`."""
+    rows = [cells for _, cells in top]
+    for i, (number, cells) in enumerate(top[:TITLE_ROWS]):
+        if any(map(guessing.names_a_file, cells)):
+            break
+        roles = _roles(cells, rows[i + 1 :], columns, target)
+        taken = {*itertools.chain(*roles.values())}
+        rest = [n for n, cell in enumerate(cells) if n not in taken and cell.strip()]
+        rest = [n for n in rest if _header_key(cells[n]) not in (*_HEADERS["file"], "index", "#")]
+        if roles["file"] and len(rest) > 1 and target == "label" and not columns.label:
+            yield i + 1, Table(cells, iter(()), "", number, roles, rest)
+        elif len(cells) == 2 and len(rest) == 1 and not getattr(columns, target):
+            plain = _header_key(cells[rest[0]]) not in _HEADERS["caption"]
+            if plain and roles["file"] and guessing.file_columns(rows[i + 1 :]) == roles["file"]:
+                yield i + 1, Table(cells, iter(()), "", number, roles | {target: rest})
+    first = next((i for i, row in enumerate(rows) if any(map(guessing.names_a_file, row))), 0)
+    if any(sum(bool(cell.strip()) for cell in row) > 1 for row in rows[:first][-1:]):
+        return  # That row is a header, and has been found wanting.
+    holding = guessing.file_columns(rows[first:])
+    width = max((n + 1 for row in rows[first:] for n, c in enumerate(row) if c.strip()), default=0)
+    if width == 2 and len(holding) == 1 and not (columns.file or getattr(columns, target)):
+        header = ["file", target][:: -1 if holding[0] else 1]
+        yield first, Table(header, iter(()), "", 0, _candidates(header, columns, target))
+
+
+def _by_name(top: _Top, columns: Columns, target: str) -> Iterator[tuple[int, Table]]:
+    rows = [cells for _, cells in top]
+    for i, (number, cells) in enumerate(top[:TITLE_ROWS]):
+        named = _candidates(cells, columns, target)[target]
+        if named and (roles := _roles(cells, rows[i + 1 :], columns, target))["file"]:
+            yield i + 1, Table(cells, iter(()), "", number, roles)
+
+
+def find_header(path: Path, columns: Columns, target: str, notes: Findings) -> Table:
+    """The table in a file. `target` is a role. Headers count first, and then what cells hold."""
+    readings = []
+    for grid, delimiter in grids.readings(path, target == "label", columns.encoding, notes):
+        filled = (row for row in grid if any(cell.strip() for cell in row[1]))
+        readings.append((list(itertools.islice(filled, 2 * TITLE_ROWS)), grid, delimiter))
+    # Spaces part the columns only where no separator does, and never those of captions.
+    spaced = [each for each in readings if each[2] == " " and target == "label"]
+    for some in ([each for each in readings if each[2] != " "], spaced):
+        for search in (_by_name, _by_content) if target == "label" else (_by_name,):
+            tables = [
+                table._replace(rows=itertools.chain(top[first:], grid), delimiter=delimiter)
+                for top, grid, delimiter in some
+                for first, table in itertools.islice(search(top, columns, target), 1)
+            ]
+            if len(tables) > 1 and not tables[0].delimiter:
+                raise InputError(
+                    f"Expected one table of {target}s in {path}. Found {len(tables)} sheets."
+                )
+            # Nobody has said that a folder's metadata holds labels, so its header must.
+            if not tables or (
+                search is _by_content and path.name.lower() in METADATA and not tables[0].classes
+            ):
+                continue
+            table = max(tables, key=lambda each: len(each.header))
+            if search is _by_content and not table.classes:
+                place = table.roles[target][0] + 1
+                notes.add(
+                    "columns",
+                    f"No header of {path} is a usual one for labels, so column {place} gives them.",
+                )
+            return table
+    seen = [top[0][1] for top, _, delimiter in readings if top and delimiter != " "]
+    raise no_header(path, columns, target, max(seen, key=len, default=[""]))
+
+
+def choose(path: Path, table: Table, columns: Columns, notes: Findings) -> dict[str, int]:
     """Each role's column, where it has one."""
-    chosen = {}
-    for role, found in _candidates(header, columns, target).items():
+    chosen, header = {}, table.header
+    for role, found in table.roles.items():
         if not found and getattr(columns, role, None):
             raise InputError(f"Expected a column {columns.group!r} in {path}. Found: {header}.")
         if not found:
@@ -123,25 +214,3 @@ def choose(
                 f"The {role} column of {path} is {name!r}. --{role}-column names another.",
             )
     return chosen
-
-
-def read_rows(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
-    """The rows of labels below the header, but for blank ones and repeats of the header."""
-    header, grid, _ = find_header(path, columns, "label")
-    chosen = choose(path, header, columns, "label", notes)
-    for number, cells in grid:
-        where = f"{path}, row {number}"
-        if cells == header or not any(cell.strip() for cell in cells):
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]) and path.suffix.lower() != ".xlsx":
-            raise too_many_cells(where, len(header), len(cells))
-        cells += [""] * (len(header) - len(cells))
-        file, label, group, split = (
-            unescape(cells[chosen[role]].strip()) if role in chosen else ""
-            for role in ("file", "label", "group", "split")
-        )
-        if re.search(r"[\r\n]", label):
-            raise InputError(f"Expected names on one line in {where}. Is a quote left open?")
-        if re.fullmatch(r'\{"choices":.*\}|\[\s*["\'\d].*,.*\]', label):
-            raise InputError(f"Expected one label for {file!r} in {where}. Found: {label}.")
-        yield Row(where, file, label, group, split)

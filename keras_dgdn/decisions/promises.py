@@ -6,7 +6,10 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from dgdn_runtime import InputError
+from keras_dgdn.data.images import class_counts
 from keras_dgdn.data.names import key
 
 # Products such as 0.1 × 30 must count as the whole numbers that they stand for.
@@ -98,8 +101,9 @@ class Promises:
             found[number] = share
         return found
 
-    def require_labels(self, names: Sequence[str], counts: Sequence[int], total: int) -> None:
-        """Refuse what `total` held-out labels, with these counts by class, are too few for."""
+    def require_labels(self, names: Sequence[str], y: np.ndarray) -> None:
+        """Refuse what these held-out labels are too few for."""
+        counts, total = class_counts(y, len(names)).tolist(), len(y)
         for number, share in self.numbered(names).items():
             if (count := counts[number]) < (needed := least_images(1 - share)):
                 most = math.floor(100 * count / (count + 1)) / 100

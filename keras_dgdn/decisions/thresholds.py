@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dgdn_runtime import InputError
-from dgdn_runtime.rule import Catch, Rule
+from dgdn_runtime.rule import Catch, Rule, Tagging
 from keras_dgdn.decisions.held_out import HeldOut
 from keras_dgdn.decisions.promises import SLACK, Promises
 
@@ -47,29 +47,33 @@ def sure_from(confidence: np.ndarray, right: np.ndarray, max_error: float) -> fl
     return float(ordered[allowed].min()) if allowed.any() else NEVER
 
 
-def _catches(held: HeldOut, wanted: dict[int, float], names: Sequence[str]) -> tuple[Catch, ...]:
-    """An image that an earlier class takes counts as missed for a later one."""
+def _catches(
+    rule: Rule, held: HeldOut, wanted: dict[int, float], names: Sequence[str]
+) -> tuple[Catch, ...]:
+    """Where an image has one class, one that an earlier class takes is missed for a later one."""
     found, taken = [], np.zeros(len(held.y), bool)
     for number, share in wanted.items():
         column = held.probabilities[:, number]
-        threshold = reached_by(np.where(taken, -1, column)[held.y == number], share)
+        threshold = reached_by(np.where(taken, -1, column)[rule.column(held.y, number) == 1], share)
         if threshold < 0:
             raise InputError(
                 f"The model cannot find {share:g} of {names[number]!r}, since the classes that "
                 "--recall names before it take too many of its images. Ask for less."
             )
         found.append(Catch(number, threshold, share))
-        taken |= column >= threshold
+        taken |= (column >= threshold) & (not isinstance(rule, Tagging))
     return tuple(found)
 
 
 def keeping(promises: Promises, rule: Rule, held: HeldOut, names: Sequence[str]) -> Rule:
     """`rule`, with new thresholds for these promises about classes. Its other promises stay."""
-    promises.require_labels(names, np.bincount(held.y, minlength=len(names)).tolist(), len(held.y))
+    promises.require_labels(names, held.y)
     if promises.recall:
-        rule = dataclasses.replace(rule, catches=_catches(held, promises.numbered(names), names))
+        rule = dataclasses.replace(
+            rule, catches=_catches(rule, held, promises.numbered(names), names)
+        )
     if max_error := promises.max_error or rule.max_error:
-        right = rule.choose(held.probabilities) == held.y
+        right = rule.right(rule.choose(held.probabilities), held.y)
         least = sure_from(rule.confidence(held.probabilities), right, max_error)
         rule = dataclasses.replace(rule, max_error=max_error, sure_from=least)
     return rule

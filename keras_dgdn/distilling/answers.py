@@ -74,9 +74,9 @@ def find_habits(
     """Try flips and marks on a few of the images, for which the teacher gave these verdicts."""
     rows, scale = sample(np.arange(len(images)), _PROBES), teacher.metadata.preprocessing
     some, before = images[rows], verdicts[rows]
-    unit = ((some - np.float32(scale.low)) / (scale.high - scale.low)).astype("float32")
+    unit = scale.to_unit(some)
     marked = Views((False, False), 0).mark(ops.convert_to_tensor(unit), 1, (1, 1))[0]
-    marked = scale.low + ops.convert_to_numpy(marked) * (scale.high - scale.low)
+    marked = scale.to_raw(ops.convert_to_numpy(marked))
     copies = track([some[:, ::-1], some[:, :, ::-1], marked], "Trying changed images", 3)
     *flipped, after = (ask(teacher, each, (1, 1)).verdicts for each in copies)
     upside_down, mirrored = (bool(np.mean(each != before) <= _HARMLESS) for each in flipped)

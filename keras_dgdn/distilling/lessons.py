@@ -10,7 +10,6 @@ from keras import ops
 from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.distilling.answers import Answers
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import heat as class_heat
 from keras_dgdn.training.terms import Term
 
 # The share of a batch that gets a mark, where marks mean something to the teacher.
@@ -84,6 +83,11 @@ class Classes(Lesson):
         ends = rows[:, : self.student().head.classes].cumsum(axis=1)
         return (ends < np.random.default_rng(0).random((len(rows), 1)) * ends[:, -1:]).sum(axis=1)
 
+    def _answer(self, values: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Each image's cost, and whether the student gives the teacher's answer."""
+        agrees = ops.argmax(logits, axis=1) == ops.argmax(values, axis=1)
+        return -ops.sum(values * ops.log_softmax(logits), axis=1), agrees
+
     def costs(self, top: Tensor, values: Tensor, maps: Tensor, marks: Tensor) -> dict[str, Term]:
         encoder, head, maps = self.student().encoder, self.student().head, maps[..., 0]
         if self.marked_share:
@@ -96,16 +100,34 @@ class Classes(Lesson):
             )
         logits = head(encoder.distribution(top)[0])
         weights = ops.matmul(encoder.code.mean_kernel, head.linear.kernel)
-        weights = ops.matmul(class_heat.chosen_class(values), ops.transpose(weights))
+        weights = ops.matmul(head.explained(values, None), ops.transpose(weights))
         heat = ops.sum(top * weights[:, None, None], axis=3) * ops.exp(self.log_factor)
         has_heat = ops.cast(ops.max(ops.abs(maps), axis=(1, 2)) > 0, "float32")
         gaps = ops.mean(ops.square(_centred(heat - maps)), axis=(1, 2))
-        agrees = ops.argmax(logits, axis=1) == ops.argmax(values, axis=1)
+        cost, agrees = self._answer(values, logits)
         return {
-            "answer": Term(-ops.sum(values * ops.log_softmax(logits), axis=1)),
+            "answer": Term(cost),
             "heat": Term(gaps, _HEAT_WEIGHT, has_heat),
             "accuracy": Term(ops.cast(agrees, "float32"), 0.0),
         }
+
+
+class Tags(Classes):
+    """The same where several classes may apply. The heat is that of the likeliest one."""
+
+    def rows(self, answers: Answers, y: np.ndarray) -> np.ndarray:
+        # Among classes that are labeled as present, the teacher's likeliest stays the likeliest.
+        scores = np.where(y == UNLABELED, answers.scores, y * (0.999 + 0.001 * answers.scores))
+        same = scores.argmax(axis=1) == answers.verdicts
+        return _joined(scores, answers.heat / self._spread * same[:, None, None])
+
+    def labels(self, rows: np.ndarray) -> np.ndarray:
+        scores = rows[:, : self.student().head.classes]
+        return (np.random.default_rng(0).random(scores.shape) < scores).astype("int32")
+
+    def _answer(self, values: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+        agrees = ops.all(ops.equal(logits >= 0, values >= 0.5), axis=1)
+        return ops.sum(ops.softplus(logits) - values * logits, axis=1), agrees
 
 
 class Novelty(Lesson):

@@ -30,7 +30,9 @@ def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed:
     shape = scale.image_shape
     keywords: dict[str, Any] = {"architecture": architectures.general(shape), "seed": seed}
     if teacher.class_names:
-        student: Any = LabeledVAE(shape, teacher.class_names, head="softmax", **keywords)
+        student: Any = LabeledVAE(
+            shape, teacher.class_names, head="softmax", multi_label=teacher.multi_label, **keywords
+        )
     else:
         student = NormalStudent(shape, **keywords)
         student.normal_class = teacher.normal_class
@@ -43,8 +45,10 @@ def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed:
 
 def pupil(student: Any, answers: Answers, habits: Habits) -> Pupil:
     """What trains this student on a teacher's answers for the training images."""
-    if student.head:
-        lesson: Any = lessons.Classes(student, answers, habits.marked)
+    if student.targets.are_tags:
+        lesson: Any = lessons.Tags(student, answers, -1)
+    elif student.head:
+        lesson = lessons.Classes(student, answers, habits.marked)
     else:
         lesson = lessons.Novelty(student, answers)
     views = Views((habits.upside_down, habits.mirrored), noise.derive(student.seed, 5) or 0)

@@ -6,13 +6,14 @@ import keras
 import numpy as np
 from keras import ops
 
+from dgdn_runtime import InputError
 from keras_dgdn.data.images import Grouping
 from keras_dgdn.decisions.held_out import HeldOut
 from keras_dgdn.generative.patch_density import SHARPNESS
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import heat
 from keras_dgdn.models.patches import Patches
-from keras_dgdn.training import cross_validation, solver
+from keras_dgdn.training import cross_validation, solver, tag_solver
 from keras_dgdn.training.transductive import fit_transductive
 
 
@@ -48,6 +49,8 @@ class CodeClassifier:
 
     def learn_alone(self, images: Any, y: np.ndarray) -> Any:
         """Fit the classifier while the encoder stays as it is, and return the images' inputs."""
+        if self.model.targets.are_tags:
+            raise InputError("Expected a backbone for `fit_transductive` with `multi_label`.")
         model, inputs = self.model, self.model.modelled.inputs(images, keep=True)
         model.head.linear.set_weights(fit_transductive(model.encode(inputs), y, model.head.classes))
         return inputs
@@ -94,9 +97,13 @@ class PatchClassifier(CodeClassifier):
     def learn(self, inputs: Any, y: Any, weights: Any, grouping: Grouping | None) -> None:
         model, first = self.model, sum(self.model.backbone.widths)
         spreading = bool(model.recipe.neighbours)
-        kernel, bias, self.held_out = cross_validation.solve(
-            inputs, self.patches.widths, y, weights, model.head.classes, spreading, grouping
-        )
+        if model.targets.are_tags:
+            solved = tag_solver.solve(inputs, self.patches.widths, y, grouping)
+        else:
+            solved = cross_validation.solve(
+                inputs, self.patches.widths, y, weights, model.head.classes, spreading, grouping
+            )
+        kernel, bias, self.held_out = solved
         # A summary has no places. Its evidence is given to the patches that would predict it.
         some = inputs[:: max(1, len(inputs) // 2000)]
         region = some[:, -1 - model.backbone.channels : -1]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from dgdn_runtime import InputError
-from dgdn_runtime.rule import Rule
+from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.decisions import thresholds
 from keras_dgdn.decisions.held_out import HeldOut
 from keras_dgdn.decisions.promises import Promises
@@ -23,23 +23,24 @@ class Decider:
     """A `.keras` file holds this among its assets.
 
     Attributes:
-        rule: The thresholds. It is None before `fit`, and in a model of format version 2 or older.
+        rule: The thresholds. It may be None before `fit`, and is so in
+            a model of format version 2 or older.
         held_out: A classifier's answers for labeled images that it had not learned from.
     """
 
-    def __init__(self, novelty: NoveltyScale) -> None:
-        self.novelty = novelty
-        self.rule: Rule | None = None
+    def __init__(self, novelty: NoveltyScale, multi_label: bool) -> None:
+        self.novelty, self._kind = novelty, Tagging if multi_label else Rule
+        self.rule: Rule | None = Tagging() if multi_label else None
         self.held_out: HeldOut | None = None
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
-        self.rule, self.held_out = Rule(), None
+        self.rule, self.held_out = self._kind(), None
 
     def keep(self, held_out: HeldOut | None) -> None:
         """Take new answers, and drop the thresholds that came from the old ones."""
         self.held_out = held_out and held_out.thinned()
-        self.rule = Rule(false_alarms=(self.rule or Rule()).false_alarms)
+        self.rule = self._kind(false_alarms=(self.rule or Rule()).false_alarms)
 
     def copy_from(self, other: "Decider") -> None:
         """Take all that another model's has."""

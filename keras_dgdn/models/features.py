@@ -110,8 +110,7 @@ class Features(Modelled):
     def as_inputs(self, batch: Tensor) -> Tensor:
         if self._are_inputs(batch):
             return batch
-        scale = self.pixel_scale
-        return self.backbone.features(self.as_batch(batch), scale.low, scale.high)
+        return self.backbone.features(self.as_batch(batch), *self.pixel_scale.bounds())
 
     def to_unit(self, batch: Tensor) -> Tensor:
         return self.feature_scale.to_unit(self._map(batch))

@@ -73,7 +73,7 @@ class Painter:
         count = min(_SAMPLES, self._at_most(_SAMPLE_VALUES, 64))
         scale, random = self.modelled.pixel_scale.get(), np.random.default_rng(0)
         samples = self.sample(np.full(count, UNLABELED), random)
-        samples = (samples - scale.low) / (scale.high - scale.low)
+        samples = scale.to_unit(samples)
 
         def decode(pixels: Tensor) -> Tensor:
             posterior = self.encoder.expect(pixels)
@@ -102,16 +102,16 @@ class Painter:
         """The images, with the pixels inferred where `missing` is true."""
         images, scale = as_images(x, self.modelled.shape), self.modelled.pixel_scale.get()
         mask = inpainting.check_missing(missing, np.shape(x)).reshape(images.shape)
-        filled = scale.check(np.where(mask, scale.low, images))
+        filled = scale.check(np.where(mask, scale.bounds[0], images))
         filled = filled.astype(np.result_type(images, "float32"))
         size, guess = self._at_most(2**19, 1), self._guesser()
 
         def unit(rows: slice) -> np.ndarray:
-            return ((filled[rows] - scale.low) / (scale.high - scale.low)).astype("float32")
+            return scale.to_unit(filled[rows])
 
         if not (blend := self.filler.blend.numpy()).any():
             blend = self.filler.best_blend(unit(first := slice(size)), mask[first], guess)
         for rows in (slice(i, i + size) for i in range(0, len(filled), size)):
             found = self.filler.fill(unit(rows), mask[rows], guess, blend)
-            np.copyto(filled[rows], scale.low + found * (scale.high - scale.low), where=mask[rows])
+            np.copyto(filled[rows], scale.to_raw(found), where=mask[rows])
         return filled.reshape(np.shape(x))

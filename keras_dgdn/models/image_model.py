@@ -54,7 +54,7 @@ class ImageModel(keras.Model):
         self.image_shape = check_shape(image_shape)
         # From Python's generator, so that `keras.utils.set_random_seed` fixes it too.
         self.seed = random.randrange(2**30) if seed is None else check_whole(seed, "seed", 0)
-        self.pixel_scale = PixelScale(self.image_shape, name="pixel_scale")
+        self.pixel_scale = PixelScale(self.image_shape, self._forget_traces, name="pixel_scale")
         self.modelled = Modelled(self.pixel_scale)
         self.targets: Any = targets or Targets()
 
@@ -75,6 +75,9 @@ class ImageModel(keras.Model):
     @property
     def _feeder(self) -> Feeder:
         return Feeder(self.modelled, self.targets, self.recipe)
+
+    def _forget_traces(self) -> None:
+        self.train_function = self.test_function = self.predict_function = None
 
     def _seed(self, part: int) -> Any:
         return noise.derive(self.seed, part)

@@ -106,7 +106,7 @@ class ImageVAE(ImageModel):
         classes = getattr(self.head, "classes", 1)
         self.mixture = CodeMixture(self.decoder.code_size, classes, name="mixture")
         self.novelty_scale = NoveltyScale(name="novelty_scale")
-        self.decider = Decider(self.novelty_scale)
+        self.decider = Decider(self.novelty_scale, self.targets.are_tags)
         self.filler: Any = Filler(shape, name="filler") if self.modelled.has_pixels else None
         parts = self.encoder, self.decoder, self.mixture
         self.seen = summary.for_modelled(self.modelled, *parts, self.novelty_scale)
@@ -140,7 +140,8 @@ class ImageVAE(ImageModel):
 
     def copy_from(self, other: "ImageVAE", *parts: str) -> None:
         """Take another model's scales, and its weights for these parts."""
-        for part in ("pixel_scale", "feature_scale", "density", *parts):
+        self.pixel_scale.copy_from(other.pixel_scale)
+        for part in ("feature_scale", "density", *parts):
             if layer := getattr(other, part, None):
                 getattr(self, part).set_weights(layer.get_weights())
 

@@ -4,14 +4,22 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 from scipy import special
 
+from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.layers import BayesianSVM
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models import heat
+from keras_dgdn.training.calibration import fit_temperature
+from keras_dgdn.training.consistency import Consistency
+from keras_dgdn.training.terms import cross_entropy
 
 
 class LabelHead(keras.layers.Layer):
     """Decision values from the code, in float32: a Bayesian SVM's, or a softmax's logits."""
+
+    consistency = Consistency
 
     def __init__(
         self, kind: str, code_size: int, classes: int, gamma: float, seed: int, **kwargs: Any
@@ -36,14 +44,43 @@ class LabelHead(keras.layers.Layer):
         """Decision values on the scale whose softmax gives the classes' probabilities."""
         return self.linear.logits(decisions) if self.is_svm else decisions
 
+    def activate(self, logits: Tensor) -> Tensor:
+        """The probabilities for these logits."""
+        return ops.softmax(logits)
+
     def probabilities(self, code: Tensor, calibrated: bool) -> Tensor:
         """The classes' probabilities. Training uses them without the temperature."""
         logits = self.logits(self(code))
-        return keras.ops.softmax(logits / self.temperature if calibrated else logits)
+        return self.activate(logits / self.temperature if calibrated else logits)
 
     def calibrated(self, logits: np.ndarray) -> np.ndarray:
         """The probabilities for an array of logits."""
         return special.softmax(logits / self.temperature.numpy(), axis=1)
+
+    def fit_temperature(self, logits: np.ndarray, labels: np.ndarray) -> None:
+        """Calibrate on held-out images."""
+        self.temperature.assign(fit_temperature(logits, labels))
+
+    def as_labels(self, y: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch's labels as the other methods take them, and whether any is out of range."""
+        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        return labels, ops.any(ops.logical_or(labels < UNLABELED, labels >= self.classes))
+
+    def labeled(self, labels: Tensor) -> Tensor:
+        """1 for each image with a label, and 0 for any other."""
+        return ops.cast(labels >= 0, "float32")
+
+    def right(self, probabilities: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Whether each answer is right, and whether that is known."""
+        return ops.equal(ops.cast(ops.argmax(probabilities, axis=-1), "int32"), labels), labels >= 0
+
+    def explained(self, probabilities: Tensor, rule: Any) -> Tensor:
+        """The weights on the classes whose sum a heat map shows."""
+        return heat.chosen_class(probabilities, rule)
+
+    def cross_entropy(self, labels: Tensor, logits: Tensor) -> Tensor:
+        """Minus the log-probability of each image's label."""
+        return cross_entropy(labels, logits)
 
     def svm_cost(self, labels: Tensor, decisions: Tensor) -> Tensor:
         """Minus the log of equation 9, summed over the classes, for each image."""

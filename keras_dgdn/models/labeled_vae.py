@@ -13,19 +13,19 @@ from keras import ops
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_shape
-from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, sample
+from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, is_labeled, sample
 from keras_dgdn.data.names import key
 from keras_dgdn.decisions.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import architectures, classifiers, heat, transfer
+from keras_dgdn.models import architectures, classifiers, transfer
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.image_model import Answer
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
 from keras_dgdn.models.summary import SUMMARIZED
-from keras_dgdn.models.targets import Labels
+from keras_dgdn.models.tag_head import TagHead
+from keras_dgdn.models.targets import Labels, Tags
 from keras_dgdn.training import datasets
-from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.labels import require_some
 
 _CALIBRATION_BATCHES = 200
@@ -59,6 +59,8 @@ class LabeledVAE(ImageVAE):
         image_shape: (height, width, channels).
         classes: The number of classes, or their names.
         head: `"svm"` for the paper's Bayesian SVM, or `"softmax"`.
+        multi_label: Whether several classes may apply to an image. `y` then has a row for each
+            image, with 1, 0 or -1 for unknown, and the probabilities need not add up to one.
         **kwargs: `recipe`, `architecture`, `augment`, `backbone` and `seed`, as for `ImageVAE`.
             Without `augment`, the default recipe uses `"upright"` and the paper's uses none.
 
@@ -75,11 +77,13 @@ class LabeledVAE(ImageVAE):
         classes: int | Sequence[str],
         *,
         head: str = "svm",
+        multi_label: bool = False,
         **kwargs: Any,
     ) -> None:
         if head not in ("svm", "softmax"):
             raise InputError(f"Expected `head` to be 'svm' or 'softmax'. Found: {head!r}.")
-        super().__init__(image_shape, targets=Labels(_class_names(classes), head), **kwargs)
+        targets = (Tags if multi_label else Labels)(_class_names(classes), head)
+        super().__init__(image_shape, targets=targets, **kwargs)
         self._classifier = classifiers.for_model(self)
         self.readout = self._classifier.readout
 
@@ -90,7 +94,7 @@ class LabeledVAE(ImageVAE):
 
     def _make_head(self) -> LabelHead:
         size, classes = self.decoder.code_size, len(self.targets.class_names)
-        return LabelHead(
+        return (TagHead if self.targets.are_tags else LabelHead)(
             self.targets.head, size, classes, self.recipe.gamma, self._seed(2), name="head"
         )
 
@@ -99,7 +103,7 @@ class LabeledVAE(ImageVAE):
         # Decision values are linear in the code, so this is their mean over the draws.
         logits = self._classifier.logits(images, drawn)
         logits = logits / self.head.temperature if calibrated else logits
-        return {"code": mean, "probabilities": ops.softmax(logits)}
+        return {"code": mean, "probabilities": self.head.activate(logits)}
 
     def answering(self, draws: int | None = None, novelty: bool = False) -> Answer:
         count = self._draws(draws)
@@ -108,7 +112,7 @@ class LabeledVAE(ImageVAE):
             inputs = self.modelled.as_inputs(batch)
             found = self._outputs(self.modelled.condensed(inputs), count)
             if self._classifier.has_heat:
-                chosen = heat.chosen_class(found["probabilities"], self.decider.rule)
+                chosen = self.head.explained(found["probabilities"], self.decider.rule)
                 found["heat"] = self._classifier.heat(inputs, chosen)
             return found
 
@@ -144,7 +148,7 @@ class LabeledVAE(ImageVAE):
             earlier: Any of the three kinds of model.
             classes: The number of classes, or their names.
             image_shape: The new model's, if it is to differ from that of `photos`.
-            **kwargs: `head`, `augment` and `seed`, where they are to differ.
+            **kwargs: `head`, `multi_label`, `augment` and `seed`, where they are to differ.
         """
         shape = earlier.image_shape if image_shape is None else check_shape(image_shape)
         if architectures.is_general(earlier):
@@ -190,12 +194,12 @@ class LabeledVAE(ImageVAE):
         x = self.modelled.inputs(x)
         y = self.targets.check(y, len(x))
         require_some(y)
-        rows = np.flatnonzero(y != UNLABELED)
+        rows = np.flatnonzero(is_labeled(y))
         self.calibrate_on(HeldOut(self.logits(x[rows]), y[rows], rows, rows, VALIDATION))
 
     def calibrate_on(self, held_out: HeldOut) -> None:
         """As `calibrate`, from answers whose `probabilities` are still such `logits`."""
-        self.head.temperature.assign(fit_temperature(held_out.probabilities, held_out.y))
+        self.head.fit_temperature(held_out.probabilities, held_out.y)
         probabilities = self.head.calibrated(held_out.probabilities)
         self.decider.keep(dataclasses.replace(held_out, probabilities=probabilities))
 
@@ -218,6 +222,7 @@ class LabeledVAE(ImageVAE):
 
     def _summarize_by_class(self, inputs: Any, y: Any, held_out: Any = None) -> None:
         """Every class that has a label is among the images that are summarized."""
+        y = np.where(y.max(axis=1) == 1, y.argmax(axis=1), UNLABELED) if y.ndim == 2 else y
         rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
         self._summarize(inputs, rows, y, held_out)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
@@ -262,16 +267,15 @@ class LabeledVAE(ImageVAE):
         sample_weight: Tensor = None,
         training: bool = True,
     ) -> Tensor:
-        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
+        labels, wrong = self.head.as_labels(y)
         # A dataset's batches are not all checked beforehand. This stops the run at a bad label.
-        wrong = ops.any(ops.logical_or(labels < UNLABELED, labels >= self.head.classes))
         return self._loss(x, labels, y_pred, training) + ops.where(wrong, np.float32("nan"), 0.0)
 
     def compute_metrics(
         self, x: Tensor, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None
     ) -> dict[str, Tensor]:
-        labels = ops.cast(ops.reshape(y, (-1,)), "int32")
-        labeled = ops.cast(labels != UNLABELED, "float32")
+        labels = self.head.as_labels(y)[0]
+        labeled = ops.cast(ops.all(ops.reshape(labels, (ops.shape(x)[0], -1)) >= 0, 1), "float32")
         return super().compute_metrics(x, ops.maximum(labels, 0), y_pred, labeled)
 
     def predict(
@@ -298,4 +302,5 @@ class LabeledVAE(ImageVAE):
         )
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"classes": self.class_names, "head": self.targets.head}
+        own = {"classes": self.class_names, "head": self.targets.head}
+        return super().get_config() | own | {"multi_label": self.targets.are_tags}

@@ -137,6 +137,8 @@ class Modelled:
 
     def for_encoder(self, batch: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """As `to_unit`, but with the last factor and offset left for the encoder to fold in."""
+        if self.pixel_scale.ranges():
+            return self.to_unit(batch), (1.0, 0.0)
         return self.as_batch(batch), self.pixel_scale.affine()
 
     def in_batches(

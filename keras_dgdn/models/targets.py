@@ -7,7 +7,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.data.images import UNLABELED, ImageSet, Split
+from keras_dgdn.data.images import UNLABELED, ImageSet, Split, is_labeled
 from keras_dgdn.models import architectures
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.text import vocabulary
@@ -22,10 +22,11 @@ class Targets:
 
     Attributes:
         are_captions: Whether the model takes a captioner's defaults and gentler distortions.
+        are_tags: Whether an image may have several labels.
         head_alone: Whether only the head is trained, so that images without a target are idle.
     """
 
-    are_captions = False
+    are_captions = are_tags = False
     head_alone = False
 
     def default_recipe(self, shape: Shape, backbone: bool) -> Recipe:
@@ -98,20 +99,26 @@ class Labels(Targets):
     def check(self, y: Any, images: int) -> np.ndarray:
         return labels.check_labels(y, images, len(self.class_names))
 
-    def of_split(self, data: ImageSet, split: Split) -> np.ndarray:
+    def _places(self, data: ImageSet, split: Split) -> list[int]:
+        """The model's number for each class of the images."""
         if split.captions is not None:
             raise InputError("Expected images with labels. Found captions: use a CaptioningVAE.")
+        if self.are_tags != (split.tags is not None):
+            raise InputError("Expected the same `multi_label` for `read_images` and the model.")
         places = {name: number for number, name in enumerate(self.class_names)}
         if unknown := [name for name in data.class_names if name not in places]:
             raise InputError(
                 f"Expected labels among the model's classes, {list(self.class_names[:20])}. Found: "
                 f"{unknown[0]!r}. Build the model with the images' `class_names`."
             )
-        return np.array([*(places[name] for name in data.class_names), UNLABELED])[split.y]
+        return [places[name] for name in data.class_names]
+
+    def of_split(self, data: ImageSet, split: Split) -> np.ndarray:
+        return np.array([*self._places(data, split), UNLABELED])[split.y]
 
     def learn(self, y: np.ndarray) -> np.ndarray:
         labels.require_some(y)
-        return y != UNLABELED
+        return is_labeled(y)
 
     def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
         return modelled.more_labels(inputs, y, recipe)
@@ -123,6 +130,28 @@ class Labels(Targets):
 
     def weights(self, y: Any, recipe: Recipe, given: Given | None = None) -> np.ndarray | None:
         return given.of(y) if given else balancing(y, recipe.rare_share)
+
+
+class Tags(Labels):
+    """For each image, a row with 1, 0 or -1 for each class."""
+
+    are_tags = True
+    widen, weights = Targets.widen, Targets.weights
+
+    def check(self, y: Any, images: int) -> np.ndarray:
+        return labels.check_tags(y, images, len(self.class_names))
+
+    def of_split(self, data: ImageSet, split: Split) -> np.ndarray:
+        found = np.full((len(split.y), len(self.class_names)), UNLABELED, "int32")
+        found[:, self._places(data, split)] = split.tags
+        return found
+
+    def check_weights(self, by_class: Any, by_image: Any, images: int) -> None:
+        if by_class is not None or by_image is not None:
+            raise InputError(
+                "Expected no `class_weight` or `sample_weight` with `multi_label`. To find more of "
+                "a class, call `set_thresholds` with a `recall` for it."
+            )
 
 
 class Captions(Targets):

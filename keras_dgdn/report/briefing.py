@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dgdn_runtime.rule import Rule
-from keras_dgdn.data.names import key
+from dgdn_runtime.rule import Rule, Tagging
+from keras_dgdn.data.names import NORMAL, key
 from keras_dgdn.report import scores
-from keras_dgdn.report.normal_scores import USUAL_NAMES
+from keras_dgdn.report.outcome import Outcome
 
 
 class Figure(NamedTuple):
@@ -24,7 +24,7 @@ class Figure(NamedTuple):
 
 def good_class(names: Sequence[str]) -> int | None:
     """The class whose name says that nothing is wrong, if just one does."""
-    found = [number for number, name in enumerate(names) if key(name) in USUAL_NAMES]
+    found = [number for number, name in enumerate(names) if key(name) in NORMAL]
     return found[0] if len(found) == 1 else None
 
 
@@ -37,15 +37,15 @@ def sought(found: dict[str, Any], rule: Rule) -> list[int]:
     return list(dict.fromkeys([*(each.number for each in rule.catches), *others]))
 
 
-def figures(
-    y: np.ndarray, guesses: np.ndarray, names: Sequence[str], first: int | None, worth: float
-) -> list[Figure]:
+def figures(held: Outcome, names: Sequence[str], first: int | None, worth: float) -> list[Figure]:
     """The misses and the false alarms: of all defects if a class is good, or else of `first`."""
-    if (good := good_class(names)) is not None:
-        wanted, flagged = y != good, guesses != good
+    rule = held.rule or Rule()
+    if (good := good_class(names)) is not None and not isinstance(rule, Tagging):
+        wanted, flagged = held.y != good, held.guesses != good
         words = [("defects", "will be missed"), (f"{names[good]} parts", "will be rejected")]
     elif first is not None:
-        wanted, flagged, name = y == first, guesses == first, names[first]
+        wanted, given = (rule.column(each, first) for each in (held.y, held.guesses))
+        flagged, name = given == 1, names[first]
         words = [(f"images of {name}", "will be missed"), ("others", f"will be taken for {name}")]
     else:
         return []
@@ -57,7 +57,9 @@ def figures(
             scores.interval(bad.sum(), len(bad), worth),
             len(bad),
         )
-        for (what, verb), bad in zip(words, (~flagged[wanted], flagged[~wanted]), strict=True)
+        for (what, verb), bad in zip(
+            words, (~flagged[wanted == 1], flagged[wanted == 0]), strict=True
+        )
         if len(bad)
     ]
 
@@ -65,7 +67,8 @@ def figures(
 def against_guessing(found: dict[str, Any], rule: Rule) -> str:
     """How the error compares with that of always giving the commonest class."""
     name = max(found["classes"], key=lambda row: row["images"])["name"]
-    text = f"Always answering {name!r} would be wrong for {found['commonest_error']:.1%}"
+    always = "the same" if isinstance(rule, Tagging) else repr(name)
+    text = f"Always answering {always} would be wrong for {found['commonest_error']:.1%}"
     if rule.catches:
         return f"{text}, and would miss every image of another class."
     if found["error"] >= found["commonest_error"]:

@@ -37,8 +37,8 @@ def _lacking(share: float, needed: int, count: int, what: str) -> Choice:
 
 def false_alarms_of(held: HeldOut, rule: Rule, number: int) -> float:
     """The share of the other classes' held-out images that the rule gives to this class."""
-    others = held.y != number
-    return float(np.sum(rule.choose(held.probabilities)[others] == number) / max(others.sum(), 1))
+    others, given = rule.column(held.y, number) == 0, rule.choose(held.probabilities)
+    return float(rule.column(given, number)[others].sum() / max(others.sum(), 1))
 
 
 def unsure_of(held: HeldOut, rule: Rule) -> float:
@@ -46,12 +46,14 @@ def unsure_of(held: HeldOut, rule: Rule) -> float:
     return float(np.mean(rule.confidence(held.probabilities) < rule.sure_from))
 
 
-def for_recall(held: HeldOut, names: Sequence[str], number: int, run: Path) -> list[Choice]:
+def for_recall(
+    held: HeldOut, names: Sequence[str], plain: Rule, number: int, run: Path
+) -> list[Choice]:
     """Shares of one class to find. The outcome is the share of false alarms."""
-    found, count = [], int(np.sum(held.y == number))
+    found, count = [], int(np.sum(plain.column(held.y, number) == 1))
     for share in _RECALLS:
         try:
-            rule = thresholds.keeping(Promises(((names[number], share),)), Rule(), held, names)
+            rule = thresholds.keeping(Promises(((names[number], share),)), plain, held, names)
         except InputError:
             found.append(_lacking(share, promises.least_images(1 - share), count, "labels of it"))
         else:

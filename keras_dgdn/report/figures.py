@@ -18,8 +18,12 @@ def _address(kind: str, data: io.BytesIO) -> str:
 
 
 def as_picture(unit: np.ndarray) -> Image.Image:
-    """Pixels from 0 to 1. Of 2 channels the first is shown, and of more the first 3."""
-    shown = unit[..., :3] if unit.shape[2] >= 3 else unit[..., 0]
+    """Pixels from 0 to 1. Two channels are magenta and green, and more take turns at RGB."""
+    count = unit.shape[2]
+    if count < 4:
+        shown = unit[..., [0, [0, 1, 0], [0, 1, 2]][count - 1]]
+    else:
+        shown = np.dstack([unit[..., colour::3].max(axis=2) for colour in range(3)])
     return Image.fromarray(np.rint(255 * shown.clip(0, 1)).astype("uint8"))
 
 

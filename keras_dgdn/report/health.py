@@ -82,7 +82,7 @@ def few_groups(held: HeldOut, names: Sequence[str], rule: Rule) -> list[str]:
         f"The labels of {names[number]!r} come from only {count} groups, so a new group may fall "
         f"well short of the promised recall. Label that class in {needed} groups or more."
         for number, _, recall in rule.catches
-        if (count := len(set(held.units[held.y == number])))
+        if (count := len(set(held.units[rule.column(held.y, number) == 1])))
         < (needed := promises.least_images(1 - recall))
     ]
 

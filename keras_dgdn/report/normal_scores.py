@@ -6,21 +6,18 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.data.names import key
+from keras_dgdn.data.names import NORMAL, key
 from keras_dgdn.report.scores import interval
-
-# A model that trained without any label takes the class with one of these names as normal.
-USUAL_NAMES = ("good", "normal", "ok", "pass")
 
 
 def normal_class(trained_on: str | None, names: Sequence[str]) -> int | None:
     """The number among `names` of the normal class, or None if it is known and not among them."""
-    wanted = USUAL_NAMES if trained_on is None else (key(trained_on),)
+    wanted = NORMAL if trained_on is None else (key(trained_on),)
     found = [number for number, name in enumerate(names) if key(name) in wanted]
     if trained_on is None and len(found) != 1:
         raise InputError(
             "The model was trained without labels, so a name must say which class is normal. "
-            f"Expected one class to be named {', '.join(USUAL_NAMES[:-1])} or {USUAL_NAMES[-1]}. "
+            f"Expected one class to be named {', '.join(NORMAL[:-1])} or {NORMAL[-1]}. "
             f"Found: {list(names[:20])}."
         )
     return found[0] if found else None

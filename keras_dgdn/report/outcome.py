@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
     @property
     def y(self) -> np.ndarray:
         """The labels."""
-        return self.split.y[self.rows]
+        return self.split.labels[self.rows]
 
     @property
     def guesses(self) -> np.ndarray:
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     @property
     def right(self) -> np.ndarray:
         """Where the guess is the label."""
-        return self.guesses == self.y
+        return (self.rule or Rule()).right(self.guesses, self.y)
 
     def score(self, names: Sequence[str]) -> dict[str, Any]:
         """What `evaluate` would give."""

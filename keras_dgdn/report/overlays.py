@@ -21,7 +21,7 @@ _COOL, _HOT, _OPACITY = (255, 220, 0), (255, 0, 0), 0.6
 
 def in_its_own_shape(file: str, scale: Preprocessing, longest: int) -> np.ndarray:
     """A file's pixels as a model reads them, but not stretched, and shrunk only to this side."""
-    header = decoding.inspect(file)
+    header = decoding.inspect(file, scale.reader)
     factor = min(1, longest / max(header.height, header.width))
     height, width = (max(1, round(side * factor)) for side in (header.height, header.width))
     return dataclasses.replace(scale, image_shape=(height, width, scale.image_shape[2])).read(file)

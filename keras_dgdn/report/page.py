@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import Rule
+from keras_dgdn.data import tags
 from keras_dgdn.data.images import UNLABELED, ImageSet, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
 from keras_dgdn.decisions.held_out import VALIDATION
@@ -18,23 +20,32 @@ _CARDS, _CLASSES_TO_CHOOSE_FOR = 12, 3
 _MATRIX_CLASSES, _CONFUSIONS = 30, 50
 
 
-def _card(served: Predictor, outcome: Outcome, row: int, other: int, share: float) -> Any:
-    names, split = served.class_names, outcome.split
-    words = {"label": names[split.y[row]], "other": names[other], "share": share}
-    return overlays.card(served, split, row) | words
+def _card(served: Predictor, outcome: Outcome, row: int, other: Any, share: float) -> Any:
+    def named(label: Any) -> str:
+        numbers = (outcome.rule or Rule()).numbers(label)
+        return ", ".join(served.class_names[number] for number in numbers) or tags.NONE
+
+    words = {"label": named(outcome.split.labels[row]), "other": named(other), "share": share}
+    return overlays.card(served, outcome.split, row) | words
 
 
-def _mistakes(served: Predictor, scored: Outcome) -> dict[str, Any]:
+def _confusion(scored: Outcome, names: Sequence[str]) -> dict[str, Any]:
     from sklearn.metrics import confusion_matrix
 
-    names, guesses, wrong = served.class_names, scored.guesses, np.flatnonzero(~scored.right)
-    shares = scored.probabilities[np.arange(len(guesses)), guesses]
-    worst = wrong[np.argsort(-shares[wrong], kind="stable")][: 2 * _CARDS]
-    matrix = confusion_matrix(scored.y, guesses, labels=range(len(names)))
+    matrix = confusion_matrix(scored.y, scored.guesses, labels=range(len(names)))
     cells = [(names[a], names[b], matrix[a, b]) for a, b in np.argwhere(matrix) if a != b]
     return {
         "matrix": matrix.tolist() if len(names) <= _MATRIX_CLASSES else [],
-        "confusions": sorted(cells, key=lambda cell: -cell[2])[:_CONFUSIONS],
+        "cells": sorted(cells, key=lambda cell: -cell[2])[:_CONFUSIONS],
+    }
+
+
+def _mistakes(served: Predictor, scored: Outcome) -> dict[str, Any]:
+    guesses, wrong = scored.guesses, np.flatnonzero(~scored.right)
+    shares = (scored.rule or Rule()).confidence(scored.probabilities)
+    worst = wrong[np.argsort(-shares[wrong], kind="stable")][: 2 * _CARDS]
+    return {
+        "confusion": not served.metadata.multi_label and _confusion(scored, served.class_names),
         "mistakes": [_card(served, scored, scored.rows[i], guesses[i], shares[i]) for i in worst],
     }
 
@@ -42,11 +53,11 @@ def _mistakes(served: Predictor, scored: Outcome) -> dict[str, Any]:
 def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
     """Images under their heat, taking the predicted classes in turn."""
     order = np.random.default_rng(0).permutation(len(outcome.rows))
-    guesses, turns = outcome.guesses[order], np.zeros(len(order), int)
+    guesses, turns = outcome.probabilities.argmax(axis=1)[order], np.zeros(len(order), int)
     for number in np.unique(guesses):
         turns[guesses == number] = np.arange((guesses == number).sum())
-    shown = order[np.argsort(turns, kind="stable")[:_CARDS]]
-    rows = outcome.rows[shown[np.argsort(outcome.guesses[shown])]]
+    shown = np.argsort(turns, kind="stable")[:_CARDS]
+    rows = outcome.rows[order[shown[np.argsort(guesses[shown])]]]
     return [overlays.card(served, outcome.split, row) for row in rows]
 
 
@@ -67,8 +78,9 @@ def _lead(
 
 def _recall_choices(model: Any, numbers: Sequence[int], run: Path) -> dict[str, Any]:
     held, names = model.decider.held_out, model.class_names
-    shown = numbers[: 1 if len(names) == 2 else _CLASSES_TO_CHOOSE_FOR] if held else ()
-    return {names[number]: choices.for_recall(held, names, number, run) for number in shown}
+    plain, one = type(model.decider.rule)(), len(names) == 2 and not model.targets.are_tags
+    shown = numbers[: 1 if one else _CLASSES_TO_CHOOSE_FOR] if held else ()
+    return {names[number]: choices.for_recall(held, names, plain, number, run) for number in shown}
 
 
 def write_report(
@@ -86,7 +98,7 @@ def write_report(
     if lead := _lead(model, data, metrics, test):
         part, source, worth = lead
         sought = briefing.sought(metrics[part], rule)
-        shown = briefing.figures(source.y, source.guesses, names, next(iter(sought), None), worth)
+        shown = briefing.figures(source, names, next(iter(sought), None), worth)
         judged = _mistakes(served, source) | {
             "part": part,
             "figures": shown,
@@ -95,7 +107,7 @@ def write_report(
             "recalls": _recall_choices(model, sought, path.parent),
             "errors": held and choices.for_error(held, names, rule, path.parent),
         }
-    doubted = suspects.find(model, training)[:_CARDS]
+    doubted = [] if model.targets.are_tags else suspects.find(model, training)[:_CARDS]
     rendering.write_page(
         path,
         "labels.html",
@@ -108,5 +120,5 @@ def write_report(
         judged=judged,
         suspects=[_card(served, training, *suspect) for suspect in doubted],
         evidence=_evidence(served, test or training) if served.has_heat else [],
-        looked_at=int((training.y != UNLABELED).sum()),
+        looked_at=0 if model.targets.are_tags else int((training.y != UNLABELED).sum()),
     )

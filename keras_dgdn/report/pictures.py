@@ -112,9 +112,7 @@ def pictures(model: Any, x: Any) -> dict[str, Image.Image]:
     if len(x) < 2:
         raise InputError("Expected at least two images for the pictures. Found one.")
 
-    def unit(images: np.ndarray) -> np.ndarray:
-        return (images.astype("float32") - scale.low) / (scale.high - scale.low)
-
+    unit = scale.to_unit
     shown, codes, count = x[:_COLUMNS], model.encode(x), min(len(x), _COLUMNS)
     found = {"reconstructions": sheet(unit(np.vstack([shown, model.reconstruct(shown)])), count)}
     if hasattr(model, "sample"):

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from keras_dgdn.data.images import class_counts
+
 _Z = 1.959964  # Intervals hold 95%.
 
 
@@ -61,7 +63,11 @@ def by_class(
     y: np.ndarray, guesses: np.ndarray, names: Sequence[str], worth: float = 1.0
 ) -> list[dict[str, Any]]:
     """Each class's count, precision and recall, with their intervals."""
-    counts = (np.bincount(each, minlength=len(names)) for each in (y, guesses, y[y == guesses]))
+    if y.ndim == 2:
+        each = y, guesses * (y >= 0), guesses * (y == 1)
+    else:
+        each = y, guesses, y[y == guesses]
+    counts = (class_counts(labels, len(names)) for labels in each)
     return [
         {"name": name, "images": int(given)}
         | share("precision", right, guessed, worth)
@@ -79,6 +85,8 @@ def describe_classes(found: dict[str, Any]) -> list[str]:
 
     rows = sorted((row for row in found["classes"] if row["images"]), key=lambda r: r["recall"])
     lines = [f"The AUROC is {shown(found, 'auroc', '.3f')}."] if found["auroc"] is not None else []
+    if (mean := found.get("mean_average_precision")) is not None:
+        lines.append(f"The mean average precision is {mean:.3f}.")
     return lines + [
         f"{row['name']!r} has a recall of {shown(row, 'recall')}"
         + ("." if row["precision"] is None else f" and a precision of {shown(row, 'precision')}.")

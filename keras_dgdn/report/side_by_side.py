@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_dgdn.data.images import UNLABELED
+from dgdn_runtime.rule import Tagging
+from keras_dgdn.data.images import is_labeled
 
 # A student may have this much more error, and this much less AUROC.
 _MORE_ERROR, _LESS_AUROC = 0.02, 0.04
@@ -12,6 +13,7 @@ _MORE_ERROR, _LESS_AUROC = 0.02, 0.04
 # novelty with this correlation.
 _AGREEMENT, _CORRELATION = 0.95, 0.8
 LEAST_IMAGES = 20
+_TAGS = Tagging()
 _ADVICE = (
     "Keep the teacher, or distil it again with more images, which need no labels. More --steps or "
     "a larger --size may help too."
@@ -22,6 +24,8 @@ def _scores(answers: Any, truth: np.ndarray) -> dict[str, float]:
     """A model of normal images has one column of scores, and its `truth` is 1 for the others."""
     from sklearn.metrics import roc_auc_score
 
+    if truth.ndim == 2:
+        return {"error": float(np.mean(~_TAGS.right(_TAGS.choose(answers.scores), truth)))}
     classes = answers.scores.shape[1]
     found = {"error": float(np.mean(answers.verdicts != truth))} if classes > 1 else {}
     if classes <= 2 and len(set(truth)) == 2:
@@ -37,9 +41,12 @@ def compare(teacher: Any, student: Any, truth: np.ndarray) -> dict[str, Any]:
     """From both models' `Answers` for some held-out images, whose `truth` may be -1."""
     from scipy.stats import spearmanr
 
-    known = truth != UNLABELED
+    known = is_labeled(truth)
     found: dict[str, Any] = {"images": len(truth), "labeled": int(known.sum())}
-    found["agreement"] = float(np.mean(teacher.verdicts == student.verdicts))
+    same = teacher.verdicts == student.verdicts
+    if truth.ndim == 2:
+        same = _TAGS.right(_TAGS.choose(teacher.scores), _TAGS.choose(student.scores))
+    found["agreement"] = float(np.mean(same))
     for name, answers in (("teacher", teacher), ("student", student)):
         enough = known.sum() >= LEAST_IMAGES
         found[name] = _scores(answers.subset(known), truth[known]) if enough else {}

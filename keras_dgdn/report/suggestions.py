@@ -8,6 +8,13 @@ import numpy as np
 _WIDTH = 0.5
 
 
+def margins(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
+    """From 0 to 1, by how much each answer leads the next likeliest one."""
+    if multi_label:
+        return np.abs(2 * probabilities - 1).min(axis=1)
+    return np.diff(np.partition(probabilities, -2, axis=1)[:, -2:], axis=1)[:, 0]
+
+
 def choose(codes: np.ndarray, margins: np.ndarray, labeled: np.ndarray, count: int) -> list[int]:
     """Up to `count` rows of `codes`, the most useful first.
 

@@ -23,20 +23,26 @@ def check(
     minutes: float | None = None,
     backbone: Any = None,
     seed: int = 0,
+    multi_label: bool = False,
+    exclude: Any = None,
+    encoding: str | None = None,
+    examples: int = 1000,
     progress: Watcher = None,
 ) -> dict[str, Any]:
     """Read the images as `train` would, and return what `dgdn check --json` prints.
 
     The arguments are those of `train`. The backbone is not fetched: it only decides the size. The
     result has counts of the files, classes and splits, the `image_shape` that training would use,
-    and lists of `notes` and `problems`. Its `refusal` says why `train` would refuse these labels
-    or captions, and is None if it would take them.
+    and lists of `notes` and `problems`, with up to so many `examples` of each kind. Its `refusal`
+    says why `train` would refuse these labels or captions, and is None if it would take them.
 
     Raises:
         ValueError: If the images or the table cannot be read at all.
     """
-    columns = Columns(file_column, label_column, group_column, caption_column)
-    source = Source(images, labels, captions, columns)
+    columns = Columns(
+        file_column, label_column, group_column, caption_column, encoding, multi_label
+    )
+    source = Source(images, labels, captions, columns, exclude)
     request = Request(
         source=source,
         size=size,
@@ -51,5 +57,5 @@ def check(
         task = tasks.choose(catalogue, request)
         data = task.read(catalogue, request, track=reporter.track)
     task.remark(catalogue, data, request)
-    found = survey.summarize(catalogue)
+    found = survey.summarize(catalogue, examples)
     return found | {"image_shape": list(data.image_shape), "refusal": task.refusal(data)}

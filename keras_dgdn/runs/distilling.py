@@ -11,13 +11,12 @@ import dgdn_runtime
 from dgdn_runtime import InputError, presets
 from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.preprocessing import Shape
-from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
 from keras_dgdn.data.tables import Columns
 from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.models import architectures
 from keras_dgdn.report import normal_scores, side_by_side
-from keras_dgdn.runs import memory, opening, records, student_data, tasks, teachers
+from keras_dgdn.runs import memory, migrating, opening, records, student_data, tasks, teachers
 from keras_dgdn.runs.display import Watcher, reporting
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.runs.progress import Reporter
@@ -44,6 +43,9 @@ def distill(
     file_column: str | None = None,
     label_column: str | None = None,
     group_column: str | None = None,
+    multi_label: bool = False,
+    exclude: Any = None,
+    encoding: str | None = None,
     overwrite: bool = False,
     verbose: bool = False,
     progress: Watcher = None,
@@ -69,7 +71,8 @@ def distill(
     Raises:
         ValueError: If the input cannot be used. The message says why.
     """
-    source = Source(images, labels, None, Columns(file_column, label_column, group_column))
+    columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
+    source = Source(images, labels, None, columns, exclude)
     request = Request(
         source=source, seed=seed, steps=steps, minutes=minutes, size=size, start_from=start_from
     )
@@ -78,6 +81,8 @@ def distill(
         opened = teachers.open_teacher(teacher, backbone, Path(scratch))
         if opened.run and opened.run.model.exists() and opened.run.is_at(folder.path):
             raise InputError(f"Expected a new folder for the student. Found the teacher's, {out}.")
+        stopped = {} if overwrite else folder.unfinished_settings()
+        request = migrating.continued(request, stopped)
         with folder.claimed(overwrite), folder.explaining_stops(reporter.say):
             return Run(folder.path, model=_Job(request, opened, folder, reporter).run(overwrite))
 
@@ -107,7 +112,8 @@ class _Job:
         self, request: Request, teacher: teachers.Teacher, folder: RunFolder, reporter: Reporter
     ) -> None:
         self.request, self.teacher, self.folder, self.reporter = request, teacher, folder, reporter
-        self.catalogue, self.about = request.source.catalogue(), teacher.predictor.metadata
+        self.about = teacher.predictor.metadata
+        self.catalogue = request.source.for_model(self.about).catalogue()
         self.task = tasks.of_model(self.about)
         # A normal model has trained on all the good images, and the threshold needs some.
         learned = teacher.run if self.about.class_names else None
@@ -126,7 +132,7 @@ class _Job:
     def _truth(self, split: Split) -> np.ndarray:
         """The verdict that each image's label calls for, or -1."""
         if self.about.class_names:
-            return split.y
+            return split.labels
         try:
             normal = normal_scores.normal_class(self.about.normal_class, self.data.class_names)
         except InputError:
@@ -136,11 +142,13 @@ class _Job:
 
     def _validation(self, split: Split, lesson: Any, said: Any) -> Any:
         """The held-out images and their targets. Only normal ones may set a threshold."""
+        if self.about.class_names:
+            return split.x[:], lesson.rows(said, split.labels)
         truth = self._truth(split)
         # Unlabeled images may have flaws that the teacher does not flag, so they come second.
         if (normal := truth == 0).sum() < side_by_side.LEAST_IMAGES:
             normal = np.where(truth == UNLABELED, said.verdicts, truth) == 0
-        rows = np.flatnonzero(normal | bool(self.about.class_names))
+        rows = np.flatnonzero(normal)
         return (split.x[rows], lesson.rows(said, split.y)[rows]) if len(rows) else None
 
     def _compare(self, served: Any, held_out: Any) -> dict[str, Any]:
@@ -174,7 +182,7 @@ class _Job:
         done = fit(
             pupil,
             data.train.x,
-            pupil.lesson.rows(said, data.train.y),
+            pupil.lesson.rows(said, data.train.labels),
             checkpoint=self.folder.checkpoint,
             reporter=self.reporter,
             steps=steps,
@@ -221,7 +229,7 @@ class _Job:
         metrics["distillation"] = self._compare(served, held_out)
         trained = tasks.Trained(self._labeled(), student, served, None)
         self.task.conclude(trained, metrics, folder.report)
-        if self.about.rule not in (None, Rule()):
+        if (rule := self.about.rule) and rule != type(rule)():
             metrics["warnings"].append(
                 "The student does not take over its teacher's thresholds. Set its own with a "
                 "command from its report."

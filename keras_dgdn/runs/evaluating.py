@@ -34,7 +34,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The scores of the model called `name`, on the test split if there are splits."""
     task = tasks.of_model(predictor.metadata)
-    catalogue = task.catalogue_to_score(source, name)
+    catalogue = task.catalogue_to_score(source.for_model(predictor.metadata), name)
     reporter.tell(catalogue)
     query = "SELECT coalesce(path, slot), id, class FROM images WHERE class >= 0 AND split = ?"
     rows = catalogue.db.execute(query, (_split_to_score(catalogue, task, reporter),))
@@ -43,7 +43,9 @@ def evaluate(
     def answers() -> Iterable[Any]:
         """Nothing is predicted until the task has checked the classes and asks for this."""
         if catalogue.archive:
-            results = predictor.stream(catalogue.archive.stacked()[0][list(known)])
+            results = predictor.stream(
+                catalogue.archive.stacked(predictor.metadata.preprocessing)[0][list(known)]
+            )
             pairs: Iterable[Any] = zip(results, known.values(), strict=True)
         else:
             results = predictor.stream(map(os.fsdecode, known), on_error=on_error)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.data import pixels
+from keras_dgdn.data import pixels, tags
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Grouping, ImageSet, Split
 from keras_dgdn.decisions import folds
@@ -57,12 +57,12 @@ def cross_validate(
 ) -> None:
     """Calibrate `model` on answers for hidden labels. `trained` gives a numbered fold's model."""
     train, logits = data.train, []
-    dealt, method = folds.deal(train.y, grouping, FOLDS)
+    dealt, method = folds.deal(tags.strata(train.labels), grouping, FOLDS)
     for turn, fold in enumerate(dealt):
         rest = train.subset(np.delete(np.arange(len(train.y)), fold.hidden))
         other = trained(dataclasses.replace(data, train=rest), turn)
         logits.append(in_chunks(other.logits, train, fold.scored))
     if dealt:
         rows = np.concatenate([fold.scored for fold in dealt])
-        found = np.concatenate(logits), train.y[rows], grouping.units[rows], rows, method
+        found = np.concatenate(logits), train.labels[rows], grouping.units[rows], rows, method
         model.calibrate_on(HeldOut(*found))

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ def predictions(
     paths: list[Path],
     on_error: Callable[[InputError], object] | None,
     folder: Path,
+    exclude: Any = None,
 ) -> Iterator[Prediction]:
     """As `streaming.predictions`, and each `a/b.jpg` is drawn in `folder` as `a/b.heat.png`."""
     _check(predictor, paths, folder)
@@ -52,7 +54,7 @@ def predictions(
         return result
 
     def each() -> Iterator[Prediction]:
-        for arrays, group in itertools.groupby(paths, npz.is_npz):
+        for arrays, group in itertools.groupby(streaming.without(paths, exclude), npz.is_npz):
             for some in ([path] for path in group) if arrays else [list(group)]:
                 stored = streaming.arrays_to_predict(some[0])[1] if arrays else None
                 for row, result in enumerate(streaming.predictions(predictor, some, on_error)):
@@ -61,6 +63,8 @@ def predictions(
                         pixels = in_its_own_shape(str(file), scale, _LONGEST_SIDE)
                         yield write(result, pixels, file.with_suffix(""))
                     else:
-                        yield write(result, scale.check(stored[row : row + 1])[0], file)
+                        yield write(
+                            result, scale.check(scale.filled(stored[row : row + 1]))[0], file
+                        )
 
     return each()

@@ -24,8 +24,8 @@ class KerasPredictor(Predictor):
 
     @functools.cached_property
     def has_heat(self) -> bool:  # type: ignore[override]
-        blank = np.zeros((1, *self.image_shape)) + self.metadata.preprocessing.high
-        return "heat" in self.run(self.metadata.preprocessing.cast(blank))
+        scale = self.metadata.preprocessing
+        return "heat" in self.run(scale.cast(scale.to_raw(np.ones((1, *self.image_shape)))))
 
     def compute(self, batch: np.ndarray) -> dict[str, np.ndarray]:
         from keras import ops

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
@@ -15,11 +16,12 @@ def predictions(
     on_error: Callable[[InputError], object] | None,
     heat_maps: Path | None = None,
     sort_into: Path | None = None,
+    exclude: Any = None,
 ) -> Iterator[Prediction]:
     """Each image's result, once any heat map is drawn and any copy is made."""
     sorter = sort_into and sorting.Sorter(predictor, paths, sort_into)
     if heat_maps is None:
-        results = streaming.predictions(predictor, paths, on_error)
+        results = streaming.predictions(predictor, streaming.without(paths, exclude), on_error)
     else:
-        results = overlaying.predictions(predictor, paths, on_error, heat_maps)
+        results = overlaying.predictions(predictor, paths, on_error, heat_maps, exclude)
     return map(sorter, results) if sorter else results

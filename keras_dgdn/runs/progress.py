@@ -10,8 +10,8 @@ from typing import Any
 from dgdn_runtime.terminal import printable
 from keras_dgdn.data.catalogue import Catalogue
 
-# Of each kind of finding, so many are told. `check` lists more.
-FINDINGS_TOLD = 20
+# Of each kind of finding, so many are told. `check --json` lists more.
+FINDINGS_TOLD = 10
 # Progress within a phase is reported at most this often, and as a milestone at most this often.
 _REPORT_SECONDS, _MILESTONE_SECONDS = 0.25, 30
 

@@ -6,11 +6,9 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet
+from keras_dgdn.data.images import ImageSet, class_counts
 from keras_dgdn.report import choices
 from keras_dgdn.runs.progress import FINDINGS_TOLD
 
@@ -37,7 +35,7 @@ def fingerprint(catalogue: Catalogue) -> dict[str, str | None]:
 def counts(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
     """The keys of `metrics.json` that describe the training images."""
     y, names, labeled = data.train.y, data.class_names, len(data.train.labeled())
-    each = np.bincount(y[y != UNLABELED], minlength=len(names)).tolist()
+    each = class_counts(data.train.labels, len(names)).tolist()
     return {
         "source": os.path.abspath(catalogue.source),
         "image_shape": data.image_shape,
@@ -75,6 +73,6 @@ def split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:
     """The rows of `split.csv`."""
     yield "file", "label", "group", "split"
     names = dict(enumerate(catalogue.class_names))
-    query = "SELECT name, class, grp, split FROM images ORDER BY split DESC, class < 0, name"
-    for name, number, group, split in catalogue.db.execute(query):
-        yield name, names.get(number, ""), group, split
+    query = "SELECT name, class, label, grp, split FROM images ORDER BY split DESC, class < 0, name"
+    for name, number, label, group, split in catalogue.db.execute(query):
+        yield name, label if catalogue.multi_label else names.get(number, ""), group, split

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime import InputError
+from dgdn_runtime.decoding import READER
+from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_whole
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.shapes import Resizing
@@ -32,17 +34,26 @@ class Source:
     labels: AnyPath | None = None
     captions: AnyPath | None = None
     columns: Columns = dataclasses.field(default_factory=Columns)
+    exclude: Any = None
 
     @property
     def path(self) -> Path:
         """The folder of images, or the `.npz` file."""
         return as_path(self.images, "images")
 
+    def for_model(self, about: Metadata) -> "Source":
+        """The same, read with several labels an image if that is what a trained model gives."""
+        if self.columns.multi_label and not about.multi_label:
+            raise InputError("Expected a model that was trained with --multi-label. Found another.")
+        return dataclasses.replace(
+            self, columns=self.columns._replace(multi_label=about.multi_label)
+        )
+
     def catalogue(self) -> Catalogue:
         """List the images, and join them to their labels or captions."""
         given = {"labels": self.labels, "captions": self.captions}
         labels, captions = (None if p is None else as_path(p, name) for name, p in given.items())
-        return Catalogue(self.path, labels, self.columns, captions)
+        return Catalogue(self.path, labels, self.columns, captions, self.exclude)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -82,7 +93,8 @@ class Request:
     @property
     def resizing(self) -> Resizing:
         """How files are resized for this run."""
-        return Resizing(self.size, self.minutes, self.backbone is not None, self.older_format != 1)
+        rules = self.older_format != 1, 1 if self.older_format else READER
+        return Resizing(self.size, self.minutes, self.backbone is not None, *rules)
 
     @property
     def model_keywords(self) -> dict[str, Any]:

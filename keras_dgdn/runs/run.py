@@ -100,6 +100,7 @@ class Run:
         *,
         heat_maps: AnyPath | None = None,
         sort_into: AnyPath | None = None,
+        exclude: Any = None,
         on_error: OnError = None,
     ) -> list[Prediction]:
         """A `dgdn_runtime.Prediction` for each image, from the run's ONNX file.
@@ -109,17 +110,20 @@ class Run:
             heat_maps: A folder in which to draw each image under its heat. The images must then
                 be given by their paths.
             sort_into: Likewise, a folder in which to copy each file to a folder for its answer.
+            exclude: Likewise, a pattern or a list of them for files to leave out.
             on_error: Called with the error of each unreadable image, which is then skipped.
                 Without it, the first such image raises that error.
         """
-        if heat_maps is not None or sort_into is not None:
+        if (heat_maps, sort_into, exclude) != (None,) * 3:
             listed = images if isinstance(images, list | tuple) else [images]
             given = {"heat_maps": heat_maps, "sort_into": sort_into}
             folders = {
                 name: as_path(path, name) for name, path in given.items() if path is not None
             }
             paths = [as_path(each, "images") for each in listed]
-            return list(predicting.predictions(self._served, paths, on_error, **folders))
+            return list(
+                predicting.predictions(self._served, paths, on_error, exclude=exclude, **folders)
+            )
         if isinstance(images, str | os.PathLike):
             images = as_path(images, "images")
             if npz.is_npz(images):
@@ -135,6 +139,9 @@ class Run:
         file_column: str | None = None,
         label_column: str | None = None,
         caption_column: str | None = None,
+        multi_label: bool = False,
+        exclude: Any = None,
+        encoding: str | None = None,
         on_error: OnError = None,
         progress: Watcher = None,
     ) -> dict[str, Any]:
@@ -143,8 +150,8 @@ class Run:
         It uses the test split, or else the validation split, or else every image. `on_error` is as
         in `predict`, and the other arguments are those of `train`.
         """
-        columns = Columns(file_column, label_column, caption=caption_column)
-        source = Source(images, labels, captions, columns)
+        columns = Columns(file_column, label_column, None, caption_column, encoding, multi_label)
+        source = Source(images, labels, captions, columns, exclude)
         with reporting(progress) as reporter:
             served = self._for_known_images()
             return evaluating.evaluate(served, str(self.path), source, reporter, on_error)
@@ -158,6 +165,9 @@ class Run:
         file_column: str | None = None,
         label_column: str | None = None,
         group_column: str | None = None,
+        multi_label: bool = False,
+        exclude: Any = None,
+        encoding: str | None = None,
         progress: Watcher = None,
     ) -> list[dict[str, str]]:
         """The `count` unlabeled images that are most worth labelling, the most useful first.
@@ -165,7 +175,8 @@ class Run:
         Each is a dict with the image's `file`, as a table of labels would name it, and the model's
         `guess`. The other arguments are those of `train`.
         """
-        source = Source(images, labels, None, Columns(file_column, label_column, group_column))
+        columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
+        source = Source(images, labels, None, columns, exclude)
         with reporting(progress) as reporter:
             found = suggesting.suggest(
                 self._for_known_images(), str(self.path), source, count, reporter

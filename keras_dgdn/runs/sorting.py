@@ -10,7 +10,7 @@ from pathlib import Path
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.storage import replacing
-from keras_dgdn.data import npz
+from keras_dgdn.data import npz, tags
 from keras_dgdn.data.names import key
 from keras_dgdn.runs.streaming import require_outside
 
@@ -26,7 +26,7 @@ def _numbered(stem: str, suffix: str = "") -> Iterator[str]:
 
 def folder_names(classes: Iterable[str]) -> dict[str, str]:
     """For each class, a name of its own that every system takes for one plain folder."""
-    found, taken = {}, {UNSURE}
+    found, taken = {}, {UNSURE, tags.NONE}
     for name in classes:
         plain = _UNFIT.sub("_", name[:50]) or "_"
         plain = f"_{plain}" if _DEVICE.match(plain) else plain
@@ -52,7 +52,8 @@ class Sorter:
             return [UNSURE]
         if result.label is None:
             return ["novel" if result.novel else "familiar"]
-        return [self._names[result.label]]
+        labels = [result.label] if result.labels is None else result.labels
+        return [self._names[label] for label in labels] or [tags.NONE]
 
     def _copy(self, source: Path, folder: Path) -> None:
         if folder.is_symlink():

@@ -2,8 +2,9 @@
 
 import dataclasses
 import itertools
+import os
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from dgdn_runtime import InputError, files
 from dgdn_runtime.predictor import Predictor
-from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.preprocessing import Preprocessing, as_images
 from keras_dgdn.data import npz
+from keras_dgdn.data.listing import Exclusion
 from keras_dgdn.runs.progress import Reporter
 
 
@@ -32,8 +34,19 @@ def require_outside(folder: Path, paths: list[Path], what: str) -> None:
         )
 
 
+def without(paths: list[Path], exclude: Any) -> Iterator[Path]:
+    """The paths, with each folder replaced by those of its images that no pattern excludes."""
+    excluded = Exclusion(exclude)
+    for path in paths:
+        if not (excluded.counts and path.is_dir()):
+            yield from [] if excluded(path.name) else [path]
+            continue
+        for file in files.images_in(str(path)):
+            yield from [] if excluded(os.path.relpath(file, path)) else [Path(file)]
+
+
 def predictions(
-    predictor: Predictor, paths: list[Path], on_error: Callable[[InputError], object] | None
+    predictor: Predictor, paths: Iterable[Path], on_error: Callable[[InputError], object] | None
 ) -> Iterator[Any]:
     """A `Prediction` with a `file` for each image; of an `.npz` with splits, for the test split."""
     for arrays, group in itertools.groupby(paths, npz.is_npz):
@@ -41,8 +54,11 @@ def predictions(
             yield from predictor.stream(group, on_error=on_error)
             continue
         for path in group:
+            scale = predictor.metadata.preprocessing
             name, images = arrays_to_predict(path)
-            for row, result in enumerate(predictor.stream(images)):
+            for row, result in enumerate(
+                predictor.stream(scale.filled(as_images(images, scale.image_shape)))
+            ):
                 yield dataclasses.replace(result, file=name(row))
 
 
@@ -53,7 +69,7 @@ def sample_images(source: Path, pixels: Preprocessing, most: int, reporter: Repo
         archive = npz.Archive(source)
         images = archive.images(archive.choose("", "_train", "_test"))
         rows = chooser.sample(range(len(images)), min(len(images), most))
-        return pixels.cast(pixels.check(images[rows]))
+        return pixels.cast(pixels.check(pixels.filled(images[rows])))
     if not source.is_dir():
         raise InputError(f"Expected a folder or an .npz file at {source}. Found neither.")
     paths = sorted(files.images_in(str(source)))

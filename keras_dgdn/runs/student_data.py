@@ -10,12 +10,13 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet, Track
+from keras_dgdn.data.images import UNLABELED, ImageSet, Split, Track, is_labeled
 from keras_dgdn.data.names import key
 from keras_dgdn.data.shapes import WINDOW
 from keras_dgdn.report.side_by_side import LEAST_IMAGES
 from keras_dgdn.runs.request import Request
 from keras_dgdn.runs.tasks.labels import match_classes
+from keras_dgdn.runs.tasks.tags import in_model_order
 
 # A student sees this many pixels along each window of its teacher.
 _SIDE = 128
@@ -40,15 +41,23 @@ def _hold_out(catalogue: Catalogue, seed: int, trained_on: Container[str]) -> No
 def _in_classes(data: ImageSet, catalogue: Catalogue, names: list[str], table: bool) -> ImageSet:
     """The labels as numbers of the teacher's classes. Folders may also be no classes at all."""
     numbers = [UNLABELED] * len(data.class_names)
-    if table or catalogue.archive or {*map(key, names)} & {*map(key, data.class_names)}:
+    if named := table or catalogue.archive or {*map(key, names)} & {*map(key, data.class_names)}:
         matched = match_classes(catalogue, names, range(len(numbers)))
         numbers = [names.index(name) for name in matched.values()]
     elif numbers:
         catalogue.notes.add("labels", "No folder is named as a class, so no image has a label.")
     new = np.array([*numbers, UNLABELED])
+
+    def renumbered(split: Split) -> Split:
+        if split.tags is None:
+            return split._replace(y=new[split.y])
+        tags = np.full((len(split.y), len(names)), UNLABELED, "int8")
+        if named:
+            tags[split.labeled()] = in_model_order(split.tags[split.labeled()], catalogue, names)
+        return split._replace(y=np.where(is_labeled(tags), 0, UNLABELED), tags=tags)
+
     train, validation, test = (
-        split and split._replace(y=new[split.y])
-        for split in (data.train, data.validation, data.test)
+        split and renumbered(split) for split in (data.train, data.validation, data.test)
     )
     assert train
     test = test if test and len(test.labeled()) else None

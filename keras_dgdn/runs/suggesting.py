@@ -7,8 +7,9 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import Rule
 from keras_dgdn.checks import check_whole
-from keras_dgdn.data import reading
+from keras_dgdn.data import reading, tags
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, Split, sample
 from keras_dgdn.report import outcome, suggestions
@@ -47,16 +48,19 @@ class Suggested(NamedTuple):
                 yield row(name, label, "", *rest)
 
 
-def _pick(predictor: Predictor, train: Split, count: int) -> list[tuple[int, int]]:
+def _pick(predictor: Predictor, train: Split, count: int) -> list[tuple[int, list[int]]]:
     """The rows most worth labelling, each with the model's guess."""
     unlabeled = sample(np.flatnonzero(train.y == UNLABELED), max(_CANDIDATES, 2 * count))
     if not len(unlabeled):
         raise InputError("Expected unlabeled training images. Found that all are labeled.")
     found = outcome.predict(predictor, train, np.append(unlabeled, train.labeled(_CANDIDATES)))
     candidates, known = np.split(found.code, [len(unlabeled)])
-    second, first = np.sort(found.probabilities[: len(unlabeled)], axis=1)[:, -2:].T
-    picks, guesses = suggestions.choose(candidates, first - second, known, count), found.guesses
-    return [(int(unlabeled[i]), int(guesses[i])) for i in picks]
+    rule, guesses = found.rule or Rule(), found.guesses
+    margins = suggestions.margins(
+        found.probabilities[: len(unlabeled)], predictor.metadata.multi_label
+    )
+    picks = suggestions.choose(candidates, margins, known, count)
+    return [(int(unlabeled[i]), rule.numbers(guesses[i])) for i in picks]
 
 
 def suggest(
@@ -67,8 +71,13 @@ def suggest(
     if not predictor.class_names:
         found = tasks.of_model(predictor.metadata).model_is
         raise InputError(f"Expected a model with classes in {name}. Found a model {found}.")
-    catalogue, scale = source.catalogue(), predictor.metadata.preprocessing
+    catalogue, scale = (
+        source.for_model(predictor.metadata).catalogue(),
+        predictor.metadata.preprocessing,
+    )
     train = reading.prepare(catalogue, like=scale, validation=0, track=reporter.track).train
     reporter.tell(catalogue)
     picks = _pick(predictor, train, count)
-    return Suggested({train.files[row]: predictor.class_names[n] for row, n in picks}, catalogue)
+    spell: Any = tags.spell if catalogue.multi_label else "".join
+    guesses = {train.files[row]: spell(predictor.class_names[n] for n in own) for row, own in picks}
+    return Suggested(guesses, catalogue)

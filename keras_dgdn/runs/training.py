@@ -41,6 +41,9 @@ def train(
     label_column: str | None = None,
     caption_column: str | None = None,
     group_column: str | None = None,
+    multi_label: bool = False,
+    exclude: Any = None,
+    encoding: str | None = None,
     recipe: str | Recipe | None = None,
     head: str | None = None,
     cell: str | None = None,
@@ -80,6 +83,9 @@ def train(
         label_column: Likewise, of its labels.
         caption_column: Likewise, of its captions.
         group_column: Likewise, of groups that must stay on one side of the split.
+        multi_label: Whether an image may have several labels, or none that applies.
+        exclude: A pattern such as "*.png", or a list of them, for files to leave out.
+        encoding: The code page of a table that is not Unicode, such as "cp1251".
         recipe: How to train: "default", "paper", "vae-d" or a `Recipe`.
         head: The classifier, "svm" or "softmax".
         cell: The caption head, "gru" or "lstm".
@@ -98,9 +104,11 @@ def train(
     Raises:
         ValueError: If the input cannot be used. The message says why.
     """
-    columns = Columns(file_column, label_column, group_column, caption_column)
+    columns = Columns(
+        file_column, label_column, group_column, caption_column, encoding, multi_label
+    )
     request = Request(
-        source=Source(images, labels, captions, columns),
+        source=Source(images, labels, captions, columns, exclude),
         seed=seed,
         steps=steps,
         minutes=minutes,

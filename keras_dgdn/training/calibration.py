@@ -36,6 +36,8 @@ def fit_factor_and_prior(
     from scipy import optimize
 
     sizes = log_sizes - log_sizes.mean()
+    if not len(scores):
+        return 1.0, 0 * sizes
 
     def cost(both: np.ndarray) -> float:
         # A weak prior on each keeps a handful of labels from taking it far.
@@ -43,3 +45,22 @@ def fit_factor_and_prior(
 
     log_factor, power = optimize.minimize(cost, np.zeros(2), bounds=[(-3, 3), (-3, 3)]).x
     return math.exp(log_factor), power * sizes
+
+
+def fit_factor_and_offsets(
+    scores: np.ndarray, labels: np.ndarray, shares: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """For rows of 1, 0 and -1: the likeliest factor, and each class's offset near its share's."""
+    from scipy import optimize, special
+
+    known, start = labels >= 0, np.append(0.5, special.logit(shares))
+
+    def cost(both: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = scores * np.exp(both[0])
+        logits, gap = scaled + both[1:], both - start
+        slopes = known * (special.expit(logits) - labels)
+        total = np.sum(known * (np.logaddexp(0, logits) - labels * logits)) + gap @ gap / 2
+        return total, np.append(np.sum(slopes * scaled), slopes.sum(axis=0)) + gap
+
+    found = optimize.minimize(cost, start, jac=True, method="L-BFGS-B").x
+    return math.exp(found[0]), found[1:]

@@ -54,3 +54,29 @@ class Consistency(keras.layers.Layer):
             self._track(self.target_shares, target)
             self._track(self.label_shares, label_indicators(labels, self.classes))
         return cost
+
+
+class TagConsistency(Consistency):
+    """The same for each class apart, wherever an image's label does not say whether it applies."""
+
+    def _track_each(self, shares: keras.Variable, values: Tensor, used: Tensor) -> None:
+        gaps = replicas.average(ops.mean(used * (values - shares), axis=0))
+        shares.assign(shares + (1 - _DECAY) * gaps)
+
+    def call(
+        self, predicted: Tensor, logits: Tensor, labels: Tensor, training: bool = False
+    ) -> Tensor:
+        predicted = ops.stop_gradient(predicted)
+        sure = ops.abs(2 * predicted - 1) >= self.threshold
+        used = ops.cast(ops.logical_and(sure, labels < 0), "float32")
+        target = ops.square(predicted) / (ops.square(predicted) + ops.square(1 - predicted))
+        target_odds, label_odds = (
+            (shares + _SHARE_FLOOR / self.classes) / (1 - shares + _SHARE_FLOOR / self.classes)
+            for shares in (self.target_shares, self.label_shares)
+        )
+        logits = logits + ops.log(target_odds / label_odds)
+        if training:
+            self._track_each(self.target_shares, target, used)
+            known = (ops.cast(each, "float32") for each in (labels, labels >= 0))
+            self._track_each(self.label_shares, *known)
+        return ops.mean(used * (ops.softplus(logits) - target * logits), axis=1)

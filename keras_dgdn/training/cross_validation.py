@@ -4,7 +4,7 @@ Each fold repeats every choice that the solver makes from the labels, without th
 the unlabeled ones of their groups. So nothing that was chosen flatters the hidden images' answers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from keras_dgdn.training import solver
 from keras_dgdn.training.calibration import fit_factor_and_prior
 
 # With few labels, a fold hides a tenth of them. Folds stop once so many images have been scored.
-_FEW_LABELS, _ENOUGH_SCORED = 300, 3000
+_FEW_LABELS, _ENOUGH_SCORED = 1000, 3000
 _NEVER = -1e4
 
 
@@ -29,17 +29,51 @@ class Solved(NamedTuple):
     held_out: HeldOut | None
 
 
-def fold_count(labels: int) -> int:
-    """How many folds so many labels are dealt into."""
-    return 10 if labels <= _FEW_LABELS else 5
-
-
 def _with_copies(features: np.ndarray, grouping: Grouping | None) -> Grouping:
     """Where no groups are known, copies of one image still stay together."""
     if grouping:
         return grouping
     units = np.unique(features[:, [0, -1]], return_inverse=True, axis=0)[1]
     return Grouping.none(len(features))._replace(units=units.ravel())
+
+
+def calibrated(
+    features: np.ndarray,
+    strata: np.ndarray,
+    labels: np.ndarray,
+    grouping: Grouping | None,
+    fit: Callable[[np.ndarray], solver.Linear],
+    calibrate: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]],
+    activate: Callable[[np.ndarray], np.ndarray],
+) -> Solved:
+    """Cross-validate a linear classifier, and fit it to all the rows.
+
+    Args:
+        features: A row for each image.
+        strata: For each, a class to spread over the folds, or -1 if it has no label.
+        labels: The labels to keep with the hidden images' answers.
+        grouping: Which images belong together.
+        fit: Gives the kernel and the bias of scores, from some rows' numbers.
+        calibrate: Gives a factor and offsets for some rows' scores, which may be none.
+        activate: Turns logits into probabilities.
+    """
+    grouping, everything = _with_copies(features, grouping), np.arange(len(strata))
+    dealt, method = folds.deal(strata, grouping, 10 if (strata >= 0).sum() <= _FEW_LABELS else 5)
+    kernel, bias = fit(everything)
+    scores, rows, turns = np.zeros((0, len(bias))), everything[:0], everything[:0]
+    for turn, fold in enumerate(dealt):
+        if len(rows) < _ENOUGH_SCORED:
+            own = fit(np.delete(everything, fold.hidden))
+            scores = np.vstack([scores, features[fold.scored] @ own[0] + own[1]])
+            rows, turns = np.append(rows, fold.scored), np.append(turns, [turn] * len(fold.scored))
+    logits = np.empty_like(scores)
+    for own in (turns == turn for turn in np.unique(turns)):
+        # A fold's answers are calibrated on the other folds, so that they stay unseen.
+        factor, offsets = calibrate(scores[~own], rows[~own])
+        logits[own] = factor * scores[own] + offsets
+    factor, offsets = calibrate(scores, rows)
+    held_out = HeldOut(activate(logits), labels[rows], grouping.units[rows], rows, method)
+    return Solved(kernel * factor, bias * factor + offsets, held_out.thinned() if dealt else None)
 
 
 def solve(
@@ -72,34 +106,20 @@ def solve(
     y = np.where(given == UNLABELED, given, np.searchsorted(present, given))
     # The regression takes the weights within each class. Those between classes shift the logits.
     by_class = np.bincount(y[y != UNLABELED], weights[y != UNLABELED]) / counts
-    weights, everything = weights / np.append(by_class, 1)[y], np.arange(len(y))
+    weights = weights / np.append(by_class, 1)[y]
 
     def fit(rows: np.ndarray) -> solver.Linear:
         return solver.fit(features, rows, widths, y[rows], weights[rows], spreading)
 
-    grouping, scores, scored = _with_copies(features, grouping), [], list[np.ndarray]()
-    dealt, method = folds.deal(y, grouping, fold_count(counts.sum()))
-    for fold in dealt:
-        if sum(map(len, scored)) < _ENOUGH_SCORED:
-            linear = fit(np.delete(everything, fold.hidden))
-            scores.append(features[fold.scored] @ linear[0] + linear[1])
-            scored.append(fold.scored)
-
-    def calibration(without: int | None) -> tuple[float, np.ndarray]:
-        if not (others := [turn for turn in range(len(scored)) if turn != without]):
-            return 1.0, np.log(by_class)
-        parts = (np.concatenate([each[turn] for turn in others]) for each in (scores, scored))
-        factor, offsets = fit_factor_and_prior(next(parts), y[next(parts)], np.log(counts))
+    def calibrate(scores: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        factor, offsets = fit_factor_and_prior(scores, y[rows], np.log(counts))
         return factor, offsets + np.log(by_class)
 
-    linear, (factor, offsets) = fit(everything), calibration(None)
-    kernel[:, present], bias[present] = linear[0] * factor, linear[1] * factor + offsets
-    if not scored:
-        return Solved(kernel, bias, None)
-    # A fold's answers are calibrated on the other folds, so that they stay unseen.
-    logits = [a * scores[i] + b for i, (a, b) in enumerate(map(calibration, range(len(scored))))]
-    rows = np.concatenate(scored)
-    probabilities = np.zeros((len(rows), classes))
-    probabilities[:, present] = special.softmax(np.concatenate(logits), axis=1)
-    held_out = HeldOut(probabilities, given[rows], grouping.units[rows], rows, method)
-    return Solved(kernel, bias, held_out.thinned())
+    def activate(logits: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros((len(logits), classes))
+        probabilities[:, present] = np.exp(logits - special.logsumexp(logits, 1, keepdims=True))
+        return probabilities
+
+    found = calibrated(features, y, given, grouping, fit, calibrate, activate)
+    kernel[:, present], bias[present] = found[:2]
+    return Solved(kernel, bias, found.held_out)

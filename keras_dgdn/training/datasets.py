@@ -3,7 +3,7 @@
 import itertools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import keras
 import numpy as np
@@ -120,7 +120,10 @@ class _MixedPyDataset(keras.utils.PyDataset):
         )
         if _holds_text(y):
             return np.concatenate([x, more]), [*y, *[""] * len(more)]
-        return np.concatenate([x, more]), np.append(np.asarray(y, "int64"), [UNLABELED] * len(more))
+        y = np.asarray(y, "int64")
+        y = y.ravel() if y.size == len(x) else y
+        blanks = np.full((len(more), *y.shape[1:]), UNLABELED)
+        return np.concatenate([x, more]), np.concatenate([y, blanks])
 
     def on_epoch_begin(self) -> None:
         for source in self.sources:
@@ -136,14 +139,12 @@ def _mix_tf(labeled: Any, unlabeled: Any) -> Any:
 
     def join(first: Any, second: Any) -> Any:
         (x, y), (more, _) = _split(first), _split(second)
-        if y.dtype == tf.string:
-            y = y.to_tensor() if isinstance(y, tf.RaggedTensor) else y
-            below = [[0, tf.shape(more)[0]], *[[0, 0]] * (y.shape.rank - 1)]
-            return tf.concat([x, more], 0), tf.pad(y, below, constant_values="")
-        blanks = tf.fill(tf.shape(more)[:1], UNLABELED)
-        return tf.concat([x, more], 0), tf.concat(
-            [tf.reshape(tf.cast(y, "int32"), [-1]), blanks], 0
-        )
+        y, blank = y.to_tensor() if isinstance(y, tf.RaggedTensor) else y, cast(Any, "")
+        if y.dtype != tf.string:
+            y, blank = tf.cast(y, "int32"), UNLABELED
+            y = y if y.shape.rank == 2 and y.shape[1] != 1 else tf.reshape(y, [-1])
+        below = [[0, tf.shape(more)[0]], *[[0, 0]] * (y.shape.rank - 1)]
+        return tf.concat([x, more], 0), tf.pad(y, below, constant_values=blank)
 
     sizes = [count_batches(labeled), count_batches(unlabeled)]
     mixed = tf.data.Dataset.zip(labeled.repeat(), unlabeled.repeat()).map(join)

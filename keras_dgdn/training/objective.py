@@ -8,11 +8,10 @@ from keras import ops
 from keras_dgdn.layers import noise, replicas
 from keras_dgdn.layers.gaussian_code import code_kl
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.training.consistency import Consistency
 from keras_dgdn.training.masking import Masking
 from keras_dgdn.training.nvil import NVIL
 from keras_dgdn.training.recipes import Recipe
-from keras_dgdn.training.terms import Ledger, Term, contrast_cost, cross_entropy
+from keras_dgdn.training.terms import Ledger, Term, contrast_cost
 
 # The share of a run over which the weights of the terms on predicted labels rise from zero.
 _RAMP = 0.2
@@ -54,10 +53,14 @@ class Objective(Ledger):
             self.label_weight = per_pixel * math.prod(image_shape)
             names += ["label"] + ["label_softmax"] * bool(recipe.softmax_weight and head.is_svm)
             if recipe.consistency_weight:
-                self.consistency = Consistency(head.classes, recipe.threshold, name="consistency")
+                self.consistency = head.consistency(
+                    head.classes, recipe.threshold, name="consistency"
+                )
                 names.append("consistency")
             if bound and recipe.latent_label_weight:
-                self.latent_label = Consistency(head.classes, recipe.threshold, name="latent_label")
+                self.latent_label = head.consistency(
+                    head.classes, recipe.threshold, name="latent_label"
+                )
                 names.append("latent_label")
             names.append("accuracy")
         elif recipe.contrast_weight:
@@ -87,9 +90,9 @@ class Objective(Ledger):
             terms["switch_kl"] = Term(decoder.switch_kl(posterior, decoded), weight)
         return terms
 
-    def _count_right(self, scores: Tensor, labels: Tensor) -> None:
-        right = ops.equal(ops.cast(ops.argmax(scores, axis=-1), "int32"), labels)
-        self.means["accuracy"].update_state(*(ops.cast(t, "float32") for t in (right, labels >= 0)))
+    def _count_right(self, head: Any, probabilities: Tensor, labels: Tensor) -> None:
+        found = head.right(probabilities, labels)
+        self.means["accuracy"].update_state(*(ops.cast(each, "float32") for each in found))
 
     def _label_terms(
         self, head: Any, code: Tensor, labels: Tensor, predicted: Tensor, count: Any, training: bool
@@ -100,10 +103,10 @@ class Objective(Ledger):
         KL(q(y | X) ‖ p(y | s)). Its q is the sharpened prediction for the whole image or, where
         that is unsure, p itself. The code s is that of the masked image.
         """
-        recipe, labeled = self.recipe, ops.cast(labels >= 0, "float32")
+        recipe, labeled = self.recipe, head.labeled(labels)
         decisions = head(code)
         logits = head.logits(decisions)
-        softmax = Term(cross_entropy(labels, logits), self.label_weight, labeled)
+        softmax = Term(head.cross_entropy(labels, logits), self.label_weight, labeled)
         if head.is_svm:
             terms = {"label": Term(head.svm_cost(labels, decisions), self.label_weight, labeled)}
             if recipe.softmax_weight:
@@ -116,7 +119,7 @@ class Objective(Ledger):
             }
         rising = ops.minimum(1.0, self.progress / _RAMP) * self.label_weight
         if training and not self.has_targets:  # This saves the pass over the clean images.
-            self._count_right(logits, labels)
+            self._count_right(head, head.activate(logits), labels)
         if self.consistency:
             cost = self.consistency(predicted, logits, labels, training=training)
             terms["consistency"] = Term(cost, recipe.consistency_weight * rising)
@@ -162,7 +165,7 @@ class Objective(Ledger):
             training: Whether to update running statistics.
         """
         if "accuracy" in self.means and (self.has_targets or not training):
-            self._count_right(predicted, labels)
+            self._count_right(model.head, predicted, labels)
         modelled, batch, count = distorted, distorted, None
         bound, contrast = "reconstruction" in self.means, "contrast" in self.means
         candidates = predicted

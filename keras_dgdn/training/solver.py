@@ -20,7 +20,7 @@ Linear = tuple[np.ndarray, np.ndarray]  # A kernel and a bias
 # last one down, then the two poolings and the surprise, and then the noise in the labels.
 _STAGES, _POOLED, _NOISE = (1.0, 0.15, 0.1, 0.05), (0.25, 0.1, 0.2), 0.2
 _DOUBT = 1.0  # The deviation of each weight's logarithm from that of the expected one.
-_MOST_LABELED, _MOST_UNLABELED, _MOST_WEIGHED = 20_000, 5000, 400
+MOST_LABELED, MOST_UNLABELED, _MOST_WEIGHED = 20_000, 5000, 400
 _ROUNDS, _NEIGHBOURS, _OWN_GUESS, _SHRINKAGE, _DIMENSIONS = 8, 10, 0.2, 0.4, 128
 # The refined classifier's share of the final one, where nearly every image is unlabeled.
 _MIX = 0.9
@@ -54,19 +54,20 @@ def _some_of_each(y: np.ndarray, most: int, least: int = 1) -> np.ndarray:
     return chosen[: max(most, len(rows))] if least == 1 else chosen[:most]
 
 
-def _likeliest_weights(parts: list[np.ndarray], y: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def _likeliest_weights(
+    parts: list[np.ndarray], targets: np.ndarray, free: int, expected: np.ndarray
+) -> np.ndarray:
     """The weight of each part's kernel, and last of the noise, by the labels' evidence."""
-    targets = _one_hot(y, y.max() + 1).astype("float64")
-    targets -= targets.mean(axis=0)
+    targets = targets.astype("float64") - targets.mean(axis=0, dtype="float64")
     if not targets.any():
         return expected
     targets /= np.sqrt(np.square(targets).sum(axis=1).mean())
-    kernels = np.stack([*(part @ part.T for part in parts), np.eye(len(y))])
-    free, start = len(np.unique(y)) - 1, np.log(expected)
+    kernels = np.stack([*(part @ part.T for part in parts), np.eye(len(targets))])
+    start = np.log(expected)
 
     def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
         factor = linalg.cho_factor(np.tensordot(np.exp(logs), kernels, 1) + 1)
-        inverse = linalg.cho_solve(factor, np.eye(len(y)))
+        inverse = linalg.cho_solve(factor, np.eye(len(targets)))
         solved, gap = inverse @ targets, (logs - start) / _DOUBT
         misfit = np.sum(solved * targets) / 2 + np.log(np.diag(factor[0])).sum()
         slopes = np.tensordot(kernels, inverse - solved @ solved.T, 2) * np.exp(logs) / 2
@@ -132,6 +133,24 @@ def _fit(
     return first[0] + share * (second[0] - first[0]), first[1] + share * (second[1] - first[1])
 
 
+def weigh_parts(
+    x: np.ndarray, widths: Sequence[int], rows: np.ndarray, targets: np.ndarray, free: int
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Centre and scale `x` in place, by the `targets` of some rows, which vary in `free` ways.
+
+    It returns the centre, each feature's factor, and the noise in the targets.
+    """
+    centre, ends = x.mean(axis=0), np.cumsum(widths)[:-1]
+    x -= centre
+    scale = np.concatenate([_evening(part) for part in np.split(x.std(axis=0), ends)])
+    expected = np.array([*_STAGES[: len(widths) - len(_POOLED)][::-1], *_POOLED, _NOISE])
+    parts = np.split(x[rows] * scale, ends, axis=1)
+    *counting, noise = _likeliest_weights(parts, targets, free, expected)
+    scale *= np.repeat(np.sqrt(counting), widths)
+    x *= scale
+    return centre, scale, noise
+
+
 def fit(
     features: np.ndarray,
     rows: np.ndarray,
@@ -150,19 +169,12 @@ def fit(
         weights: For each of `rows`, how much its label counts within its class.
         spreading: Whether the unlabeled images refine the classifier.
     """
-    labeled = _some_of_each(y, _MOST_LABELED)
-    used = np.append(labeled, sample(np.flatnonzero(y == UNLABELED), _MOST_UNLABELED))
+    labeled = _some_of_each(y, MOST_LABELED)
+    used = np.append(labeled, sample(np.flatnonzero(y == UNLABELED), MOST_UNLABELED))
     x, y, weights = features[rows[used]], y[used], weights[used]
-    centre, ends = x.mean(axis=0), np.cumsum(widths)[:-1]
-    x -= centre
-    scale = np.concatenate([_evening(part) for part in np.split(x.std(axis=0), ends)])
     weighed = _some_of_each(y, _MOST_WEIGHED, least=5)
-    expected = np.array([*_STAGES[: len(widths) - len(_POOLED)][::-1], *_POOLED, _NOISE])
-    parts = np.split(x[weighed] * scale, ends, axis=1)
-    *counting, noise = _likeliest_weights(parts, y[weighed], expected)
-    scale *= np.repeat(np.sqrt(counting), widths)
-    x *= scale
-
+    targets, free = _one_hot(y[weighed], y.max() + 1), len(np.unique(y[weighed])) - 1
+    centre, scale, noise = weigh_parts(x, widths, weighed, targets, free)
     clusters = _Clusters(x, y.max() + 1) if spreading and UNLABELED in y else None
     kernel, bias = _fit(x, y, weights, noise, clusters)
     kernel = (scale[:, None] * kernel).astype("float32")

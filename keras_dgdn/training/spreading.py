@@ -124,7 +124,7 @@ def _evened(group: np.ndarray) -> np.ndarray:
 def _points(images: Any, rows: np.ndarray, scale: Preprocessing, describe: Any) -> np.ndarray:
     size = max(1, 2**19 // int(np.prod(scale.image_shape)))
     batches = (images[rows[i : i + size]] for i in range(0, len(rows), size))
-    units = ((each.astype("float32") - scale.low) / (scale.high - scale.low) for each in batches)
+    units = map(scale.to_unit, batches)
     groups = zip(*map(describe, units), strict=True)
     pairs = zip(groups, textures.WEIGHTS, strict=False)
     return _unit(np.hstack([weight * _evened(np.concatenate(group)) for group, weight in pairs]))

@@ -15,6 +15,7 @@ from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.labeled_vae import LabeledVAE
 from keras_dgdn.models.normal_student import NormalStudent
 
+MAX_CONFIG_BYTES, MAX_ASSET_BYTES = 8_000_000, 64_000_000
 _KINDS = (ImageVAE, LabeledVAE, CaptioningVAE, NormalStudent, Autoencoder, DenseVAE, StyleVAE)
 _OURS = [keras.saving.get_registered_name(model) for model in _KINDS]
 
@@ -24,6 +25,17 @@ def _root_cause(error: BaseException) -> BaseException:
     while error.__context__ and not isinstance(error, InputError):
         error = error.__context__
     return error
+
+
+def _check_sizes(archive: zipfile.ZipFile, expected: str) -> None:
+    """A small file can unpack to gigabytes, so the sizes are checked before anything is read."""
+    others = [each for each in archive.infolist() if not each.filename.endswith(".h5")]
+    for what, limit, members in (
+        ("settings", MAX_CONFIG_BYTES, [e for e in others if e.filename.endswith(".json")]),
+        ("files beside its weights", MAX_ASSET_BYTES, others),
+    ):
+        if (size := sum(each.file_size for each in members)) > limit:
+            raise InputError(f"{expected} Found {size:,} bytes of {what}; the limit is {limit:,}.")
 
 
 def load(
@@ -44,8 +56,11 @@ def load(
     expected = f"Expected a keras-dgdn model in {path}."
     try:
         with zipfile.ZipFile(path) as archive:
+            _check_sizes(archive, expected)
             config = json.loads(archive.read("config.json"))
         name, class_name = config["registered_name"], config["class_name"]
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"{expected} Found: {error.strerror or error}.") from None
     except Exception:  # A damaged archive fails in many ways.

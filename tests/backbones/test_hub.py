@@ -1,6 +1,7 @@
-"""The pretrained networks themselves. These need the `backbones` extra, and download 135 MB."""
+"""The pretrained networks themselves. These need the `backbones` extra, and download 480 MB."""
 
 import importlib.util
+import re
 
 import numpy as np
 import pytest
@@ -40,3 +41,34 @@ def test_resnet_is_stored_by_name_and_opens_from_a_local_copy(tmp_path):
         np.testing.assert_allclose(loaded.encode(x), vae.encode(x), atol=1e-5)
     with pytest.raises(ValueError, match=r"Cannot fetch the backbone .* To use a local copy"):
         dgdn.load(path, backbone=tmp_path)
+
+
+def test_a_revision_is_stored_and_used_again(tmp_path, monkeypatch):
+    import huggingface_hub
+
+    vae = dgdn.ImageVAE((12, 12, 1), backbone=f"{RESNET}@main", seed=0)
+    assert re.fullmatch("[0-9a-f]{40}", revision := vae.backbone.get_config()["revision"])
+    vae.save(path := tmp_path / "m.keras")
+    asked, real = set(), huggingface_hub.hf_hub_download
+
+    def download(*arguments, revision):
+        asked.add(revision)
+        return real(*arguments, revision=revision)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    dgdn.load(path)
+    assert asked == {revision}
+
+
+def test_vit_gets_its_own_size_and_scale_and_an_older_model_keeps_imagenet_s():
+    x, y = shapes(6)
+    vae = dgdn.ImageVAE((12, 12, 1), backbone="hf://google/vit-base-patch16-224", seed=0)
+    backbone = vae.backbone
+    assert (backbone.input_shape, backbone.patch_shape) == ((224, 224, 3), (14, 14, 768))
+    assert backbone.get_config()["normalization"] == ([2, 2, 2], [-1, -1, -1])
+    tokens = np.asarray(backbone.features(x.astype("float32"), 0, 255))[:, :768]
+    distances = np.linalg.norm(tokens[:, None] - tokens, axis=2) + 1e9 * np.eye(6)
+    assert (y[distances.argmin(axis=1)] == y).mean() > 0.6
+    old = {key: backbone.get_config()[key] for key in ("name", "source", "checksum")}
+    stored = type(backbone).from_config(old, (224, 224, 3)).get_config()
+    assert stored["normalization"][0][0] == pytest.approx(1 / 0.229)

@@ -46,7 +46,9 @@ def test_every_file_is_counted_and_every_problem_named(dgdn, tmp_path):
         "train/box/000.tif is 'box' and train/pole/000.png is 'pole'",
     ):
         assert part in problems
-    assert dgdn("check", tmp_path).startswith("19 files: 13 images, 2 unreadable, 4 ignored\n")
+    found, summary = dgdn("check", tmp_path).split("\n\n")
+    assert "cut.png" in found
+    assert summary.startswith("19 files: 13 images, 2 unreadable, 4 ignored\n")
 
 
 def test_a_group_on_both_sides_is_leakage_and_one_label_is_too_few(dgdn, tmp_path):

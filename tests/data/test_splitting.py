@@ -58,6 +58,7 @@ def test_a_chain_of_copies_costs_about_as_much_for_each_image_as_it_grows(tmp_pa
         catalogue, steps = Catalogue(tmp_path / "a.npz", None, Columns()), []
         catalogue.db.execute("UPDATE images SET grp = id / 2, digest = (id + 1) / 2")
         catalogue.db.set_progress_handler(lambda: steps.append(1), 1000)
+        splitting.form_units(catalogue)
         splitting.hold_out(catalogue, 0.2, 0)
         assert catalogue.one("SELECT count(DISTINCT unit) FROM images") == 1
         return len(steps)

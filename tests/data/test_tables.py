@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dgdn_runtime import InputError
 from keras_dgdn.data import catalogue as cataloguing
-from keras_dgdn.data import grids, spreadsheet
+from keras_dgdn.data import classes, grids, spreadsheet
 from keras_dgdn.data.tables import Columns
 
 LABELS = {
@@ -65,6 +65,8 @@ FORMS = {
     "other columns": text(
         [[i, b, "x", a] for i, (a, b) in enumerate(ROWS)], ["id", "CLASS", "", "File Name "]
     ),
+    "no header": text(ROWS[1:], ROWS[0]),
+    "unknown headers": text(header=("Bild", "Art"), delimiter=";"),
     "another order": text(ROWS[::-1]),
     "joined tables": text() + text(),
     "backslashes": renamed(lambda file: "C:\\Users\\data\\" + file.replace("/", "\\")),
@@ -127,7 +129,7 @@ def test_hugging_face_metadata_is_found(root):
     (root / "metadata.csv").write_text("file_name,text\nimg/000.png,a caption\n")
     catalogue = read(root)
     assert labels(catalogue) == LABELS
-    assert [line[:8] for line in catalogue.notes.lines()] == ["Not used", "The labe"]
+    assert [line[:8] for line in catalogue.notes.lines()][:2] == ["Not used", "The labe"]
 
 
 def test_flags_name_other_columns(root):
@@ -163,7 +165,7 @@ def test_a_name_that_several_folders_have(root):
     ("content", "message"),
     [
         ("", "Expected a header row"),
-        ("000.png,cat\n", r"Found: \['000.png', 'cat'\].*--file-column"),
+        ("000.png,cat,3\n", r"Found: \['000.png', 'cat', '3'\].*--file-column"),
         ("file,label\n000,cat\n000.png,dog\n", "one label for the image img/000.png.*row 2.*row 3"),
         ("file,label,label\n000,a,b\n", "one column 'label'"),
         ("file,label\n000,cat, big\n", "Expected 2 cells in .*row 2. Found 3"),
@@ -184,7 +186,7 @@ def test_other_files_and_the_limits(root, monkeypatch):
             read(root, "[1, 2", name)
     with pytest.raises(InputError, match="Expected a column 'ward'"):
         read(root, text(), group="ward")
-    monkeypatch.setattr(cataloguing, "MAX_CLASSES", 4)
+    monkeypatch.setattr(classes, "MAX_CLASSES", 4)
     with pytest.raises(InputError, match="at most 4 classes"):
         read(root, text())
     with (root.parent / "huge.csv").open("wb") as file:

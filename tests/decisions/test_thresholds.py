@@ -68,7 +68,7 @@ def test_a_hopeless_model_is_never_sure_and_equal_answers_are_not_parted(rng):
 )
 def test_what_cannot_be_promised(asked, message):
     with pytest.raises(InputError, match=message):
-        Promises.check(*asked).require_labels("ab", [9, 11], 20)
+        Promises.check(*asked).require_labels("ab", np.repeat([0, 1], [9, 11]))
 
 
 @given(st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 9)), min_size=2, max_size=40))

@@ -6,11 +6,14 @@ import threading
 import pytest
 from helpers import ROOT
 
+from dgdn_runtime import downloads
+
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DGDN_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(downloads, "_PAUSES", (0, 0))
     monkeypatch.delenv("DGDN_ZOO", raising=False)
     return tmp_path / "cache"
 

@@ -3,7 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import shapes
+from helpers import python, shapes
 
 import dgdn_runtime
 import keras_dgdn as dgdn
@@ -119,21 +119,43 @@ def test_a_hub_s_address_and_token(server, monkeypatch):
     assert dgdn_runtime.load("hf://some/repo@refs/pr/1").class_names == CLASSES
     presets.find("hf://some/repo")
 
-    def elsewhere(handler, _):
-        server.faults.clear()
-        handler.send_response(302)
-        handler.send_header("Location", "/tiny/preset.json")
-        handler.end_headers()
+    def to(place):
+        def redirect(handler, _):
+            server.faults.clear()
+            handler.send_response(302)
+            handler.send_header("Location", f"{place}/tiny/preset.json")
+            handler.end_headers()
 
-    server.faults["preset.json"] = elsewhere
-    presets.find("hf://some/repo@v2")
+        return redirect
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    for place in ("", server.url.replace("127.0.0.1", "localhost")):
+        server.faults["preset.json"] = to(place)
+        presets.find("hf://some/repo@v2")
     assert server.requests == [
         ("/some/repo/resolve/refs%2Fpr%2F1/preset.json", "Bearer secret"),
         ("/some/repo/resolve/refs%2Fpr%2F1/model.onnx", "Bearer secret"),
         ("/some/repo/resolve/main/preset.json", "Bearer secret"),
         ("/some/repo/resolve/v2/preset.json", "Bearer secret"),
+        ("/tiny/preset.json", "Bearer secret"),
+        ("/some/repo/resolve/v2/preset.json", "Bearer secret"),
         ("/tiny/preset.json", None),
     ]
+
+
+def test_the_token_file_and_the_offline_switch(server, tmp_path):
+    (tmp_path / "token").write_text("stored\n")
+    script = "import dgdn_runtime; print(dgdn_runtime.load('hf://some/repo').class_names)"
+    hub = {"HF_ENDPOINT": server.url, "HF_HOME": str(tmp_path), "HF_TOKEN": ""}
+    assert python("-c", script, **hub) == python("-c", script, **hub, HF_HUB_OFFLINE="1")
+    assert [token for _, token in server.requests] == ["Bearer stored"] * 2
+
+
+def test_a_busy_server_is_asked_again(server):
+    server.faults["model.onnx"] = lambda handler, _: (
+        server.faults.clear() or handler.send_error(503)
+    )
+    assert dgdn_runtime.load(f"{server.url}/tiny").class_names == CLASSES
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
+from keras_dgdn.data import tags
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet, sample
-from keras_dgdn.data.names import key
+from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet, class_counts, sample
+from keras_dgdn.data.names import class_key as key
 from keras_dgdn.decisions import folds
 from keras_dgdn.decisions.held_out import MOST_IMAGES, VALIDATION, HeldOut
 from keras_dgdn.decisions.promises import Promises
@@ -25,20 +26,6 @@ from keras_dgdn.training.recipes import Recipe
 # The warnings, the map and the search for wrong labels look at this many labeled training images,
 # and at as many unlabeled ones.
 _LOOKED_AT = 3000
-
-
-def _counts(data: ImageSet) -> np.ndarray:
-    return np.bincount(data.train.y[data.train.labeled()], minlength=len(data.class_names))
-
-
-def _warnings(training: outcome.Outcome, data: ImageSet, history: dict[str, Any]) -> list[str]:
-    unlabeled = training.guesses[training.y == UNLABELED]
-    guesses = unlabeled if len(unlabeled) >= len(training.guesses) / 2 else training.guesses
-    found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
-    found += health.rare(_counts(data), data.class_names)
-    if data.validation and not health.rare(_counts(data), data.class_names):
-        found += health.late_fall(history["val_accuracy"], len(data.validation.labeled()))
-    return found
 
 
 def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
@@ -77,12 +64,13 @@ class Classifying(Task):
             super().hold_out(catalogue, request, trained_on)
 
     def require_enough(self, data: ImageSet, request: Request, grouping: Grouping | None) -> None:
-        y = data.validation.y[data.validation.labeled()] if data.validation else data.train.y[:0]
+        split = data.validation or data.train
+        rows: Any = split.labeled() if data.validation else []
         if grouping and request.promises.need_labels:
-            dealt = folds.deal(data.train.y, grouping, 10 if request.solved else folding.FOLDS)[0]
-            y = data.train.y[[row for fold in dealt for row in fold.scored]]
-        counts = np.bincount(y, minlength=len(data.class_names)).tolist()
-        request.promises.require_labels(data.class_names, counts, len(y))
+            count = 10 if request.solved else folding.FOLDS
+            dealt = folds.deal(tags.strata(split.labels), grouping, count)[0]
+            rows = [row for fold in dealt for row in fold.scored]
+        request.promises.require_labels(data.class_names, split.labels[rows])
         request.promises.require_images(novelty_images(data, request))
 
     def decide(self, model: Any, data: ImageSet, promises: Promises) -> list[str]:
@@ -92,7 +80,7 @@ class Classifying(Task):
             logits = folding.in_chunks(model.logits, split, rows)
             probabilities = model.head.calibrated(logits)
             units = split.files.subset(rows).grouping().units
-            model.decider.keep(HeldOut(probabilities, split.y[rows], units, rows, VALIDATION))
+            model.decider.keep(HeldOut(probabilities, split.labels[rows], units, rows, VALIDATION))
         elif model.decider.held_out and model.decider.held_out.method == VALIDATION:
             model.decider.keep(None)
         return super().decide(model, data, promises)
@@ -122,13 +110,33 @@ class Classifying(Task):
         # Larger images have smaller batches to save time, so those must not lengthen the run.
         return min(usual, sizing.steps(len(y), Recipe().batch_size, model.recipe.steps))
 
+    def rare(self, data: ImageSet) -> list[str]:
+        """A warning if some classes have far fewer labels than the largest."""
+        return health.rare(class_counts(data.train.y, len(data.class_names)), data.class_names)
+
+    def signs_of_harm(self, training: outcome.Outcome, data: ImageSet, history: Any) -> list[str]:
+        """Warnings from the answers for some training images, and from the run's history."""
+        guesses = training.probabilities.argmax(axis=1)
+        unlabeled = guesses[training.y == UNLABELED]
+        guesses = unlabeled if len(unlabeled) >= len(guesses) / 2 else guesses
+        found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
+        if (rare := self.rare(data)) or not data.validation:
+            return found + rare
+        return found + health.late_fall(history["val_accuracy"], len(data.validation.labeled()))
+
+    def truth(self, catalogue: Catalogue, known: Sequence[Known], names: list[str]) -> np.ndarray:
+        """These images' labels, in terms of a model's classes."""
+        matched = match_classes(catalogue, names, sorted({each.number for each in known}))
+        numbers = {number: names.index(name) for number, name in matched.items()}
+        return np.array([numbers[each.number] for each in known])
+
     def keeps_best(self, data: ImageSet) -> bool:
         """Accuracy would favour the weights that never predict a rare class."""
-        return not health.rare(_counts(data), data.class_names)
+        return not self.rare(data)
 
     def remark(self, catalogue: Catalogue, data: ImageSet, request: Request) -> None:
         super().remark(catalogue, data, request)
-        for warning in health.rare(_counts(data), data.class_names):
+        for warning in self.rare(data):
             catalogue.notes.add("rare classes", warning)
 
     def introduce(self, data: ImageSet) -> str:
@@ -154,7 +162,9 @@ class Classifying(Task):
         names, decider = model.class_names, model.decider
         metrics["temperature"] = float(model.head.temperature.numpy())
         taught = "distillation" in metrics  # A student is judged beside its teacher instead.
-        metrics["warnings"] = [] if taught else _warnings(training, data, metrics["history"])
+        metrics["warnings"] = (
+            [] if taught else self.signs_of_harm(training, data, metrics["history"])
+        )
         for name, split in (("validation", data.validation), ("test", data.test)):
             if split:
                 scored = outcome.predict(served, split, self.scored_rows(split))
@@ -191,14 +201,12 @@ class Classifying(Task):
         answers: Answers,
         reporter: Reporter,
     ) -> dict[str, Any]:
-        names = match_classes(
-            catalogue, predictor.class_names, sorted({each.number for each in known})
-        )
+        self.truth(catalogue, known, predictor.class_names)  # This refuses unknown classes first.
         said, truths = zip(*answers(), strict=True)
         classes = predictor.class_names
         found = estimates.of_answers(
             np.stack([each.probabilities for each in said]),
-            np.array([classes.index(names[each.number]) for each in truths]),
+            self.truth(catalogue, truths, classes),
             classes,
             predictor.metadata.rule,
             np.array([each.novel for each in said]) if predictor.has_novelty else None,

@@ -1,0 +1,93 @@
+"""Finding the copies of a picture that were compressed again, resized or mirrored.
+
+Each image gets a short key that mirroring leaves alone, and a tree finds the few whose keys are
+nearest. Only those are compared by their pixels, so the time grows about as the number of images.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+
+from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.data.images import Images
+
+# Images are compared at this side, or at half of their own. Smaller ones are left alone.
+_SIDE, _LEAST_SIDE, _WAVES = 32, 16, 4
+# Keys are compared within this distance, and an image with its nearest few.
+_REACH, _NEAREST = 0.05, 4
+# As shares of the image's contrast and of its fine detail, how much a copy may differ.
+_GAP, _FINE_GAP = 0.15, 0.6
+# Where many images look alike, a copy must be this many times nearer than the next few.
+_STANDS_OUT = 3
+
+
+def _shrinking(size: int) -> np.ndarray:
+    eye = Image.fromarray(np.eye(size, dtype="float32"))
+    return np.asarray(eye.resize((size, min(_SIDE, size // 2)), Image.Resampling.BILINEAR))
+
+
+def _waves(size: int) -> np.ndarray:
+    return np.cos(np.pi * np.arange(_WAVES)[:, None] * (np.arange(size) + 0.5) / size)
+
+
+class _Thumbnails:
+    """Gives some of the images as (n, channels, rows, columns), from 0 to 1."""
+
+    def __init__(self, images: Images, scale: Preprocessing) -> None:
+        self._images, self._scale = images, scale
+        self._down, self._across = map(_shrinking, scale.image_shape[:2])
+        self.batch = max(1, 2**20 // int(np.prod(scale.image_shape)))
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        planes = np.ascontiguousarray(np.moveaxis(self._scale.to_unit(self._images[rows]), 3, 1))
+        return self._down @ planes @ self._across.T
+
+
+def _keys(small: np.ndarray) -> np.ndarray:
+    """The longest waves, as shares of the contrast, without the signs that mirroring changes."""
+    grey = small.mean(axis=1)
+    grey -= grey.mean(axis=(1, 2), keepdims=True)
+    waves = _waves(grey.shape[1]) @ grey @ _waves(grey.shape[2]).T
+    waves *= 2 / grey[0].size / (grey.std(axis=(1, 2), keepdims=True) + 1e-6)
+    odd = np.add.outer(np.arange(_WAVES) % 2, np.arange(_WAVES) % 2) > 0
+    keys = np.where(odd, np.abs(waves), waves).reshape(len(grey), -1)
+    keys[:, 0] = small.mean(axis=(1, 2, 3))
+    return keys
+
+
+def _gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each pair, its difference as a share of what a copy may have, in the best mirroring."""
+
+    def size(maps: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.square(maps).mean(axis=(1, 2, 3)))
+
+    def fine(maps: np.ndarray) -> np.ndarray:
+        return np.diff(np.diff(maps, axis=2), axis=3)
+
+    contrast, detail = first.std(axis=(2, 3)).mean(axis=1) + 1e-9, size(fine(first)) + 1e-9
+    gaps = (first - np.flip(second, axes) for axes in ((), (2,), (3,), (2, 3)))
+    shares = (
+        np.maximum(size(g) / contrast / _GAP, size(fine(g)) / detail / _FINE_GAP) for g in gaps
+    )
+    return np.min(list(shares), axis=0)
+
+
+def pairs(images: Images, scale: Preprocessing) -> Iterator[tuple[int, int]]:
+    """The rows of images that are one picture. No two of the images may be exactly equal."""
+    from scipy.spatial import KDTree
+
+    if min(scale.image_shape[:2]) < _LEAST_SIDE or len(images) < 2:
+        return
+    small = _Thumbnails(images, scale)
+    starts = range(0, len(images), small.batch)
+    keys = np.concatenate([_keys(small[start : start + small.batch]) for start in starts])
+    reach = _STANDS_OUT * _REACH
+    distances, near = KDTree(keys).query(keys, _NEAREST + 2, eps=1, distance_upper_bound=reach)
+    crowd = distances[:, -1:].clip(0, reach)
+    firsts, places = np.nonzero(_STANDS_OUT * distances[:, :-1] < crowd)
+    both = np.unique(np.sort(np.column_stack([firsts, near[firsts, places]]), axis=1), axis=0)
+    both = both[both[:, 0] != both[:, 1]]
+    for start in range(0, len(both), small.batch):
+        some = both[start : start + small.batch]
+        yield from map(tuple, some[_gaps(small[some[:, 0]], small[some[:, 1]]) <= 1].tolist())
