@@ -13,6 +13,7 @@ __all__ = [
     "check",
     "distill",
     "from_preset",
+    "label",
     "layers",
     "lecture",
     "list_presets",
@@ -20,6 +21,7 @@ __all__ = [
     "mix_datasets",
     "pictures",
     "read_images",
+    "suggest",
     "train",
 ]
 
@@ -34,6 +36,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if "_dgdn_command" not in sys.modules:
     from keras_dgdn import layers, lecture
     from keras_dgdn.data.reading import read_images
+    from keras_dgdn.labelling.starting import label
     from keras_dgdn.models.captioning_vae import CaptioningVAE
     from keras_dgdn.models.image_vae import ImageVAE
     from keras_dgdn.models.labeled_vae import LabeledVAE
@@ -41,6 +44,7 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.runs.checking import check
     from keras_dgdn.runs.distilling import distill
     from keras_dgdn.runs.run import Run
+    from keras_dgdn.runs.suggesting import suggest
     from keras_dgdn.runs.training import train
     from keras_dgdn.training.datasets import mix_datasets
     from keras_dgdn.training.recipes import Recipe

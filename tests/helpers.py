@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,9 @@ import keras_dgdn as dgdn
 ROOT = Path(__file__).parent.parent
 TINY = "8@3/2, 16@3, 16@3"
 TWO_POOLS = "8@3/2, 16@3/2, 16@2"  # The second has partial blocks.
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
 array = keras.ops.convert_to_numpy
 
 

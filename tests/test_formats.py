@@ -1,5 +1,6 @@
 """Stored files of each format version. They were written once, and must never be written again."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ from helpers import ROOT, marked, shapes
 
 import dgdn_runtime
 import keras_dgdn as dgdn
+from keras_dgdn.runs.opening import open_predictor
 
 FORMATS = ROOT / "tests" / "formats"
 
@@ -41,3 +43,38 @@ def test_a_run_that_was_stopped_under_version_1_ends_as_it_would_have(tmp_path):
     assert "Resuming after step 10." in (run.path / "progress.log").read_text("utf-8")
     found = [each.probabilities for each in run.predict(shapes(4)[0])]
     np.testing.assert_allclose(found, np.loadtxt(stopped / "probabilities.txt"), atol=0.02)
+
+
+def test_a_run_that_was_stopped_under_version_2_keeps_its_validation_split(tmp_path):
+    shutil.copytree(FORMATS / "2" / "stopped" / "unfinished", tmp_path / "run" / "unfinished")
+    x, y, _ = marked(150)
+    np.savez(tmp_path / "marks.npz", x=x, y=np.where(np.arange(150) < 120, y, -1))
+    options = {"backbone": FORMATS / "2" / "backbone.keras", "steps": 10, "architecture": "8@1"}
+    run = dgdn.train(tmp_path / "marks.npz", out=tmp_path / "run", **options)
+    assert "Resuming after step 1." in (run.path / "progress.log").read_text("utf-8")
+    assert (run.metrics["labeled"], run.metrics["validation"]["images"]) == (96, 24)
+
+
+def test_an_older_classifier_gains_no_fields_and_cannot_promise():
+    folder = FORMATS / "2" / "patches"
+    stored = open_predictor(
+        folder / "model.keras", backbone=folder.parent / "backbone.keras", novelty=None
+    )
+    assert stored.fields == ["file", "label", "probability"]
+    with pytest.raises(ValueError, match="Train it again"):
+        stored.model.set_thresholds(max_error=0.1)
+
+
+@pytest.mark.parametrize("file", ["model.onnx", "model.keras"])
+@pytest.mark.parametrize("name", ["thresholds", "tags"])
+def test_runs_of_version_3_give_their_answers(name, file):
+    run, x = dgdn.Run(FORMATS / "3" / name), marked(4, seed=1)[0]
+    backbone = FORMATS / "2" / "backbone.keras" if (name, file[-1]) == ("thresholds", "s") else None
+    stored = open_predictor(run.path / file, backbone=backbone, novelty=None)
+    results = stored.predict(x * np.uint16([1, 3]) if name == "tags" else x)
+    for found, expected in zip(
+        results, json.loads((run.path / "answers.json").read_text()), strict=True
+    ):
+        for field, value in expected.items():
+            assert getattr(found, field) == pytest.approx(value, abs=1e-3)
+    assert run.metrics["estimate"]["images"] > 20

@@ -68,6 +68,10 @@ SIGNATURES = {
     "verbose progress cross_validate recall max_error false_alarms",
     "distill": "teacher images labels * out seed steps minutes size start_from backbone "
     f"{OPTIONS} file_column label_column group_column overwrite verbose progress",
+    "label": f"images labels * backbone port browser size {OPTIONS} file_column label_column "
+    "group_column",
+    "suggest": f"images labels count * backbone {OPTIONS} file_column label_column group_column "
+    "progress",
     "Run": "path * backbone",
     "Run.predict": "images * on_error heat_maps sort_into exclude",
     "Run.evaluate": f"images labels * captions {COLUMNS} on_error progress",
@@ -124,6 +128,7 @@ COMMANDS = {
     "serve": "model --port --host --max-pixels --device --backbone",
     "evaluate": f"model images {TABLE} {CAPTIONS} --json --device --beam --backbone",
     "suggest": f"model images {TABLE} --group-column --count --out --overwrite --device --backbone",
+    "label": f"images {TABLE} --group-column --backbone --port --browser --size",
     "embed": "model images --out --overwrite --device --backbone",
     "pictures": "model images --out --overwrite",
     "export": "model out --draws --int8 --images --max-changed --beam --novelty --backbone "

@@ -18,6 +18,7 @@ from keras_dgdn.cli import (
     embed,
     evaluate,
     export,
+    label,
     pictures,
     predict,
     repeats,
@@ -38,6 +39,7 @@ app = typer.Typer(
 for command in (
     demo.demo,
     check.check,
+    label.label,
     train.train,
     distill.distill,
     predict.predict,

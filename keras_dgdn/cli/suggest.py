@@ -14,8 +14,12 @@ from keras_dgdn.runs.request import Source
 
 
 def suggest(
-    model: options.Model,
-    images: options.Images,
+    model: Annotated[
+        str, typer.Argument(metavar="[MODEL]", help="A .keras or .onnx file or a preset, if any.")
+    ],
+    images: Annotated[
+        Path | None, typer.Argument(metavar="IMAGES", help="A folder or an .npz file.")
+    ] = None,
     labels: options.Labels = None,
     count: Annotated[
         int, typer.Option(min=1, max=suggesting.MAX_COUNT, help="How many to suggest.")
@@ -31,17 +35,23 @@ def suggest(
     exclude: options.Exclude = None,
     encoding: options.Encoding = None,
     device: options.Device = "cpu",
-    backbone: options.LocalBackbone = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(help="A pretrained network to choose by, or a local copy of the model's."),
+    ] = None,
 ) -> None:
     """List the images most worth labelling next, as a table to fill in and pass to --labels."""
     console.check_output(out, overwrite, ".csv")
-    predictor = open_predictor(model, device, backbone, known_images=True)
     columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
-    source = Source(images, labels, None, columns, exclude)
+    source = Source(images or model, labels, None, columns, exclude)
     with console.reporter() as reporter:
-        found = suggesting.suggest(predictor, model, source, count, reporter)
+        if images is None:  # The one argument names the images.
+            found = suggesting.without_model(source, backbone, count, reporter)
+        else:
+            predictor = open_predictor(model, device, backbone, known_images=True)
+            found = suggesting.with_model(predictor, model, source, count, reporter)
     write_csv(out, found.table())
     console.say(
-        f"Fill in `label` in the first {len(found.guesses)} rows. The rows below them are the "
+        f"Fill in `label` in the first {len(found.rows)} rows. The rows below them are the "
         "labels that you had, so pass this table alone to `dgdn train --labels`."
     )

@@ -62,7 +62,7 @@ def _karpathy(path: Path, content: dict[str, Any]) -> Iterator[Row]:
 def _json_rows(path: Path, content: dict[str, Any]) -> Iterator[Row]:
     try:
         for row in (_coco if "annotations" in content else _karpathy)(path, content):
-            if not all(isinstance(cell, str | None) for cell in row[:5]):
+            if not all(isinstance(cell, str | None) for cell in row):
                 raise InputError(f"Expected text for the name and the caption in {row.where}.")
             yield row
     except (KeyError, TypeError, AttributeError) as error:

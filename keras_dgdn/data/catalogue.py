@@ -27,6 +27,7 @@ from keras_dgdn.data import (
     tags,
 )
 from keras_dgdn.data.findings import Findings
+from keras_dgdn.data.images import FAIR
 
 _SCHEMA = """
 CREATE TABLE images (
@@ -38,7 +39,7 @@ CREATE TABLE images (
     label, origin,   -- as typed, and the table's row that gave it
     class DEFAULT -1, -- with captions or several labels, 0 for an image that has any
     grp,
-    fair DEFAULT 1,  -- 0 where a model chose the image, so that its label would bias an estimate
+    picked,          -- how it came to be labeled, if the table says so
     height, width, channels, full_scale, frames, patient, digest, low, high, ranges,
     picture,         -- copies of one picture share this number
     unit             -- images of one unit stay on one side of a split
@@ -75,6 +76,7 @@ class Catalogue:
         weakref.finalize(self, self.db.close)
         self.db.executescript(_SCHEMA)
         self.multi_label, self._excluded = columns.multi_label, listing.Exclusion(exclude)
+        self.root = source.resolve().name
         self.wants_groups = columns.group != ""
         self.ignored, self.archive = 0, npz.Archive(source) if npz.is_npz(source) else None
         metadata = self._list_arrays(self.archive) if self.archive else self._list_files()
@@ -97,6 +99,7 @@ class Catalogue:
             self._join((at, read(path, columns, *findings)) for at, path in found)
             classes.check_not_measured(dict(self._typed()), self.notes)
             self._note_class_folders()
+            self._note_chosen()
         elif any(columns[:4]):
             raise InputError(
                 "Expected --labels or --captions with the name of a column. Found no table."
@@ -130,7 +133,7 @@ class Catalogue:
     def _join(self, found: Iterable[tuple[str, Iterable[tables.Row]]]) -> None:
         self.db.execute("UPDATE images SET label = NULL")
         rows = ((folder, row) for folder, some in found for row in some)
-        matched = joining.matches(self.db, self.source.resolve().name, rows)
+        matched = joining.matches(self.db, self.root, rows)
         kinds = self.has_captions, self.multi_label
         joining.join(self.db, matched, self.problems, self._excluded, *kinds)
 
@@ -199,6 +202,14 @@ class Catalogue:
                 "tables",
                 f"{count:,} images in folders named like classes have no row in the table, and "
                 "are unlabeled.",
+            )
+
+    def _note_chosen(self) -> None:
+        if count := self.one(f"SELECT count(label) FROM images WHERE NOT ({FAIR})"):
+            self.notes.add(
+                "tables",
+                f"A model picked {count:,} of the labeled images. They are trained on, but only "
+                "the others are held out for estimates and thresholds, which they would bias.",
             )
 
     def _typed(self) -> Iterator[tuple[str, int]]:

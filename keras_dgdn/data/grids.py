@@ -46,6 +46,14 @@ def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
     return text, encoding
 
 
+def encoder(content: bytes, encoding: str) -> tuple[str, bytes]:
+    """For a file that `decoded` read with this encoding: the codec and the mark that write it."""
+    for codec in ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be"):
+        if content.startswith(mark := "\ufeff".encode(codec)):
+            return codec, mark
+    return encoding, b""
+
+
 def text_of(path: Path, encoding: str | None = None, notes: Findings | None = None) -> str:
     """A text file's content. `notes` is told if its code page had to be assumed."""
     text, used = decoded(path, encoding)
@@ -62,13 +70,28 @@ def _lines(text: str) -> Iterator[str]:
     return (line[0] for line in re.finditer(r"[^\r\n]*(\r*\n|\r)|[^\r\n]+", text))
 
 
-def _delimited(path: Path, text: str, delimiter: str, trim: bool) -> Grid:
-    reader, number = csv.reader(_lines(text), delimiter=delimiter, skipinitialspace=trim), 0
+def records(
+    path: Path, text: str, delimiter: str, trim: bool = True
+) -> Iterator[tuple[str, list[str]]]:
+    """Each row's own text, and its cells."""
+    read: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for line in _lines(text):
+            read.append(line)
+            yield line
+
+    reader = csv.reader(noted(), delimiter=delimiter, skipinitialspace=trim)
     try:
-        for number, cells in enumerate(reader, start=1):
-            yield number, cells
+        for cells in reader:
+            yield "".join(read), cells
+            read.clear()
     except csv.Error as error:
-        raise InputError(f"Cannot read {path}, row {number + 1}: {error}.") from None
+        raise InputError(f"Cannot read {path}, line {reader.line_num}: {error}.") from None
+
+
+def _delimited(path: Path, text: str, delimiter: str, trim: bool) -> Grid:
+    return enumerate((cells for _, cells in records(path, text, delimiter, trim)), start=1)
 
 
 def _shown(cell: Any) -> str:

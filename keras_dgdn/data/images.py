@@ -10,6 +10,10 @@ import numpy as np
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 
 UNLABELED = -1
+# How an image came to be labeled, as a table's column `picked` says: at random, by a model,
+# or as an accepted guess. `FAIR` is the catalogue's test for a label that can judge a model.
+AT_RANDOM, CHOSEN = "random", ("model", "guess")
+FAIR = f"coalesce(picked, '') NOT IN {CHOSEN}"
 MAX_CLASSES = 10_000
 # Passes items through while it shows their progress. It takes them, a description and their number.
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
@@ -86,7 +90,7 @@ class Files:
 
     def grouping(self) -> Grouping:
         """Which of the images belong together."""
-        query, db = "SELECT unit, fair FROM images WHERE id = ?", self._catalogue.db
+        query, db = f"SELECT unit, {FAIR} FROM images WHERE id = ?", self._catalogue.db
         rows = (db.execute(query, (image,)).fetchone() for image in self._ids.tolist())
         units, fair = zip(*rows, strict=True)
         return Grouping(
@@ -141,7 +145,7 @@ def class_counts(labels: np.ndarray, classes: int) -> np.ndarray:
 
 def is_labeled(labels: np.ndarray) -> np.ndarray:
     """Likewise, whether anything is known of each image."""
-    return (labels != UNLABELED).reshape(len(labels), -1).any(axis=1)
+    return (labels != UNLABELED).any(axis=tuple(range(1, labels.ndim)))
 
 
 @dataclasses.dataclass(frozen=True)

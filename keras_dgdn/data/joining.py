@@ -99,13 +99,13 @@ def _settle(db: sqlite3.Connection, image: int, row: Row, several: bool) -> None
             )
     db.execute(
         "UPDATE images SET label = ?, grp = ?, origin = ?, split = coalesce(?, split), "
-        "fair = min(fair, ?) WHERE id = ?",
+        "picked = coalesce(?, picked) WHERE id = ?",
         (
             label or (given if names.tidy(given) else None),
             group or names.key(row.group) or None,
             origin if label else row.where,
             names.SPLITS.get(names.key(row.split)),
-            row.fair,
+            row.picked or None,
             image,
         ),
     )

@@ -10,8 +10,7 @@ from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.spreadsheet import unescape
 from keras_dgdn.data.tables import Columns, Row, Table
 
-# The column in which `dgdn label` says how each image came to be labeled, and its word for chance.
-PICKED, AT_RANDOM = "picked", "random"
+PICKED = "picked"  # The column that says how each image came to be labeled.
 _ADVICE = "If an image can have several labels, pass --multi-label."
 
 
@@ -107,6 +106,6 @@ def read_rows(path: Path, columns: Columns, notes: Findings, problems: Findings)
         group, split = (
             cells[chosen[role]] if role in chosen else "" for role in ("group", "split")
         )
-        fair = picked is None or names.key(cells[picked]) not in ("model", "guess", "review")
+        how = "" if picked is None else names.key(cells[picked])
         label = label if columns.multi_label else _single(label, file, where)
-        yield Row(where, file, label, "" if names.is_missing(group) else group, split, fair)
+        yield Row(where, file, label, "" if names.is_missing(group) else group, split, how)

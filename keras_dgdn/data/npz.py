@@ -176,6 +176,14 @@ class Archive:
             for row, label in enumerate(labels):
                 yield self.name(suffix, row), _SPLITS[suffix], label
 
+    def image(self, slot: int) -> np.ndarray:
+        """The image at this place of `stacked`."""
+        for part in map(self.images, self._suffixes()):
+            if slot < len(part):
+                break
+            slot -= len(part)
+        return part[slot]
+
     def stacked(
         self, like: Preprocessing | None = None, reader: int = READER
     ) -> tuple[np.ndarray, Preprocessing]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.images import FAIR
 
 _SHARE, _MOST = 0.2, 2000
 # With fewer labels, an estimate would be loose and the model would miss them.
@@ -85,7 +86,7 @@ def hold_out(
         return
     # An order by hash leaves most images on their side when labels are added.
     db.create_function("lot", 1, lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest())
-    rows = db.execute(f"SELECT unit, class, name, fair {labeled} ORDER BY lot(unit)")
+    rows = db.execute(f"SELECT unit, class, name, {FAIR} {labeled} ORDER BY lot(unit)")
     held: collections.Counter[int] = collections.Counter()
     chosen = []
     for unit, members in itertools.groupby(rows, lambda row: row[0]):

@@ -43,7 +43,7 @@ class Row(NamedTuple):
     label: str | None
     group: str
     split: str
-    fair: bool = True  # False if a model chose the image for labelling.
+    picked: str = ""
 
 
 class Table(NamedTuple):

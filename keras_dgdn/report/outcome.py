@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     probabilities: np.ndarray
     code: Any = None
     novel: np.ndarray | None = None
+    novelty: np.ndarray | None = None
 
     @property
     def y(self) -> np.ndarray:

@@ -172,13 +172,14 @@ class Run:
     ) -> list[dict[str, str]]:
         """The `count` unlabeled images that are most worth labelling, the most useful first.
 
-        Each is a dict with the image's `file`, as a table of labels would name it, and the model's
-        `guess`. The other arguments are those of `train`.
+        Each is a dict with the image's `file`, as a table of labels would name it, the model's
+        `guess`, and `picked`, which is "random" or "model". The other
+        arguments are those of `train`.
         """
         columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
         source = Source(images, labels, None, columns, exclude)
         with reporting(progress) as reporter:
-            found = suggesting.suggest(
+            found = suggesting.with_model(
                 self._for_known_images(), str(self.path), source, count, reporter
             )
-        return [{"file": name, "guess": guess} for name, guess in found.guesses.items()]
+        return found.rows

@@ -54,7 +54,7 @@ def _some_of_each(y: np.ndarray, most: int, least: int = 1) -> np.ndarray:
     return chosen[: max(most, len(rows))] if least == 1 else chosen[:most]
 
 
-def _likeliest_weights(
+def likeliest_weights(
     parts: list[np.ndarray], targets: np.ndarray, free: int, expected: np.ndarray
 ) -> np.ndarray:
     """The weight of each part's kernel, and last of the noise, by the labels' evidence."""
@@ -133,6 +133,11 @@ def _fit(
     return first[0] + share * (second[0] - first[0]), first[1] + share * (second[1] - first[1])
 
 
+def expected_weights(widths: Sequence[int]) -> np.ndarray:
+    """What each part of a description counts for before any label is seen, and last the noise."""
+    return np.array([*_STAGES[: len(widths) - len(_POOLED)][::-1], *_POOLED, _NOISE])
+
+
 def weigh_parts(
     x: np.ndarray, widths: Sequence[int], rows: np.ndarray, targets: np.ndarray, free: int
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -142,10 +147,9 @@ def weigh_parts(
     """
     centre, ends = x.mean(axis=0), np.cumsum(widths)[:-1]
     x -= centre
-    scale = np.concatenate([_evening(part) for part in np.split(x.std(axis=0), ends)])
-    expected = np.array([*_STAGES[: len(widths) - len(_POOLED)][::-1], *_POOLED, _NOISE])
+    scale = np.concatenate([evening(part) for part in np.split(x.std(axis=0), ends)])
     parts = np.split(x[rows] * scale, ends, axis=1)
-    *counting, noise = _likeliest_weights(parts, targets, free, expected)
+    *counting, noise = likeliest_weights(parts, targets, free, expected_weights(widths))
     scale *= np.repeat(np.sqrt(counting), widths)
     x *= scale
     return centre, scale, noise
@@ -181,7 +185,7 @@ def fit(
     return kernel, bias - centre @ kernel
 
 
-def _evening(deviations: np.ndarray) -> np.ndarray:
+def evening(deviations: np.ndarray) -> np.ndarray:
     """Factors that give a part's features about the same variance, and a total of one."""
     factors = 1 / (deviations + 0.05 * deviations.mean() + 1e-6)
     return factors / (linalg.norm(factors * deviations) + 1e-3)

@@ -1,16 +1,12 @@
 import json
 import shlex
-import shutil
 
 import numpy as np
 import pytest
-from helpers import TINY, python, shapes
+from helpers import BROWSER, TINY, python, shapes
 from playwright.sync_api import sync_playwright
 
 NAMES = ["<script>alert(1)</script>", '"><img src=x>', "猫 & {{ 7*7 }}"]
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
 WRONG = 4
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 from sklearn.metrics import precision_recall_fscore_support
 
-from keras_dgdn.report import health, scores, suggestions
+from keras_dgdn.report import health, scores
 from keras_dgdn.training.calibration import fit_temperature
 
 
@@ -51,13 +51,3 @@ def test_warnings():
     assert not health.collapse(np.repeat(range(4), [400, 150, 55, 20]), labels, "abcd")
     assert "from 90.0% to 70.0%" in health.late_fall([0.5, 0.9, 0.7], 200)[0]
     assert not health.late_fall([0.5, 0.9, 0.88], 200)
-
-
-def test_suggestions_come_from_each_cluster_that_has_no_label(rng):
-    centres = np.eye(4, 8)
-    codes = centres.repeat(50, axis=0) + 0.03 * rng.normal(size=(200, 8))
-    picks = suggestions.choose(codes, np.full(200, 0.5), centres[:1], 3)
-    assert sorted(row // 50 for row in picks) == [1, 2, 3]
-    margins = np.repeat([0.9, 0.9, 0.1, 0.9], 50)
-    assert suggestions.choose(codes, margins, centres[:1], 1)[0] // 50 == 2
-    assert sorted(suggestions.choose(codes[:5], margins[:5], centres[:0], 9)) == [0, 1, 2, 3, 4]

@@ -45,7 +45,7 @@ def test_python_and_the_command_give_one_model(images, tmp_path, capfd):
     assert json.loads(python(*COMMAND, "evaluate", served, tmp_path / "new", "--json")) == scores
     assert json.loads(python(*COMMAND, "check", images, "--validation=0.25", "--json")) == found
     table = python(*COMMAND, "suggest", served, images, "--count=4").splitlines()
-    assert table[1:5] == [f"{each['file']},,{each['guess']}" for each in suggested]
+    assert table[1:5] == ["{file},,{guess},{picked}".format(**each) for each in suggested]
     assert [each.label for each in run.predict(tmp_path / "new" / "box")] == ["box"] * 3
 
 

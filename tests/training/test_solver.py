@@ -51,12 +51,13 @@ def test_unlabeled_images_cut_the_error(rng):
     assert spread < alone / 2
 
 
-def test_a_rare_class_is_found_and_weights_move_the_boundary(rng):
-    y, truth = (np.arange(808) < 8).astype(int), np.arange(400) % 2
-    x, new = problem(rng, y, 3, 1.3), problem(rng, truth, 3, 1.3)
-    plain, balanced = (
-        probabilities(x, y, new, weights=each).argmax(axis=1) for each in (None, balancing(y, 0.3))
-    )
+def test_a_rare_class_is_found_and_weights_move_the_boundary():
+    y, truth, found = (np.arange(808) < 8).astype(int), np.arange(400) % 2, []
+    for seed in range(12):  # With eight labels, one draw's recall may lie anywhere from 0.3 to 0.7.
+        rng = np.random.default_rng(seed)
+        x, new = problem(rng, y, 3, 1.3), problem(rng, truth, 3, 1.3)
+        found.append([probabilities(x, y, new, weights=each) for each in (None, balancing(y, 0.3))])
+    plain, balanced = np.argmax(found, axis=3).mean(axis=0)
     assert plain[truth == 1].mean() + 0.2 < balanced[truth == 1].mean() > 0.6
     assert balanced[truth == 0].mean() < 0.15
 

@@ -1,0 +1,1 @@
+"""Choosing the images that are most worth labelling, with a model that follows each label."""

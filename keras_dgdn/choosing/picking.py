@@ -1,0 +1,110 @@
+"""Which image to label next.
+
+The reasons take turns. Some images are drawn at random, so that the error can be estimated. The
+others stand for many that have no label yet, are likely to be of a rare class, or are doubtful.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_dgdn.choosing.learner import Beliefs
+from keras_dgdn.choosing.space import Space
+from keras_dgdn.data.images import class_counts, is_labeled, sample
+
+RANDOM, TYPICAL, RARE, UNUSUAL, DOUBTFUL = "random", "typical", "rare", "unusual", "doubtful"
+_TURNS = (TYPICAL, DOUBTFUL, RARE, DOUBTFUL, RANDOM)
+# The first images, and this many for each class, are all typical ones but for those at random.
+_OPENING, _OPENING_EACH = 8, 4
+_CANDIDATES, _SHORTLIST = 3000, 300
+
+
+class Pick(NamedTuple):
+    """An image's row, and why it was chosen."""
+
+    row: int
+    reason: str
+
+
+def is_random_turn(labels: int) -> bool:
+    """Whether the image after so many labels is to be drawn at random."""
+    return _TURNS[labels % len(_TURNS)] == RANDOM
+
+
+class _Picker:
+    def __init__(self, space: Space, y: np.ndarray, beliefs: Beliefs | None, free: np.ndarray):
+        self.space, self.y, self.beliefs, self.free = space, y, beliefs, free.copy()
+        self.taken = sample(np.flatnonzero(is_labeled(y)), _CANDIDATES)
+        self.margins = np.ones(len(space)) if beliefs is None else beliefs.margins
+        self.cover = space.nearness(self.taken, space.witnesses).max(axis=0, initial=0)
+        self.counts = class_counts(y, 0)
+        self._candidates, self._near = self.taken[:0], np.zeros(0)
+
+    def _best(self, merits: np.ndarray) -> int:
+        """Of the images with the most merit, one that is not just like a labeled one."""
+        rows = np.flatnonzero(self.free)
+        rows = rows[np.argsort(-merits[rows], kind="stable")[:_SHORTLIST]]
+        known = self.space.nearness(rows, self.taken).max(axis=1, initial=0)
+        return int(rows[np.argmax(merits[rows] * (1 - known))])
+
+    def typical(self) -> int:
+        """It adds the most cover, above all of doubtful images (Bae et al., 2025)."""
+        if 2 * self.free[self._candidates].sum() <= len(self._candidates):
+            self._candidates = sample(np.flatnonzero(self.free), _CANDIDATES)
+            self._near = self.space.nearness(self._candidates, self.space.witnesses)
+        doubt = (2 - self.margins[self.space.witnesses]).astype("float32")
+        gains = np.maximum(self._near - self.cover, 0) @ doubt
+        return int(self._candidates[np.argmax(np.where(self.free[self._candidates], gains, -1))])
+
+    def doubtful(self) -> int:
+        return self._best(1.001 - self.margins)
+
+    def unusual(self) -> int:
+        ranks = np.argsort(np.argsort(self.space.strangeness, kind="stable"))
+        return int(np.argmax(ranks * self.free + self.free))
+
+    def rare(self) -> int:
+        assert self.beliefs
+        number = int(np.where(self.counts > 0, self.counts, np.inf).argmin())
+        self.counts[number] += 1
+        return self._best(self.beliefs.probabilities[:, number] + 1e-6)
+
+    def reason(self, turn: int) -> str:
+        reason, seen = _TURNS[turn % len(_TURNS)], self.counts[self.counts > 0]
+        if turn < _OPENING:
+            return TYPICAL
+        if self.beliefs is None or not len(seen):
+            return TYPICAL if reason == TYPICAL else UNUSUAL
+        if reason == RARE and turn // len(_TURNS) % 2 and len(seen) < 4:
+            return UNUSUAL
+        return TYPICAL if len(seen) > 2 and turn < _OPENING_EACH * len(seen) else reason
+
+    def take(self, row: int) -> None:
+        self.free[row], self.taken = False, np.append(self.taken, row)
+        near = self.space.nearness(np.array([row]), self.space.witnesses)[0]
+        self.cover = np.maximum(self.cover, near)
+
+
+def picks(
+    space: Space,
+    y: np.ndarray,
+    beliefs: Beliefs | None,
+    free: np.ndarray,
+    order: np.ndarray,
+    first: int,
+) -> Iterator[Pick]:
+    """The `free` rows, the most useful first. Those at random come in this `order` of all rows.
+
+    The turn of the `first` is the number of labels so far.
+    """
+    picker = _Picker(space, y, beliefs, free)
+    for turn in range(first, first + int(free.sum())):
+        reason = RANDOM if is_random_turn(turn) else picker.reason(turn)
+        row = (
+            int(order[picker.free[order].argmax()])
+            if reason == RANDOM
+            else getattr(picker, reason)()
+        )
+        picker.take(row)
+        yield Pick(row, reason)

@@ -1,0 +1,1 @@
+"""The page on which a person labels images, and the server behind it."""
