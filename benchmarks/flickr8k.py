@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/flickr8k.py FOLDER [--backbone hf://facebook/dinov2-small] [--size 64]
 
-The development images choose the checkpoint. Features that are in the cache are not computed again,
-so set DGDN_CACHE to a new folder for a whole run's time.
+300 development images choose the checkpoint, unless captions are borrowed. Features that are in
+the cache are not computed again, so set DGDN_CACHE to a new folder for a whole run's time.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import collections
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import options
@@ -21,6 +22,7 @@ from keras_dgdn.report import caption_scores
 from keras_dgdn.runs.display import Display
 from keras_dgdn.runs.fitting import fit
 from keras_dgdn.runs.progress import Reporter
+from keras_dgdn.training import borrowing
 
 
 def read(folder: Path, split: str, size: int) -> tuple[np.ndarray, list[list[str]]]:
@@ -51,10 +53,10 @@ def train(args: argparse.Namespace) -> dgdn.CaptioningVAE:
         seed=args.seed,
     )
     with tempfile.TemporaryDirectory() as folder:
-        path, keywords = (
-            Path(folder, "kept.npz"),
-            {"steps": args.steps, "validation_data": held_out},
-        )
+        path, keywords = Path(folder, "kept.npz"), dict[str, Any](steps=args.steps)
+        count = model.recipe.borrowed if args.backbone else 0
+        if not borrowing.applies(int(kept.sum()), len(x), count):  # As in `dgdn train`.
+            keywords["validation_data"] = held_out[0][:300], held_out[1][:300]
         best = fit(model, x, y, checkpoint=path, reporter=Reporter(Display()), **keywords)
     print(f"Kept step {best.best_step} of {best.history['step'][-1]}; {best.seconds:.0f} s")
     if args.save:
@@ -76,6 +78,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path, help="a .keras file, for caption_export.py")
     parser.add_argument("--load", type=Path, help="score such a file instead of training")
+    parser.add_argument("--meteor", action="store_true", help="add that score, which needs Java")
     parser.add_argument("--beams", type=int, nargs="+", default=[None], help="score each width")
     args = options.parse(parser)
 
@@ -86,7 +89,7 @@ def main() -> None:
     perplexity = model.perplexity(x, references)
     for beam in args.beams:
         captions = model.caption(x, beam=beam)
-        scored = caption_scores.score(captions, references, meteor=not args.validation)
+        scored = caption_scores.score(captions, references, meteor=args.meteor)
         text = caption_scores.describe(scored | {"perplexity": perplexity})
         print(
             "Development" if args.validation else "Test", f"beam {beam or model.recipe.beam}:", text

@@ -91,9 +91,7 @@ def for_the_switches(x: np.ndarray, steps: int) -> None:
         found = cost(pooled := lower.pool.draw(maps, straight_through=False))
         if not centred:
             return found + tf.stop_gradient(found) * pooled.log_probability
-        # Without NVIL's division by the deviation, so that all estimate the same gradient.
-        deviation = max(1.0, float(nvil.variance.numpy()) ** 0.5)
-        return found + deviation * nvil(pixels, found, pooled.log_probability)[0]
+        return found + nvil(pixels, found, pooled.log_probability)[0]
 
     def relaxed(temperature: float) -> Any:
         return cost(gumbel_softmax(lower.pool, maps, temperature))

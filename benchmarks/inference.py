@@ -1,16 +1,17 @@
-"""Gibbs sampling and MCEM beside the encoder, for a `paper` model trained on every label.
+"""Training by Gibbs sampling and by MCEM, beside the encoder on the same labeled images.
 
-Usage: python benchmarks/inference.py mnist.npz MODEL.keras [--images 100]
+Usage: python benchmarks/inference.py mnist.npz [--images 1000] [--scored 1000 300]
 
-MODEL is trained if it does not exist.
+Gibbs sampling is slow, so it answers only the second number of images. The others are scored on
+both. The tuned encoder has the settings that `tables.py search` chose.
 """
 
 import argparse
-import functools
 import time
 from pathlib import Path
 
 import options
+import tables
 from splits import read_all
 
 import keras_dgdn as dgdn
@@ -19,28 +20,31 @@ import keras_dgdn as dgdn
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="an .npz file with the keys of mnist.npz")
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--images", type=int, default=100)
-    parser.add_argument("--methods", nargs="+", default=["mcem", "gibbs"])
+    parser.add_argument("--images", type=int, default=1000)
+    parser.add_argument("--scored", type=int, nargs=2, default=[1000, 300])
+    parser.add_argument("--sweeps", type=int, default=24)
+    parser.add_argument("--steps", type=int, default=1500, help="of an encoder")
+    parser.add_argument("--methods", nargs="+", default=["mcem", "gibbs", "encoder", "tuned"])
     args = options.parse(parser)
 
     x, y, x_scored, y_scored = read_all(args.data, args.validation)
-    if not args.model.exists():
-        recipe = dgdn.Recipe.paper(**args.changes)
+    x, y, (many, few) = x[: args.images], y[: args.images], args.scored
+    for name in args.methods:
+        tuned = tables.chosen(tables.Runs({}, tables.RESULTS), "mnist") if name == "tuned" else {}
+        recipe = dgdn.Recipe.paper(**tuned | args.changes)
         model = dgdn.LabeledVAE(x.shape[1:], y.max() + 1, recipe=recipe, seed=0)
-        model.fit(x, y, verbose=0)
-        model.save(args.model)
-    model, x, y = dgdn.load(args.model), x_scored[: args.images], y_scored[: args.images]
-    predict, first = functools.partial(model.predict, x, len(x), verbose=0), None
-    predict()  # Traces it.
-    for method in ("encoder", *args.methods):
-        started = time.perf_counter()
-        wrong = predict(method=method).argmax(axis=1) != y
-        each = 1000 * (time.perf_counter() - started) / len(x)
-        first = first or each
+        model.summarizes, started = False, time.process_time()
+        if name in ("gibbs", "mcem"):
+            model.fit(x, y, epochs=args.sweeps, method=name, verbose=0)
+        else:
+            model.fit(x, y, steps=args.steps, verbose=0)
+            model.predict(x[:100], 100, verbose=0)  # Traces it.
+        trained, count = time.process_time(), few if name == "gibbs" else many
+        wrong = model.predict(x_scored[:count], 100, verbose=0).argmax(axis=1) != y_scored[:count]
+        each = 1000 * (time.process_time() - trained) / count
         print(
-            f"{method}: {wrong.sum()} of {len(x)} wrong; {each:.4g} ms per image, "
-            f"{each / first:.0f} times the encoder's",
+            f"{name}: {wrong.mean():.1%} of {count} wrong, and {wrong[:few].mean():.1%} of {few}; "
+            f"{each:.4g} ms an image, after {(trained - started) / 60:.1f} minutes of training",
             flush=True,
         )
 

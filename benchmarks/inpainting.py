@@ -1,15 +1,18 @@
 """Squared error in a 10×10 hole, beside the conditional mean of one Gaussian over the pixels.
 
-Usage: python benchmarks/inpainting.py mnist.npz [--picture holes.png]
+Usage: python benchmarks/inpainting.py DATA cifar.npz [--sets mnist] [--picture holes.png]
 
-The Gaussian has a full covariance, and the best of several ridges on the scored images.
+The Gaussian has a full covariance, so its mean is a linear regression on the known pixels. It has
+the best of several ridges on the scored images. The folders' images are shrunk to 28 pixels.
 """
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
 import options
+import real_sets
 from splits import read_all
 
 import keras_dgdn as dgdn
@@ -33,39 +36,46 @@ def gaussian_error(x: np.ndarray, scored: np.ndarray, missing: np.ndarray) -> fl
     return float(min(errors))
 
 
+def images(args: argparse.Namespace, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The training images, and those to score."""
+    if name in real_sets.FOLDERS:
+        data = real_sets.load(args.data, args.cifar10, name, None, args.validation, 28)
+        return data.x, data.x_scored[:SCORED]
+    path = args.cifar10 if name == "cifar10" else args.data / "mnist" / "mnist.npz"
+    x, _, scored, _ = read_all(path, args.validation)
+    return x, scored[:SCORED]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="an .npz file with the keys of mnist.npz")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--save", type=Path, help="a .keras file for the model")
-    parser.add_argument("--load", type=Path, help="score such a file instead of training")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cifar10", type=Path)
+    parser.add_argument("--sets", nargs="+", default=real_sets.NAMES)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--picture", type=Path, help="a PNG of holes, fills and the truth")
     args = options.parse(parser)
 
-    x, _, scored, _ = read_all(args.data, args.validation)
-    if args.load:
-        model = dgdn.load(args.load)
-    else:
-        model = dgdn.ImageVAE(x.shape[1:], recipe=dgdn.Recipe(**args.changes), seed=args.seed)
-        model.fit(x, verbose=0)
-    if args.save:
-        model.save(args.save)
-    scored, random = scored[:SCORED], np.random.default_rng(0)
-    missing = np.zeros(scored.shape, bool)
-    for mask in missing:
-        top, left = (random.integers(side - HOLE + 1) for side in mask.shape[:2])
-        mask[top : top + HOLE, left : left + HOLE] = True
-    holed = np.where(missing, 128, scored)
-    filled = model.inpaint(holed, missing)
-    ours = np.square((filled - scored)[missing] / 255).mean()
-    theirs = gaussian_error(x, scored, missing)
-    print(f"Error per missing value: {ours:.5f}; Gaussian {theirs:.5f}; {ours / theirs:.3f} times")
-    strengths = model.filler.strengths(unit := holed / np.float32(255), missing)
-    alone = np.square(model.filler.smooth(unit, missing, strengths).clip(0, 1) - scored / 255)
-    print(f"The field alone, without the decoder: {alone[missing].mean():.5f}")
-    if args.picture:
-        tiles = np.vstack([each[:SHOWN] for each in (holed, filled, scored)]) / 255
-        sheet(tiles, SHOWN).save(args.picture, optimize=True)
+    for name in args.sets:
+        (x, scored), random = images(args, name), np.random.default_rng(0)
+        model = dgdn.ImageVAE(x.shape[1:], recipe=dgdn.Recipe(**args.changes), seed=0)
+        model.fit(x, steps=args.steps, verbose=0)
+        missing = np.zeros(scored.shape, bool)
+        for mask in missing:
+            top, left = (random.integers(side - HOLE + 1) for side in mask.shape[:2])
+            mask[top : top + HOLE, left : left + HOLE] = True
+        holed, started = np.where(missing, 128, scored), time.process_time()
+        filled = model.inpaint(holed, missing)
+        each = 1000 * (time.process_time() - started) / len(scored)
+        ours = np.square((filled - scored)[missing] / 255).mean()
+        theirs = gaussian_error(x, scored, missing)
+        print(
+            f"{name} {x.shape[1:]}: {ours:.5f}; Gaussian {theirs:.5f}; {ours / theirs:.3f} times; "
+            f"{each:.1f} ms an image",
+            flush=True,
+        )
+        if args.picture:
+            tiles = np.vstack([some[:SHOWN] for some in (holed, filled, scored)]) / 255
+            sheet(tiles, SHOWN).save(args.picture, optimize=True)
 
 
 if __name__ == "__main__":

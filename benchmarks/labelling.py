@@ -68,9 +68,9 @@ def compare(data: ImageSet, backbone: str, seeds: range) -> None:
 
     for seed in seeds:
         y, random = labeled(found.space, train.y, units, count * 6 // 10, seed)
-        beliefs = learner.learn(found.space, y, classes, units)
-        assert beliefs
-        low, high = progress.estimate(beliefs, y, random)["interval"]
+        estimate = progress.estimate(found.space, y, classes, units, random, y[random])
+        assert estimate
+        low, high = estimate["interval"]
         chosen = error(y, np.isin(np.arange(len(y)), random))
         drawn = np.isin(np.arange(len(y)), np.random.default_rng(seed).permutation(len(y))[:count])
         rows.append([chosen, error(np.where(drawn, train.y, -1), drawn), low <= chosen <= high])

@@ -11,18 +11,23 @@ import flickr8k
 import keras
 import numpy as np
 import tensorflow as tf
+from plain_cnn import plain_twin
 from ratios import hardware
 from splits import make_problem, read_all
 
 import keras_dgdn as dgdn
 from keras_dgdn.report import caption_scores
 from keras_dgdn.runs.fitting import fit
+from keras_dgdn.training.optimizer import make_optimizer
 from keras_dgdn.training.transductive import fit_transductive
 
 ROOT = Path(__file__).resolve().parent.parent
 # As in section 5.2 for MNIST: a sixth of the training images only decide where a run stops.
 HELD_OUT = {"mnist": 10_000, "cifar10": 5_000}
 TRANSDUCED = 10_000
+# A `paper` run and its plain twin are scored on this many of the held-out images.
+WATCHED = 2500
+SHOWN = ("label", "switch_kl")
 
 
 def _recipe(name: str, changes: dict[str, Any], captions: bool = False) -> dgdn.Recipe:
@@ -78,27 +83,60 @@ class Runs:
     def _fit(self, model: Any, *data: Any, **keywords: Any) -> dict[str, Any]:
         model.summarizes = False  # No score needs it.
         kept = fit(model, *data, checkpoint=self._path, steps=model.recipe.steps, **keywords)
-        found = {"kept_step": kept.best_step, "seconds": round(kept.seconds)}
+        found: dict[str, Any] = {"kept_step": kept.best_step, "seconds": round(kept.seconds)}
+        found |= {name: round(kept.history[name][-1], 1) for name in SHOWN if name in kept.history}
         if accuracies := kept.history.get("val_accuracy"):
             curve = [round(1 - accuracy, 4) for accuracy in accuracies]
             return found | {"validation_error": min(curve), "validation_curve": curve}
         return found
 
+    def _problem(self, data: str, recipe: str, labels: int | None, seed: int) -> list[np.ndarray]:
+        path, held = self.data[data], HELD_OUT[data]
+        assert path
+        found = make_problem(path, labels, seed, 1, held)[:4] if labels else read_all(path, held)
+        return [*found[:2], *(each[: WATCHED if recipe == "paper" else None] for each in found[2:])]
+
+    def plain(
+        self, data: str, recipe: str, labels: int | None, seed: int, test: bool, **changes: Any
+    ) -> dict[str, Any]:
+        """A CNN with the encoder's shape, steps and optimizer, and a softmax on the labels."""
+        x, y, x_held, y_held = self._problem(data, recipe, labels, seed)
+        made = _recipe(recipe, changes)
+        keras.utils.set_random_seed(seed)
+        twin = plain_twin(dgdn.LabeledVAE(x.shape[1:], y.max() + 1, recipe=made), False)
+        scale = keras.layers.Rescaling(1 / 255, -made.centre)
+        model = keras.Sequential([keras.Input(x.shape[1:]), scale, twin])
+        model.compile(make_optimizer(made), "sparse_categorical_crossentropy", metrics=["accuracy"])
+        batches = tf.data.Dataset.from_tensor_slices((x[y >= 0], y[y >= 0])).shuffle(len(x))
+        history = model.fit(
+            batches.repeat().batch(made.batch_size),
+            epochs=10,
+            steps_per_epoch=made.steps // 10,
+            validation_data=(x_held, y_held),
+            callbacks=[keras.callbacks.EarlyStopping("val_accuracy", 0, 10, 0, "max", None, True)],
+            shuffle=False,
+            verbose=0,
+        ).history
+        found = {"validation_error": round(1 - max(history["val_accuracy"]), 4)}
+        return found | ({"error": _error(model, *self._test(data))} if test else {})
+
+    def _test(self, data: str) -> tuple[np.ndarray, ...]:
+        path = self.data[data]
+        assert path
+        return read_all(path)[2:]
+
     def classify(
         self, data: str, recipe: str, labels: int | None, seed: int, test: bool, **changes: Any
     ) -> dict[str, Any]:
         """With so many labels, or all. Without `test`, the test set is not scored."""
-        path, held, head = self.data[data], HELD_OUT[data], changes.pop("head", "svm")
-        assert path
-        x, y, *validation = (
-            make_problem(path, labels, seed, 1, held)[:4] if labels else read_all(path, held)
-        )
+        x, y, *validation = self._problem(data, recipe, labels, seed)
+        head = changes.pop("head", "svm")
         model = dgdn.LabeledVAE(
             x.shape[1:], y.max() + 1, head=head, recipe=_recipe(recipe, changes), seed=seed
         )
         found = self._fit(model, x, y, before=[_Validate(*validation)])
         if test:
-            x, y = read_all(path)[2:]
+            x, y = self._test(data)
             _error(model, x[:250], y[:250])  # Traces it.
             started = time.process_time()
             found["error"] = _error(model, x, y)

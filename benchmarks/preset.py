@@ -3,8 +3,8 @@
 Usage: python benchmarks/preset.py NAME DATA
 
 DATA is an .npz file with the keys of mnist.npz, or Flickr8k's folder. For `photos`, it is a folder
-that has both `flickr8k/` and `cifar.npz`. If the run is stopped, the same command
-resumes it. Run cards.py afterwards.
+that has both `flickr8k/` and `cifar.npz`, and for `caltech101` one that has that folder. If the
+run is stopped, the same command resumes it. Run cards.py afterwards.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import flickr8k
 import keras
 import numpy as np
 import photos
+import real_sets
 import splits
 from PIL import Image
 from ratios import hardware
@@ -78,7 +79,11 @@ def regression_error(
 def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
     """With all the labels, with some, or with some of a sample's."""
     wanted, seed = plan["data"], plan["arguments"]["seed"]
-    if "unlabeled" in wanted:
+    if "folder" in wanted:
+        read = real_sets.load(data, data, wanted["folder"], plan["arguments"]["backbone"], False)
+        assert read.class_names == plan["arguments"]["classes"]
+        problem: Any = read.x, read.y, read.x_scored, read.y_scored
+    elif "unlabeled" in wanted:
         problem = splits.small_problem(data, wanted["labels"], wanted["unlabeled"], seed)[:4]
     elif "labels" in wanted:
         problem = splits.make_problem(data, wanted["labels"], seed)[:4]
@@ -88,8 +93,8 @@ def classifier(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
     model, cost = train(plan, checkpoint, x, y)
     inputs = model.modelled.inputs(x_test, keep=True)
     guesses = model.predict(inputs, 250, verbose=0).argmax(axis=1)
-    scores = {"error": float(np.mean(guesses != y_test))}
-    if model.backbone:
+    scores = {"error": float(np.mean(guesses != y_test)), "images": len(y_test)}
+    if model.backbone and not model.recipe.patches:
         known = model.modelled.inputs(x[y >= 0]), y[y >= 0]
         scores["regression_error"] = regression_error(model, *known, inputs, y_test)
     return model, cost | scores

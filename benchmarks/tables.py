@@ -21,30 +21,42 @@ NOT_RUN = "not run"
 RECIPES = ("paper", "default")
 NAMES = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
 SPLITS = [0, 1, 2]
-SHORT_STEPS, MIDDLE_STEPS, LONG_STEPS = 2000, 8000, 50_000
-OPEN_CHOICES: list[list[dict[str, Any]]] = [
-    [{}],
-    [{"activation": "relu"}, {"activation": "tanh"}],
-    [{"gamma": 0.1}, {"gamma": 10.0}],
-    [{"precision": 1.0}, {"precision": 100.0}],
-]
+SHORT_STEPS, MIDDLE_STEPS, LONG_STEPS = 1000, 4000, 8000
+# Each data set's search takes these in turn. CIFAR-10's starts where MNIST's ends.
+OPEN_CHOICES: dict[str, list[dict[str, Any]]] = {
+    "mnist": [
+        {},
+        {"estimator": "nvil_scaled"},
+        {"activation": "relu"},
+        {"mlp_scale": 6.0},
+        {"mlp_scale": 25.0},
+        {"gamma": 10.0},
+        {"precision": 100.0},
+        {"code_deviation": 0.02},
+    ],
+    "cifar10": [{}, {"centre": 0.5}, {"code_deviation": 0.005}, {"top_activation": True}],
+}
 ADDITIONS: list[dict[str, Any]] = [
+    {"estimator": "straight_through"},
+    {"mask": 0.6, "latent_label_weight": 1.0},
+    {"code_size": 64},
     {"augment": "upright"},
     {"augment": "upright", "consistency_weight": 10.0},
-    {"mask": 0.6, "latent_label_weight": 1.0},
-    {"estimator": "straight_through"},
-    {"pooling": "activation"},
-    {"normalization": True},
-    {"code_size": 64},
-    {"bound_weight": 0.1},
-    {"learning_rate": 0.003, "schedule": "cosine"},
 ]
+# What parts the printed model from a plain CNN, taken away one after another.
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "The `paper` VAE": {},
+    "Max pooling in place of the switches": {"pooling": "max"},
+    "And no decoder": {"bound_weight": 0.0},
+    "And a softmax in place of the SVM": {"head": "softmax"},
+}
 # The steps of a run, by table and recipe.
 STEPS = {
-    "mnist": {"paper": 10_000, "default": 4000},
-    "cifar10": {"paper": 4000, "default": 4000},
-    "few": {"paper": 3000, "default": 2000},
-    "captions": {"paper": 3000, "default": 1500},
+    "search": {"mnist": 600, "cifar10": 300},
+    "mnist": {"paper": 6000, "default": 4000},
+    "cifar10": {"paper": 1500, "default": 4000},
+    "few": {"paper": 1500, "default": 2000},
+    "captions": {"paper": 1000, "default": 1500},
 }
 # Table 3 is reduced: small images, and for both recipes the default's small caption head.
 CAPTION_SIZES = {"size": 32, "caption_units": 256, "word_size": 128}
@@ -85,104 +97,112 @@ def _named(changes: dict[str, Any]) -> str:
     return ", ".join(f"`{name}={value!r}`" for name, value in changes.items()) or "None"
 
 
-def _short(runs: Runs, changes: dict[str, Any], steps: int = SHORT_STEPS) -> Result:
+def _unscored(runs: Runs, data: str, labels: int | None, steps: int, **changes: Any) -> Result:
     """A run that chooses a setting, and so leaves the test set unread."""
-    fixed = {"data": "mnist", "recipe": "paper", "labels": 100, "seed": 100, "test": False}
+    fixed = {"data": data, "recipe": "paper", "labels": labels, "seed": 100, "test": False}
     return runs.get("classify", **fixed, steps=steps, **changes)
 
 
-def _tried(runs: Runs) -> Iterator[tuple[dict[str, Any], float]]:
-    """The search: each open choice in turn, on top of the best settings so far."""
-    found: list[tuple[dict[str, Any], float]] = []
-    for options in OPEN_CHOICES:
-        best = min(found, key=lambda pair: pair[1])[0] if found else {}
-        for option in options:
-            if not (result := _short(runs, best | option)):
-                raise SystemExit("The search has not been run. Pass --mnist.")
-            found.append((best | option, result["validation_error"]))
-            yield found[-1]
+def _tried(runs: Runs, data: str) -> Iterator[tuple[dict[str, Any], float, dict[str, Any]]]:
+    """The search: each choice on top of the best settings so far, its error, and the new best."""
+    best, least = {} if data == "mnist" else chosen(runs, "mnist"), 1.0
+    for option in OPEN_CHOICES[data]:
+        if not (result := _unscored(runs, data, None, STEPS["search"][data], **best | option)):
+            raise SystemExit(f"The search has not been run. Pass --{data}.")
+        if result["validation_error"] < least:
+            best, least = best | option, result["validation_error"]
+        yield option, result["validation_error"], best
 
 
-def chosen(runs: Runs) -> dict[str, Any]:
-    """What every run of the paper's recipe takes for the choices that the paper leaves open."""
-    return min(_tried(runs), key=lambda pair: pair[1])[0]
+def chosen(runs: Runs, data: str) -> dict[str, Any]:
+    """What a data set's runs of the paper's recipe take for the choices that it leaves open."""
+    return list(_tried(runs, data))[-1][2]
 
 
 def search(runs: Runs) -> Rows:
-    yield ["Change to `Recipe.paper()`", "Validation error, %"]
-    for changes, error in _tried(runs):
-        yield [_named(changes), _percent([error])]
+    yield ["Data", "Change", "Validation error, %", "Kept"]
+    for data, name in NAMES.items():
+        for option, error, best in _tried(runs, data):
+            kept = "Yes" if option.items() <= best.items() else "No"
+            yield [name, _named(option), _percent([error]), kept * bool(option)]
 
 
 def _settings(runs: Runs, table: str, recipe: str) -> dict[str, Any]:
+    data = "cifar10" if table in ("cifar10", "captions") else "mnist"
     return {"recipe": recipe, "steps": STEPS[table][recipe]} | (
-        chosen(runs) if recipe == "paper" else {}
+        chosen(runs, data) if recipe == "paper" else {}
     )
 
 
-def _few(runs: Runs, labels: int, seed: int, settings: dict[str, Any]) -> Result:
-    return runs.get("classify", data="mnist", labels=labels, seed=seed, test=True, **settings)
+def _few(runs: Runs, labels: int, seed: int, settings: dict[str, Any], kind: str) -> Result:
+    return runs.get(kind, data="mnist", labels=labels, seed=seed, test=True, **settings)
 
 
-def _over_splits(runs: Runs, labels: int, settings: dict[str, Any]) -> str:
-    return _errors(*(_few(runs, labels, seed, settings) for seed in SPLITS))
-
-
-def long_run(runs: Runs) -> Rows:
-    yield ["Steps", "Best step", "Validation error, %", "Test error, %"]
-    for steps in (STEPS["few"]["paper"], LONG_STEPS):
-        result = _few(runs, 100, 0, _settings(runs, "few", "paper") | {"steps": steps})
-        kept = f"{result['kept_step']:,}" if result else ""
-        yield [f"{steps:,}", kept, _errors(result, key="validation_error"), _errors(result)]
+def _over_splits(runs: Runs, labels: int, recipe: str, kind: str = "classify", **more: Any) -> str:
+    settings = _settings(runs, "few", recipe) | more
+    return _errors(*(_few(runs, labels, seed, settings, kind) for seed in SPLITS))
 
 
 def additions(runs: Runs) -> Rows:
-    yield ["Addition", "Steps", "Validation error, %"]
-    short = [(changes, SHORT_STEPS) for changes in [{}, *ADDITIONS]]
-    # Only the runs with augmentation are still far from flat when a short one ends.
-    longer = [(changes, MIDDLE_STEPS) for changes in ADDITIONS if "augment" in changes]
-    for changes, steps in short + longer:
-        result = _short(runs, chosen(runs) | changes, steps)
-        yield [_named(changes), f"{steps:,}", _errors(result, key="validation_error")]
+    yield ["With 100 labels", "Steps", "Validation error, %"]
+    tuned = chosen(runs, "mnist")
+    rows = [("As printed", {}, SHORT_STEPS), ("Tuned", tuned, SHORT_STEPS)]
+    rows.append(("Tuned", tuned, LONG_STEPS))
+    for each in ADDITIONS:  # Only the runs with augmentation are far from flat after a short one.
+        steps = MIDDLE_STEPS if "augment" in each else SHORT_STEPS
+        rows.append((f"Tuned, {_named(each)}", tuned | each, steps))
+    for name, changes, steps in rows:
+        result = _unscored(runs, "mnist", 100, steps, **changes)
+        yield [name, f"{steps:,}", _errors(result, key="validation_error")]
 
 
-def _all(runs: Runs, data: str, recipe: str, changes: dict[str, Any]) -> Result:
+def _all(runs: Runs, data: str, recipe: str, kind: str = "classify", **changes: Any) -> Result:
     settings = _settings(runs, data, recipe) | changes
     if recipe == "default":  # Every image has a label, so none needs a target.
         settings |= {"consistency_weight": 0.0, "latent_label_weight": 0.0}
-    return runs.get("classify", data=data, labels=None, seed=0, test=True, **settings)
+    return runs.get(kind, data=data, labels=None, seed=0, test=True, **settings)
 
 
 def table_1(runs: Runs) -> Rows:
-    yield ["Data", "Model", "Published", "`paper`", "Default"]
+    yield ["Data", "Model", "Published", "`paper`", "Plain CNN", "Default"]
     for data, name in NAMES.items():
         for model, changes in (("VAE", {}), ("VAE-d", {"pooling": "max"})):
-            results = [_all(runs, data, recipe, changes) for recipe in RECIPES]
+            results = [_all(runs, data, recipe, **changes) for recipe in RECIPES]
             ours = [f"{_errors(one)}, {one['ms']:.2f}" if one else NOT_RUN for one in results]
-            yield [name, model, TABLE_1[data][model], *ours]
+            plain = _errors(_all(runs, data, "paper", "plain"))
+            yield [name, model, TABLE_1[data][model], ours[0], plain, ours[1]]
+
+
+def ablation(runs: Runs) -> Rows:
+    yield ["Test error, %", *NAMES.values()]
+    changes: dict[str, Any] = {}
+    for name, change in ABLATIONS.items():
+        changes |= change
+        yield [name, *(_errors(_all(runs, data, "paper", **changes)) for data in NAMES)]
+    yield ["The plain CNN", *(_errors(_all(runs, data, "paper", "plain")) for data in NAMES)]
 
 
 def heads(runs: Runs) -> Rows:
-    yield ["Data", "Labels", "`paper`: SVM", "Softmax", "Default: SVM", "Softmax"]
-    columns = [(recipe, head) for recipe in RECIPES for head in ({}, {"head": "softmax"})]
-    few = (_settings(runs, "few", recipe) | head for recipe, head in columns)
-    yield ["MNIST", "100", *(_over_splits(runs, 100, settings) for settings in few)]
+    yield ["Data", "Labels", "SVM", "Softmax"]
+    each: list[dict[str, Any]] = [{}, {"head": "softmax"}]
+    yield ["MNIST", "100", *(_over_splits(runs, 100, "default", **head) for head in each)]
     for data, name in NAMES.items():
-        yield [name, "All", *(_errors(_all(runs, data, *column)) for column in columns)]
+        yield [name, "All", *(_errors(_all(runs, data, "default", **head)) for head in each)]
 
 
 def table_2(runs: Runs) -> Rows:
-    yield ["ξ", "Labels per class", "Published", "`paper`", "Default"]
+    yield ["ξ", "Labels per class", "Published", "`paper`", "Plain CNN", "Default"]
     counts, alone = [10 * each for each in TABLE_2], []
     for recipe, more in (("paper", {}), ("default", {"contrast_weight": 1.0})):
         settings = _settings(runs, "few", recipe) | more
         alone.append(runs.get("transduce", data="mnist", labels=counts, seeds=SPLITS, **settings))
+    plain = {each: _over_splits(runs, 10 * each, "paper", "plain") for each in TABLE_2}
     for each, (published, _) in TABLE_2.items():
         ours = [_percent(one["errors"][str(10 * each)]) if one else NOT_RUN for one in alone]
-        yield ["0", str(each), published, *ours]
+        yield ["0", str(each), published, ours[0], plain[each], ours[1]]
     for each, (_, published) in TABLE_2.items():
-        ours = [_over_splits(runs, 10 * each, _settings(runs, "few", one)) for one in RECIPES]
-        yield ["Above 0", str(each), published, *ours]
+        ours = [_over_splits(runs, 10 * each, recipe) for recipe in RECIPES]
+        yield ["Above 0", str(each), published, ours[0], plain[each], ours[1]]
 
 
 def table_3(runs: Runs) -> Rows:
@@ -199,9 +219,9 @@ def table_3(runs: Runs) -> Rows:
 
 TABLES = {
     "search": search,
-    "long": long_run,
     "additions": additions,
     "1": table_1,
+    "ablation": ablation,
     "heads": heads,
     "2": table_2,
     "3": table_3,

@@ -26,7 +26,7 @@ SIGNATURES = {
     "ImageVAE": f"image_shape * {MODEL}",
     "ImageVAE.compile": "optimizer loss",
     "ImageVAE.fit": "x y batch_size epochs verbose callbacks validation_split validation_data "
-    "shuffle * steps minutes initial_epoch steps_per_epoch",
+    "shuffle * steps minutes initial_epoch steps_per_epoch method",
     "ImageVAE.evaluate": "x y",
     "ImageVAE.predict": "x",
     "ImageVAE.encode": "x * draws method",

@@ -16,9 +16,9 @@ NETWORK = "1@2/2, 1@1/2, 1@1"
 SETTINGS = list(itertools.product(range(2), repeat=3))
 
 
-def tiny_model():
+def tiny_model(**changes):
     """Five pixels → 4 values → pool to 2 → 2 values → pool to 1 → a code of 1."""
-    recipe = dgdn.Recipe.paper(precision=3.0)
+    recipe = dgdn.Recipe.paper(precision=3.0, **changes)
     model = dgdn.LabeledVAE((1, 5, 1), 2, recipe=recipe, architecture=NETWORK, seed=0)
     rng = np.random.default_rng(3)
     for part in (model.encoder, model.decoder, model.head):

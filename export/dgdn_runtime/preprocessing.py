@@ -151,8 +151,6 @@ class Preprocessing:
         if array.dtype == np.uint8 and self.full_scale == 65535:
             return self._from_depth(array, 255, "An array")
         low, high = _extremes(array)
-        if array.dtype == np.uint16 and self.full_scale == 255 and high > 255:
-            return self._from_depth(array, 65535, "An array")
         span = self.high - self.low
         too_small = span >= 16 and array.dtype.kind == "f" and low >= 0 and 0 < high <= 1
         too_small |= span >= 16 and self.low >= 0 and -4 < low < 0 and high < 4

@@ -36,8 +36,11 @@ def _targets(y: np.ndarray, classes: int) -> np.ndarray:
     return np.where(y < 0, shares, y).astype("float32")
 
 
-def learn(space: Space, y: np.ndarray, classes: int, units: np.ndarray) -> Beliefs | None:
-    """From class numbers or rows of tags, with -1 for none. It is None until two labels differ."""
+def weighed(space: Space, y: np.ndarray, classes: int) -> tuple[np.ndarray, float] | None:
+    """The points with each part weighed by the labels, and the noise in those.
+
+    It is None until two labels differ.
+    """
     rows = np.flatnonzero(is_labeled(y))
     if not len(rows) or not np.ptp(targets := _targets(y[rows], classes), axis=0).any():
         return None
@@ -45,7 +48,16 @@ def learn(space: Space, y: np.ndarray, classes: int, units: np.ndarray) -> Belie
     free = max(1, int(np.ptp(targets[some], axis=0).sum()) - 1)
     parts = [part[rows[some]] for part in space.parts]
     *weights, noise = solver.likeliest_weights(parts, targets[some], free, space.expected)
-    x = np.column_stack([space.weighed(np.array(weights)), np.full(len(space), 3, "float32")])
+    return space.weighed(np.array(weights)), noise
+
+
+def learn(space: Space, y: np.ndarray, classes: int, units: np.ndarray) -> Beliefs | None:
+    """From class numbers or rows of tags, with -1 for none. It is None until two labels differ."""
+    if not (found := weighed(space, y, classes)):
+        return None
+    x, noise = np.column_stack([found[0], np.full(len(space), 3, "float32")]), found[1]
+    rows = np.flatnonzero(is_labeled(y))
+    targets = _targets(y[rows], classes)
     known = x[rows]
     # With the inverse at hand, leaving a group out takes no new regression.
     spread = known @ np.linalg.inv(known.T @ known + (noise + 1e-3) * np.eye(x.shape[1]))

@@ -4,18 +4,55 @@ from typing import Any
 
 import numpy as np
 
-from dgdn_runtime.rule import Rule, Tagging
+from dgdn_runtime.rule import Tagging
 from keras_dgdn.choosing import learner
 from keras_dgdn.choosing.space import Space
+from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.report import scores
+from keras_dgdn.training import solver
 
 LEAST_RANDOM, _LEAST_LABELS, _POINTS = 5, 10, 5
+_FOLDS, _REFINING = 5, 3000
 
 
-def estimate(beliefs: learner.Beliefs, y: np.ndarray, random: np.ndarray) -> dict[str, Any]:
-    """The error on the `random` rows, which is that of a model without each one's own label."""
-    rule = Tagging() if beliefs.multi_label else Rule()
-    error = float(np.mean(~rule.right(rule.choose(beliefs.probabilities[random]), y[random])))
+def _held_out_classes(
+    space: Space, y: np.ndarray, classes: int, units: np.ndarray, random: np.ndarray
+) -> np.ndarray | None:
+    """The answers for the `random` rows, whose labels and groups are hidden a fifth at a time.
+
+    The queue avoids images that are like a labeled one, so hiding a label leaves a gap that would
+    otherwise have been filled. Unlabeled images bridge it, as they do in the model that is trained.
+    """
+    if not (found := learner.weighed(space, y, classes)):
+        return None
+    rows = np.union1d(np.flatnonzero(y != UNLABELED), sample(np.arange(len(y)), _REFINING))
+    rows, answers = np.union1d(rows, random), np.full(len(y), UNLABELED)
+    clusters = solver.Clusters(x := found[0][rows], classes)
+    for fold in range(_FOLDS):
+        shown = np.where(np.isin(units[rows], units[random[fold::_FOLDS]]), UNLABELED, y[rows])
+        if (shown == UNLABELED).all():  # One group has all the labels.
+            shown = np.where(np.isin(rows, random[fold::_FOLDS]), UNLABELED, y[rows])
+        present = np.unique(shown[shown != UNLABELED])
+        numbers = np.where(shown == UNLABELED, shown, np.searchsorted(present, shown))
+        kernel, bias = solver.refined(x, numbers, np.ones(len(x)), found[1], clusters)
+        hidden = random[fold::_FOLDS]
+        answers[hidden] = present[(found[0][hidden] @ kernel + bias).argmax(axis=1)]
+    return answers[random]
+
+
+def estimate(
+    space: Space, y: np.ndarray, classes: int, units: np.ndarray, random: np.ndarray, truth: Any
+) -> dict[str, Any] | None:
+    """The error on the `random` rows, whose labels are `truth`, of a model that learns from `y`."""
+    if y.ndim == 1:
+        answers = _held_out_classes(space, y, classes, units, random)
+        right = None if answers is None else answers == truth
+    else:
+        beliefs, rule = learner.learn(space, y, classes, units), Tagging()
+        right = beliefs and rule.right(rule.choose(beliefs.probabilities[random]), truth)
+    if right is None:
+        return None
+    error = 1 - float(np.mean(right))
     return {"error": error, "interval": scores.wider_interval(error, len(random))}
 
 
@@ -28,8 +65,8 @@ def curve(
         if count >= _LEAST_LABELS and len(random) >= LEAST_RANDOM:
             some = np.full_like(y, -1)
             some[order[:count]] = y[order[:count]]
-            if beliefs := learner.learn(space, some, classes, units):
-                found.append({"labels": count} | estimate(beliefs, y, random))
+            if point := estimate(space, some, classes, units, random, y[random]):
+                found.append({"labels": count} | point)
     return found
 
 

@@ -1,12 +1,11 @@
 """Filling in unknown pixels.
 
-The decoder knows what belongs in a hole. It is asked in two ways: through the encoder, and through
-those of its samples that best match the known pixels. Neither image quite meets the known pixels
-around the hole, and a Gaussian field over the pixels carries that gap smoothly into it.
+A Gaussian field over the pixels gives each hole its most likely content, once as if its waves were
+independent and once with their correlations, which know what is usually where. The decoder adds a
+guess of its own, whose gap to the known pixels the field carries into the hole.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import keras
@@ -16,14 +15,14 @@ from scipy import fft, ndimage
 from dgdn_runtime import InputError
 from keras_dgdn.solving import solve
 
-# The decoder's two versions of images, given which of their pixels are unknown.
+# The decoder's versions of images, given which of their pixels are unknown.
 Guess = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]
 # The blend is fitted on at most this many pixel values, with holes of this share of each side.
 _TRIED, _HOLE = 2**20, 0.35
 # Fewer images than this are used several times, each time with another hole.
 _LEAST_TRIED = 32
-# How many samples make up a match, and the ridge, beside their mean squared distance from its mean.
-_MATCHED, _RIDGE = 200, 0.5
+# The correlations of this many of the strongest waves are kept, and shrunk by this share.
+_CORRELATED, _SHRINKAGE = 1024, 0.15
 # An image's own spectrum is averaged over about this many waves each way.
 _POOLED_WAVES = 2.5
 
@@ -54,21 +53,6 @@ def random_holes(shape: tuple[int, ...], random: np.random.Generator) -> np.ndar
     return np.broadcast_to(bands[0][:, :, None, None] & bands[1][:, None, :, None], shape)
 
 
-def match(pixels: np.ndarray, missing: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """For each image, the posterior mean under a Gaussian of the samples most like it."""
-    flat, known = pixels.reshape(len(pixels), -1), ~missing.reshape(len(pixels), -1)
-    samples, known = samples.reshape(len(samples), -1), known.astype("float32")
-    distances = known @ np.square(samples).T - 2 * (flat * known) @ samples.T
-    found = []
-    for own, seen, near in zip(flat, known, distances.argsort(kind="stable"), strict=True):
-        centre = (spread := samples[near[:_MATCHED]]).mean(axis=0)
-        spread -= centre
-        products = (shown := spread * seen) @ shown.T
-        products[np.diag_indices(len(spread))] += _RIDGE * products.diagonal().mean() + 1e-6
-        found.append(centre + np.linalg.solve(products, shown @ (own - centre)) @ spread)
-    return np.clip(found, 0, 1).reshape(pixels.shape)
-
-
 def _mix(images: np.ndarray, colours: np.ndarray) -> np.ndarray:
     return np.dot(images.reshape(-1, len(colours)), colours).reshape(images.shape)
 
@@ -78,7 +62,12 @@ def _waves(images: np.ndarray, colours: np.ndarray) -> np.ndarray:
 
 
 class Filler(keras.layers.Layer):
-    """The field, whose axes are cosine waves in each principal colour, and how far to trust it."""
+    """The field, whose axes are cosine waves in each principal colour, and how far to trust it.
+
+    Attributes:
+        correlations: The upper triangle for the strongest waves. It is empty before `fit`, and in a
+            model of format version 2 or older.
+    """
 
     def __init__(self, image_shape: tuple[int, int, int], **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
@@ -88,19 +77,59 @@ class Filler(keras.layers.Layer):
             self.add_weight(shape, "zeros", trainable=False, name=name)
             for name, shape in shapes.items()
         )
+        self.correlations = np.zeros(0, "float16")
         self.built = True
 
-    def smooth(self, pixels: np.ndarray, missing: np.ndarray, strengths: Any = 1) -> np.ndarray:
+    def save_own_variables(self, store: Any) -> None:
+        super().save_own_variables(store)
+        store["correlations"] = self.correlations
+
+    def load_own_variables(self, store: Any) -> None:
+        stored = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
+        self.correlations = stored.pop("correlations", self.correlations[:0])
+        super().load_own_variables(stored)
+
+    def copy_from(self, other: "Filler") -> None:
+        """Take all that another model's has learned."""
+        self.set_weights(other.get_weights())
+        self.correlations = other.correlations
+
+    def _strongest(self) -> np.ndarray:
+        return np.argsort(self.precisions.numpy().ravel(), kind="stable")[:_CORRELATED]
+
+    def _decorrelating(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The product with the inverse of the correlations, for waves of unit variance."""
+        chosen = self._strongest()
+        upper = np.zeros((len(chosen),) * 2, "float32")
+        upper[np.triu_indices(len(chosen))] = self.correlations
+        matrix = (1 - _SHRINKAGE) * (upper + np.triu(upper, 1).T)
+        inverse = np.linalg.inv(matrix + _SHRINKAGE * np.eye(len(chosen), dtype="float32"))
+
+        def multiply(waves: np.ndarray) -> np.ndarray:
+            flat = waves.reshape(len(waves), -1)
+            flat[:, chosen] = flat[:, chosen] @ inverse
+            return flat.reshape(waves.shape)
+
+        return multiply
+
+    def smooth(
+        self, pixels: np.ndarray, missing: np.ndarray, strengths: Any = 1, decorrelate: Any = None
+    ) -> np.ndarray:
         """The field's conditional mean. Each image may scale each wave's variance."""
         mean, colours, precisions, _ = self.get_weights()
+        own, roots = precisions / strengths, np.sqrt(precisions / strengths)
 
-        def scaled(factors: np.ndarray, images: np.ndarray) -> np.ndarray:
-            mixed = fft.idctn(_waves(images, colours) * factors, axes=(1, 2), norm="ortho")
-            return _mix(mixed, colours.T) * missing
+        def in_holes(waves: np.ndarray) -> np.ndarray:
+            return _mix(fft.idctn(waves, axes=(1, 2), norm="ortho"), colours.T) * missing
 
-        # A photograph's precisions span six powers of ten, which alone would take 500 steps.
-        multiply = partial(scaled, precisions / strengths)
-        inverse = partial(scaled, strengths / precisions)
+        def multiply(images: np.ndarray) -> np.ndarray:
+            waves = _waves(images, colours)
+            return in_holes(decorrelate(waves * roots) * roots if decorrelate else waves * own)
+
+        def inverse(images: np.ndarray) -> np.ndarray:
+            """A photograph's precisions span six powers of ten, which would take 500 steps."""
+            return in_holes(_waves(images, colours) * (strengths / precisions))
+
         known = np.where(missing, 0, pixels - mean)
         return mean + known + solve(multiply, -multiply(known), 0 * known, 0.5, 100, inverse)
 
@@ -112,11 +141,14 @@ class Filler(keras.layers.Layer):
         return found + 0.05 * found.mean(axis=(1, 2, 3), keepdims=True) + 1e-3
 
     def _parts(self, pixels: np.ndarray, missing: np.ndarray, guess: Guess) -> np.ndarray:
-        """The field's fill, then each guess and the field's fill of that; all less the mean."""
-        strengths = self.strengths(pixels, missing)
-        parts = [smoothed := self.smooth(pixels, missing, strengths)]
-        for decoded in guess(smoothed, missing):
-            parts += [decoded, self.smooth(decoded, missing, strengths)]
+        """The field's fills, then each guess and the field's fill of that; all less the mean."""
+        strengths, decorrelate = self.strengths(pixels, missing), None
+        parts = [self.smooth(pixels, missing, strengths)]
+        if len(self.correlations):
+            decorrelate = self._decorrelating()
+            parts += [self.smooth(pixels, missing, each, decorrelate) for each in (1, strengths)]
+        for decoded in guess(parts[-1], missing):
+            parts += [decoded, self.smooth(decoded, missing, strengths, decorrelate)]
         return np.stack(parts, axis=-1) - self.mean.numpy()[..., None]
 
     def fit(self, pixels: np.ndarray) -> None:
@@ -124,8 +156,14 @@ class Filler(keras.layers.Layer):
         mean = pixels.mean(axis=0)
         flat = (pixels - mean).reshape(-1, pixels.shape[3])
         colours = np.linalg.eigh(flat.T @ flat)[1]
-        precisions = 1 / (np.square(_waves(pixels - mean, colours)).mean(axis=0) + 1e-5)
+        waves = _waves(pixels - mean, colours)
+        precisions = 1 / (np.square(waves).mean(axis=0) + 1e-5)
         self.set_weights([mean, colours, precisions, np.zeros(5)])
+        even = (waves * np.sqrt(precisions)).reshape(len(waves), -1)[:, self._strongest()]
+        # Each image counts about the same, so that a few busy ones do not decide.
+        even /= np.sqrt(np.square(even).mean(axis=1, keepdims=True) + 0.1)
+        products = even.T @ even / (len(even) * np.square(even).mean() + 1e-9)
+        self.correlations = products[np.triu_indices(len(products))].astype("float16")
 
     def best_blend(self, pixels: np.ndarray, unknown: np.ndarray, guess: Guess) -> np.ndarray:
         """The blend that best fills new holes in the known pixels of these images."""

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from keras_dgdn.inference.linear_decoder import LinearDecoder
+from keras_dgdn.inference.linear_decoder import Footprints, LinearDecoder
+from keras_dgdn.inference.margins import Pull
 from keras_dgdn.solving import solve
 
 # Section 5.1's.
@@ -15,34 +16,18 @@ BURN_IN, SAMPLES = 300, 100
 ROUNDS, _STEPS = 50, 3
 # The prior keeps every curvature above 1, so a drawn code is within this of an exact draw.
 _TOLERANCE = 0.05
-
-# For each block: the pixels that it reaches, each place's atom there, and the atoms' products.
-Footprints = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
-
-
-def _footprints(atoms: sparse.csr_array, places: int) -> Footprints:
-    found = []
-    for start in range(0, atoms.shape[0], places):
-        ends = atoms.indptr[start : start + places + 1]
-        pixels, columns = np.unique(atoms.indices[ends[0] : ends[-1]], return_inverse=True)
-        dense = np.zeros((places, len(pixels)))
-        dense[np.repeat(np.arange(places), np.diff(ends)), columns] = atoms.data[ends[0] : ends[-1]]
-        found.append((pixels, dense, dense @ dense.T))
-    return found
+# With a rough inverse, its values are within about this share of their deviations instead.
+_SHARE = 0.05
 
 
 class Chain:
     """Starts at a code of zero, with switches from their prior. `pixels` has a row per image."""
 
-    def __init__(self, decoder: LinearDecoder, pixels: np.ndarray, seed: int) -> None:
-        self.decoder, self.pixels, self.random = decoder, pixels, np.random.default_rng(seed)
-        self.codes = np.zeros((len(pixels), len(decoder.top)))
-        self.switches = [
-            (self.random.random((len(pixels), *level.real.shape)) + level.real).argmax(axis=2)
-            for level in decoder.levels
-        ]
-        self._given = decoder.given(self.switches)
-        self._lowest = [_footprints(low.atoms, low.real.shape[1]) for low in decoder.levels[:1]]
+    def __init__(self, decoder: LinearDecoder, pixels: np.ndarray, seed: Any) -> None:
+        self.decoder, self.random = decoder, np.random.default_rng(seed)
+        self.pixels = pixels.astype(decoder.dtype)
+        self.codes = np.zeros((len(pixels), decoder.code_size), decoder.dtype)
+        self.switches = decoder.from_prior(len(pixels), self.random)
 
     def _sweep(
         self, level: int, images: slice, blocks: Footprints, values: np.ndarray, gaps: np.ndarray
@@ -62,9 +47,9 @@ class Chain:
     def draw_switches(self) -> None:
         """One sweep over every switch, given the code."""
         levels = self.decoder.levels
-        mean, *values = self.decoder.down(self.codes, self._given)
+        mean, *values = self.decoder.down(self.codes, self.switches)
         gaps = (self.pixels - mean).T.copy()
-        for blocks in self._lowest:
+        for blocks in self.decoder.lowest:
             self._sweep(0, slice(None), blocks, values[0], gaps)
         # Higher up, what a place does to the pixels depends on each image's switches below.
         for image in range(len(self.pixels)):
@@ -72,28 +57,45 @@ class Chain:
             for k in range(1, len(levels)):
                 below = levels[k - 1]._replace(atoms=atoms).chosen(self.switches[k - 1][image])
                 atoms = levels[k].atoms @ below
-                blocks = _footprints(atoms, levels[k].real.shape[1])
+                blocks = levels[k]._replace(atoms=atoms).footprints()
                 self._sweep(k, slice(image, image + 1), blocks, values[k], gaps)
-        self._given = self.decoder.given(self.switches)
 
-    def _move_codes(self, pixels: np.ndarray, prior_mean: np.ndarray, steps: int) -> None:
-        """Toward the most probable code for these pixels and the switches."""
-        decoder, given = self.decoder, self._given
+    def _normal(self, like: np.ndarray) -> np.ndarray:
+        return self.random.standard_normal(like.shape).astype(like.dtype)
+
+    def noisy_pixels(self) -> np.ndarray:
+        """The pixels with new noise. A Gaussian's mode under such data is a draw from it."""
+        return self.pixels + self._normal(self.pixels) / math.sqrt(self.decoder.precision)
+
+    def _move_codes(self, pixels: np.ndarray, others: Any, steps: int, pull: Pull | None) -> None:
+        """Toward the most probable code. `others` is the prior's and the labels' linear term."""
+        decoder, switches, rough = self.decoder, self.switches, self.decoder.rough_inverse
 
         def curvature(codes: np.ndarray) -> np.ndarray:
-            return codes + decoder.precision * decoder.up(decoder.down(codes, given)[0], given)
+            found = codes + decoder.precision * decoder.up(
+                decoder.down(codes, switches)[0], switches
+            )
+            return found + pull.curvature(codes) if pull else found
 
-        target = prior_mean + decoder.precision * decoder.up(pixels, given)
-        self.codes = solve(curvature, target, self.codes, _TOLERANCE, steps)
+        def inverse(codes: np.ndarray) -> np.ndarray:
+            if rough is None:
+                return codes
+            return pull.inverse(codes, rough) if pull else codes @ rough
 
-    def draw_codes(self) -> None:
-        """Given the switches the code is Gaussian. A draw is its mode under perturbed data."""
-        grain = self.random.standard_normal(self.pixels.shape) / math.sqrt(self.decoder.precision)
-        self._move_codes(self.pixels + grain, self.random.standard_normal(self.codes.shape), 1000)
+        target = others + decoder.precision * decoder.up(pixels, switches)
+        tolerance = _TOLERANCE if rough is None else _SHARE * math.sqrt(decoder.code_size)
+        self.codes = solve(curvature, target, self.codes, tolerance, steps, inverse)
+
+    def draw_codes(self, pull: Pull | None = None) -> None:
+        """Given the switches, and the `pull` of any labels, the code is Gaussian."""
+        pixels, others = self.noisy_pixels(), self._normal(self.codes)
+        if pull:
+            others += pull.target(self._normal(pull.weights))
+        self._move_codes(pixels, others, 1000, pull)
 
     def improve_codes(self) -> None:
         """A few steps up the gradient of log p(X, s, z)."""
-        self._move_codes(self.pixels, 0 * self.codes, _STEPS)
+        self._move_codes(self.pixels, 0, _STEPS, None)
 
 
 def gibbs(chain: Chain, burn_in: int = BURN_IN, samples: int = SAMPLES) -> np.ndarray:

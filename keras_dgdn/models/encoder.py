@@ -66,6 +66,9 @@ class EncoderStage(keras.layers.Layer):
                 name="pool",
             )
             self.pool.build((None, *stage.map_shape))
+            if recipe.pooling == "mlp" and recipe.mlp_scale:
+                self.pool.hidden_kernel.assign(ops.eye(stage.pool**2))
+                self.pool.logit_kernel.assign(recipe.mlp_scale * ops.eye(stage.pool**2))
         if recipe.normalization:
             self.norm = keras.layers.BatchNormalization(
                 momentum=0.8,
@@ -187,13 +190,15 @@ class Encoder(keras.layers.Layer):
         self, stages: Sequence[Stage], recipe: Recipe, seed: int | None, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.centre = 0.5 if recipe.normalization else 0.0
+        self.centre = 0.5 if recipe.normalization else recipe.centre
         self.stages = [
             EncoderStage(
                 stage, recipe, noise.derive(seed, i), dtype=self.dtype_policy, name=f"stage_{i}"
             )
             for i, stage in enumerate(stages, start=1)
         ]
+        if not recipe.top_activation:
+            self.stages[-1].activation = keras.activations.linear
         self.code = GaussianCode(
             recipe.code_size, kl_weight=0, seed=noise.derive(seed, 0), dtype="float32", name="code"
         )
@@ -202,6 +207,8 @@ class Encoder(keras.layers.Layer):
         if self.averaged and not recipe.code_size:
             raise InputError("Expected a recipe with a `code_size` for /mean. Found: None.")
         self.code.build((None, *(top[2:] if self.averaged else top)))
+        start = self.code.deviation_bias
+        start.assign(ops.full(start.shape, math.log(recipe.code_deviation), start.dtype))
         self.built = True
 
     @property

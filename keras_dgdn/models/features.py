@@ -18,6 +18,7 @@ from keras_dgdn.models import architectures
 from keras_dgdn.models.feature_scale import FeatureScale
 from keras_dgdn.models.modelled import Modelled, spaced
 from keras_dgdn.models.pixel_scale import PixelScale
+from keras_dgdn.training.borrowing import borrow
 from keras_dgdn.training.feature_dropout import FeatureDropout
 from keras_dgdn.training.recipes import Recipe
 from keras_dgdn.training.spreading import spread_labels
@@ -106,6 +107,9 @@ class Features(Modelled):
 
     def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
         return spread_labels(inputs, self.backbone.channels, y, recipe.neighbours)
+
+    def more_captions(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+        return borrow(inputs, self.backbone.channels, y, recipe.borrowed)
 
     def as_inputs(self, batch: Tensor) -> Tensor:
         if self._are_inputs(batch):

@@ -128,12 +128,13 @@ class Feeder:
             x = x.subset(known) if isinstance(x, Images) else x[known]
             y, known = y[known], known[known]
         x = self.modelled.training_inputs(x, track)
-        wider = y if y is None else self.targets.widen(self.modelled, x, y, self.recipe)
-        if spread := wider is not y:
-            y, known = wider, wider != UNLABELED
+        wider: Any = y if y is None else self.targets.widen(self.modelled, x, y, self.recipe)
+        spread = wider is not y
+        usual = self.targets.usual_steps(self.recipe, known, asked.batch_size, spread)
+        if spread:
+            y, known = wider, self.targets.learn(wider)
         weights = self.targets.weights(y, self.recipe, given)
         mixer = Mixer(known, asked.batch_size, self.recipe.labeled_share, seed, weights)
-        usual = self.targets.usual_steps(self.recipe, int(known.sum()), mixer.labeled_per_step)
         if spread and self.modelled.has_pixels:
             usual = sizing.after_spreading(len(y), asked.batch_size, usual)
         run = asked.plan(usual, asked.epochs and mixer.steps_per_pass)

@@ -9,8 +9,8 @@ from keras import ops
 
 from dgdn_runtime.preprocessing import as_images
 from keras_dgdn.checks import check_codes
-from keras_dgdn.data.images import UNLABELED
-from keras_dgdn.generative import inpainting
+from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.generative import inpainting, matching
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.decoder import Decoder
@@ -20,8 +20,10 @@ from keras_dgdn.training.masking import HIDDEN
 from keras_dgdn.training.recipes import Recipe
 
 # The field that fills holes is fitted to about this many pixel values.
-_FIELD_VALUES = 2**22
-# It matches images against this many samples, or as many as have about this many values.
+_FIELD_VALUES = 2**24
+# One image in so many is first left out of it, to weigh the fills on.
+_SET_ASIDE = 5
+# A model without the field's correlations matches this many samples, or about so many values.
 _SAMPLES, _SAMPLE_VALUES = 4000, 2**24
 
 
@@ -69,11 +71,13 @@ class Painter:
             switches[0] = None
         return self.decode(codes, switches)
 
-    def _guesser(self) -> inpainting.Guess:
+    def _samples(self) -> np.ndarray:
         count = min(_SAMPLES, self._at_most(_SAMPLE_VALUES, 64))
-        scale, random = self.modelled.pixel_scale.get(), np.random.default_rng(0)
-        samples = self.sample(np.full(count, UNLABELED), random)
-        samples = scale.to_unit(samples)
+        samples = self.sample(np.full(count, UNLABELED), np.random.default_rng(0))
+        return self.modelled.pixel_scale.get().to_unit(samples)
+
+    def _guesser(self) -> inpainting.Guess:
+        samples = [] if len(self.filler.correlations) else [self._samples()]
 
         def decode(pixels: Tensor) -> Tensor:
             posterior = self.encoder.expect(pixels)
@@ -83,20 +87,23 @@ class Painter:
             # An encoder that never saw a hidden pixel does better on a rough fill.
             shown = np.where(missing, HIDDEN, smoothed) if self.recipe.mask else smoothed
             encoded = self.modelled.in_batches(decode, shown.astype("float32"))
-            return [encoded, inpainting.match(smoothed, missing, samples)]
+            return [encoded, *(matching.match(smoothed, missing, each) for each in samples)]
 
         return guess
 
-    def learn_to_fill(self, inputs: Any, rows: np.ndarray, tune: bool) -> None:
-        """Fit what `inpaint` needs, to the first of these rows of the training inputs.
+    def learn_to_fill(self, inputs: Any, tune: bool) -> None:
+        """Fit what `inpaint` needs, to some of the training inputs.
 
         Without `tune`, the slow part is left for each call of `inpaint` to do on its own images.
         """
-        some = self.modelled.check(inputs[rows[: self._at_most(_FIELD_VALUES, 64)]])
-        self.filler.fit(pixels := self.modelled.in_batches(self.modelled.to_unit, some))
-        if tune:
-            none = np.zeros(pixels.shape, bool)
-            self.filler.blend.assign(self.filler.best_blend(pixels, none, self._guesser()))
+        rows = sample(np.arange(len(inputs)), min(20_000, self._at_most(_FIELD_VALUES, 64)))
+        pixels = self.modelled.in_batches(self.modelled.to_unit, self.modelled.check(inputs[rows]))
+        pixels, blend = np.random.default_rng(0).permutation(pixels), np.zeros(5)
+        if tune and len(aside := pixels[: min(500, len(pixels) // _SET_ASIDE)]):
+            self.filler.fit(pixels[len(aside) :])
+            blend = self.filler.best_blend(aside, np.zeros(aside.shape, bool), self._guesser())
+        self.filler.fit(pixels)
+        self.filler.blend.assign(blend)
 
     def inpaint(self, x: Any, missing: Any) -> np.ndarray:
         """The images, with the pixels inferred where `missing` is true."""

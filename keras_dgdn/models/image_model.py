@@ -32,15 +32,21 @@ FORMAT_VERSION = 3
 Answer = Callable[[Tensor], dict[str, Tensor]]
 
 
+def _is_given(argument: Any) -> bool:
+    return bool(argument) if isinstance(argument, int | float | list) else argument is not None
+
+
 class ImageModel(keras.Model):
     """The base of the DGDNs and of the lecture's dense models.
 
     Attributes:
         modelled: Turns images into what the network reads: pixels, or a backbone's features.
         targets: Checks and lays out what the model learns beside them: labels, captions or nothing.
+        method: How the model was last trained: `"encoder"`, `"gibbs"` or `"mcem"`.
     """
 
     recipe: Recipe
+    method = "encoder"
     _calls = 0
 
     def __init__(
@@ -146,6 +152,7 @@ class ImageModel(keras.Model):
         minutes: float | None = None,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
+        method: str = "encoder",
         **kwargs: Any,
     ) -> keras.callbacks.History:
         """Train. Arguments that are not listed here work as in `keras.Model.fit`.
@@ -163,6 +170,8 @@ class ImageModel(keras.Model):
             steps: The length in steps instead. With no length given, the recipe's steps. Such a
                 run is shown as ten epochs.
             minutes: The length as a time instead. The schedule stretches to fit it.
+            method: `"gibbs"` or `"mcem"` trains a `paper` decoder and its SVM without the encoder,
+                as in section 5.1. It takes only `x`, `y`, `verbose`, and `epochs` or `minutes`.
             **kwargs: For a classifier on arrays or an image set, these include `class_weight`, a
                 dict by class number or name, and `sample_weight`. Either replaces the recipe's
                 own weights for rare classes.
@@ -173,6 +182,14 @@ class ImageModel(keras.Model):
         given: dict[str, Any] = {"epochs": epochs, "steps": steps, "minutes": minutes}
         given["steps_per_epoch"] = steps_per_epoch
         length.check_request(**given, batch_size=batch_size)
+        if method != "encoder":
+            others = batch_size, callbacks, validation_split, validation_data, steps, initial_epoch
+            if kwargs or steps_per_epoch or any(map(_is_given, others)):
+                raise InputError(
+                    "Expected only `x`, `y`, `verbose`, and `epochs` or `minutes` with "
+                    f"method={method!r}, which goes through all the images in each epoch."
+                )
+            return self._train_without_encoder(method, x, y, epochs, minutes, verbose)
         weights = [kwargs.pop(name, None) for name in ("class_weight", "sample_weight")]
         feeder, callbacks = self._feeder, list(callbacks or ())
         grouping = x.train.files.grouping if isinstance(x, ImageSet) else None
@@ -199,6 +216,7 @@ class ImageModel(keras.Model):
             feed = feeder.from_arrays(
                 x, y, asked, self.seed if shuffle else None, done, track, weighting
             )
+        self.method = method
         self._before_training(feed._replace(grouping=grouping and grouping()))
         if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
             # TensorFlow traces a step twice if variables are made in it, which takes seconds.
@@ -223,6 +241,9 @@ class ImageModel(keras.Model):
             schedule.restore()
         self.after_training(feed, held_out)
         return history
+
+    def _train_without_encoder(self, method: str, *data: Any) -> keras.callbacks.History:
+        raise InputError(f"Expected method='encoder' for this kind of model. Found: {method!r}.")
 
     def _before_training(self, feed: Feed) -> None:
         """Called with the training data before the first step."""

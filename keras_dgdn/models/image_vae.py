@@ -16,13 +16,10 @@ from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_whole
 from keras_dgdn.data.images import UNLABELED, sample
-from keras_dgdn.decisions.promises import Promises
-from keras_dgdn.generative import likelihood
 from keras_dgdn.generative.inpainting import Filler
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.generative.novelty import NoveltyScale
 from keras_dgdn.layers import replicas
-from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, averaging, chain_codes, precision, summary
 from keras_dgdn.models.decider import Decider
@@ -31,7 +28,8 @@ from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.features import Features
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.generating import Painter
-from keras_dgdn.models.image_model import Answer, ImageModel
+from keras_dgdn.models.generative_model import GenerativeModel
+from keras_dgdn.models.image_model import Answer
 from keras_dgdn.models.patches import Patches
 from keras_dgdn.training import datasets
 from keras_dgdn.training.augmentation import check_augment
@@ -41,7 +39,7 @@ from keras_dgdn.training.teacher import Teacher
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
-class ImageVAE(ImageModel):
+class ImageVAE(GenerativeModel):
     """A variational autoencoder whose decoder is a DGDN. It trains on images alone: `fit(x)`.
 
     Images go in and come out on the scale of the training pixels. `predict` gives the codes.
@@ -151,7 +149,9 @@ class ImageVAE(ImageModel):
         changes = {"dtype": "float32", "augment": augment, "backbone": self.backbone}
         copy = type(self).from_config(self.get_config() | changes)
         copy.copy_from(self, "encoder", "decoder", "head", "readout")
-        copy.copy_from(self, "mixture", "novelty_scale", "filler")
+        copy.copy_from(self, "mixture", "novelty_scale")
+        if self.filler:
+            copy.filler.copy_from(self.filler)
         copy.decider.copy_from(self.decider)
         return copy
 
@@ -169,6 +169,7 @@ class ImageVAE(ImageModel):
 
     def _codes(self, images: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """The code's mean, and the code that the head sees."""
+        self._require_encoder()
         maps, scale = self.modelled.for_encoder(images)
         if draws:
             return averaging.average_codes(self.encoder, maps, scale, draws)
@@ -181,7 +182,7 @@ class ImageVAE(ImageModel):
     def _with_novelty(self, outputs: Answer, novelty: bool, heat: bool = True) -> Answer:
         if not novelty:
             return outputs
-        self.seen.require("novelty")
+        self._require_summary("novelty")
 
         def both(batch: Tensor) -> dict[str, Tensor]:
             inputs = self.modelled.as_inputs(batch)
@@ -199,6 +200,10 @@ class ImageVAE(ImageModel):
         if training and self.teacher:
             return self.teacher.standing_in(inputs)
         return contextlib.nullcontext()
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+        """The codes. The arguments are as in Keras."""
+        return super().predict(x, *args, **kwargs) if self.method == "encoder" else self.encode(x)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         with self._as_teacher(inputs, training):
@@ -228,6 +233,9 @@ class ImageVAE(ImageModel):
     ) -> Tensor:
         return self._loss(x, None, y_pred, training)
 
+    def _train_without_encoder(self, method: str, *data: Any) -> keras.callbacks.History:
+        return chain_codes.train(self, method, *data)
+
     def after_training(self, feed: Feed, held_out: Any) -> None:
         rows = sample(np.arange(len(feed.inputs)), summary.SUMMARIZED)
         self._summarize(feed.inputs, rows, None, held_out)
@@ -248,112 +256,23 @@ class ImageVAE(ImageModel):
         unseen = () if held_out is None or datasets.is_dataset(held_out) else held_out[0]
         self.seen.fit(inputs, rows, classes_of, unseen)
         if self.filler:
-            self._painter.learn_to_fill(inputs, rows, self.tunes_inpainting)
+            self._painter.learn_to_fill(inputs, self.tunes_inpainting)
 
-    def encode(self, x: Any, *, draws: int | None = None, method: str = "encoder") -> np.ndarray:
+    def encode(self, x: Any, *, draws: int | None = None, method: str | None = None) -> np.ndarray:
         """The mean of each image's code, (n, code size).
 
         Args:
             x: Raw pixels.
             draws: How many fixed draws from the encoder to average. By default, the recipe's.
             method: For a `paper` decoder, `"gibbs"` or `"mcem"` infers the code without the
-                encoder, and far more slowly.
+                encoder, and far more slowly. By default, the method that trained the model.
         """
-        if method != "encoder":
+        if (method := self.method if method is None else method) != "encoder":
             return chain_codes.infer(self, x, method, draws)
         count = self._draws(draws)
         return self.modelled.in_batches(
             lambda batch: self._codes(batch, count)[0], self.modelled.inputs(x)
         )
-
-    def reconstruct(self, x: Any) -> np.ndarray:
-        """Each image decoded from its code's mean and its most likely switches."""
-        self.modelled.require_pixels("reconstruct")
-        return self._painter.reconstruct(x)
-
-    def decode(self, codes: Any) -> np.ndarray:
-        """The image of each code alone, with the switches that the prior expects for it."""
-        self.modelled.require_pixels("decode")
-        return self._painter.decode(codes)
-
-    def _class_numbers(self, label: Any, count: int) -> np.ndarray:
-        """For each sample, the class that was asked for, or -1."""
-        if label is not None:
-            raise InputError(f"Expected no `label` for a model without classes. Found: {label!r}.")
-        return np.full(count, UNLABELED)
-
-    def sample(self, n: int, label: Any = None, *, seed: int | None = None) -> np.ndarray:
-        """`n` images decoded from codes and switches that are drawn from the prior.
-
-        Args:
-            n: How many.
-            label: For a `LabeledVAE`, the class to draw, by name or number; or a list of `n`.
-            seed: Fixes the draws.
-        """
-        self.modelled.require_pixels("sample")
-        classes = self._class_numbers(label, check_whole(n, "n", 1))
-        return self._painter.sample(classes, self._random(seed))
-
-    def inpaint(self, x: Any, missing: Any) -> np.ndarray:
-        """The images with their unknown pixels inferred. Those are never read, and may be NaN.
-
-        Args:
-            x: Raw pixels. The known ones come back as they are.
-            missing: A boolean mask that broadcasts to `x`, true where a pixel is unknown.
-        """
-        self.modelled.require_pixels("inpaint")
-        self.seen.require("inpaint")
-        return self._painter.inpaint(x, missing)
-
-    def novelty(self, x: Any) -> np.ndarray:
-        """A score for each image, higher for images less like the training set."""
-        self.seen.require("novelty")
-        return self.seen.novelty(x)
-
-    @property
-    def novelty_threshold(self) -> float:
-        """The score that about one in a hundred usual images exceeds, or the share that was set."""
-        self.seen.require("novelty_threshold")
-        return float(self.novelty_scale.threshold.numpy())
-
-    def is_novel(self, x: Any) -> np.ndarray:
-        """Whether each image's `novelty` is above `novelty_threshold`."""
-        return self.novelty(x) > self.novelty_threshold
-
-    def set_thresholds(
-        self, recall: Any = None, max_error: Any = None, false_alarms: Any = None
-    ) -> None:
-        """Set thresholds from the held-out answers that the model keeps. Exports obey them.
-
-        A threshold that is not named stays as it is, until `fit` removes them all.
-
-        Args:
-            recall: The share of a class to find, as `{"defect": 0.95}`.
-            max_error: The error that the answers which are called `sure` must keep to.
-            false_alarms: The share of images like the training set that may be flagged as novel.
-        """
-        promises = Promises.check(recall, max_error, false_alarms)
-        self.decider.promise(promises, self.metadata().class_names)
-
-    @property
-    def usual_novelty(self) -> bool:
-        """Whether an export has novelty unasked: where it costs little, or has a set threshold."""
-        rule, free = self.decider.rule, isinstance(self.modelled, Patches) and self.head
-        return bool(rule and self.seen.fitted and (free or rule.false_alarms))
-
-    def log_likelihood(self, x: Any, *, draws: int = 100) -> np.ndarray:
-        """log p(X) of each image in nats, for pixels on the scale of 0 to 1.
-
-        It is estimated by importance sampling. On average it is too low, less so with more `draws`.
-        """
-        prior = self.mixture.log_density if self.recipe.learned_prior else log_normal
-
-        def weigh(inputs: Tensor) -> Tensor:
-            maps = self.modelled.to_unit(inputs)
-            return likelihood.log_weights(self.encoder, self.decoder, prior, maps)
-
-        count = check_whole(draws, "draws", 1, likelihood.MAX_DRAWS)
-        return likelihood.estimate(weigh, self.modelled.inputs(x), count)
 
     def export(
         self,
@@ -373,6 +292,7 @@ class ImageVAE(ImageModel):
                 By default, a classifier on a backbone has them, as does a model whose false
                 alarms were set.
         """
+        self._require_encoder()
         novelty = self.usual_novelty if novelty is None else bool(novelty)
         self._export(filepath, format, draws=self._draws(draws), novelty=novelty)
 
@@ -414,13 +334,15 @@ class ImageVAE(ImageModel):
             "augment": keras.saving.serialize_keras_object(self.augment),
             "backbone": self.backbone and self.backbone.get_config(),
             "normal_class": self.normal_class,
+            "method": self.method,
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
-        keywords = {name: value for name, value in config.items() if name != "normal_class"}
+        keywords = dict(config)
+        found = keywords.pop("normal_class", None), keywords.pop("method", "encoder")
         model = super().from_config(keywords, custom_objects)
-        model.normal_class = config.get("normal_class")
+        model.normal_class, model.method = found
         return model
 
     @classmethod

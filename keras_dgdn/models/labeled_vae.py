@@ -231,7 +231,7 @@ class LabeledVAE(ImageVAE):
     def _class_numbers(self, label: Any, count: int) -> np.ndarray:
         if label is None:
             return super()._class_numbers(label, count)
-        self.seen.require("sample(label=…)")
+        self._require_summary("sample(label=…)")
         places: dict[Any, int] = {name: n for n, name in enumerate(self.targets.class_names)}
         places |= {n: n for n in places.values()}
         wanted = np.array(label, object).tolist() if np.ndim(label) == 1 else [label] * count
@@ -279,7 +279,7 @@ class LabeledVAE(ImageVAE):
         return super().compute_metrics(x, ops.maximum(labels, 0), y_pred, labeled)
 
     def predict(
-        self, x: Any, *args: Any, draws: int | None = None, method: str = "encoder", **kwargs: Any
+        self, x: Any, *args: Any, draws: int | None = None, method: str | None = None, **kwargs: Any
     ) -> np.ndarray:
         """Each class's probability for each image. Other arguments are as in Keras.
 
@@ -289,11 +289,12 @@ class LabeledVAE(ImageVAE):
                 encoder, or make one pass without noise with 0. By default, as the recipe says.
             method: For an array: how the code is inferred, as in `encode`.
         """
-        if method != "encoder":
+        if (self.method if method is None else method) != "encoder":
             codes = self.encode(x, draws=draws, method=method)
             return self.modelled.in_batches(
                 lambda batch: self.head.probabilities(batch, True), codes
             )
+        self._require_encoder()
         if self._draws(draws) == self.recipe.draws:
             return super().predict(x, *args, **kwargs)
         count = self._draws(draws)

@@ -113,6 +113,10 @@ class Modelled:
             return y
         return spread_by_texture(inputs, self.pixel_scale.get(), y, recipe.neighbours)
 
+    def more_captions(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+        """`y`, with any captions that images can borrow. Pixels do not say whose would fit."""
+        return y
+
     def as_batch(self, images: Tensor) -> Tensor:
         """A float32 batch with the model's shape. A grey one may come without its channel axis."""
         shape = tuple(images.shape[1:])

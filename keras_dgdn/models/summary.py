@@ -128,6 +128,10 @@ class PatchSummary(Summary):
 
     modelled: Patches
 
+    def fit(self, inputs: Any, rows: np.ndarray, classes_of: Any, held_out: Any = ()) -> None:
+        """The scale comes from the training images, each of which is held out in its turn."""
+        super().fit(inputs, rows, classes_of)
+
     def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
         found = self.modelled.held_out_surprise
         if self.mixture.classes > 1:

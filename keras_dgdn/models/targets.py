@@ -11,7 +11,7 @@ from keras_dgdn.data.images import UNLABELED, ImageSet, Split, is_labeled
 from keras_dgdn.models import architectures
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.text import vocabulary
-from keras_dgdn.training import captions, datasets, labels, sizing
+from keras_dgdn.training import borrowing, captions, datasets, labels, sizing
 from keras_dgdn.training.batches import TargetRows
 from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
 from keras_dgdn.training.weights import Given, balancing
@@ -37,8 +37,8 @@ class Targets:
         """The architecture for pixels of this shape, where a model is given none."""
         return architectures.choose(recipe.networks, shape)
 
-    def usual_steps(self, recipe: Recipe, known: int, per_step: int) -> int:
-        """The length of a `fit` that is given none, when `known` images have a target."""
+    def usual_steps(self, recipe: Recipe, known: np.ndarray, batch_size: int, wider: bool) -> int:
+        """The length of a `fit` that is given none. With `wider`, others got targets too."""
         return recipe.steps
 
     def check(self, y: Any, images: int) -> np.ndarray | None:
@@ -187,8 +187,8 @@ class Captions(Targets):
     def network(self, recipe: Recipe, shape: Shape) -> str:
         return architectures.for_captions(recipe.networks, shape)
 
-    def usual_steps(self, recipe: Recipe, known: int, per_step: int) -> int:
-        return sizing.caption_steps(recipe, known, per_step)
+    def usual_steps(self, recipe: Recipe, known: np.ndarray, batch_size: int, wider: bool) -> int:
+        return sizing.caption_steps(recipe, known, batch_size, wider)
 
     def check(self, y: Any, images: int) -> np.ndarray:
         return captions.check_captions(y, images)
@@ -206,6 +206,12 @@ class Captions(Targets):
         if not self.words:
             self.set_words(vocabulary.build(texts), max(map(len, vocabulary.tokenize(texts))))
         return np.array([bool(each) for each in y])
+
+    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+        return modelled.more_captions(inputs, y, recipe)
+
+    def weights(self, y: Any, recipe: Recipe, given: Given | None = None) -> np.ndarray | None:
+        return borrowing.weights(y) if y.dtype == object else None
 
     def rows(self, y: np.ndarray) -> TargetRows:
         self.require_words()

@@ -222,7 +222,7 @@ class _Job:
         self._announce(data, metrics := records.counts(self.catalogue, data))
         train = functools.partial(fit, reporter=reporter, steps=plan.steps, minutes=plan.minutes)
         # Images that chose the weights could not also keep a promise about them.
-        keep_best = self.task.keeps_best(data) and not request.promises.need_labels
+        keep_best = self.task.keeps_best(model, data) and not request.promises.need_labels
         train = functools.partial(train, keep_best=keep_best)
         done, alone = train(model, self.task.for_fit(data), checkpoint=folder.checkpoint), None
 

@@ -41,8 +41,9 @@ class Objective(Ledger):
         if bound and recipe.mask:
             self.masking = Masking(recipe.mask, noise.derive(seed, 1), name="masking")
         names = (["reconstruction", "code_kl"] + ["switch_kl"] * switched) * bound
-        if bound and switched and recipe.estimator == "nvil":
-            self.nvil = NVIL(image_shape, noise.derive(seed, 0), name="nvil")
+        if bound and switched and "nvil" in recipe.estimator:
+            scaled = recipe.estimator == "nvil_scaled"
+            self.nvil = NVIL(image_shape, noise.derive(seed, 0), scaled, name="nvil")
             names.append("nvil_baseline")
         if hasattr(head, "context"):
             per_pixel = 1 if recipe.label_weight is None else recipe.label_weight
@@ -87,6 +88,9 @@ class Objective(Ledger):
             "code_kl": Term(code_kl(*normal), weight),
         }
         if "switch_kl" in self.means:
+            if self.nvil:
+                pooled = [drawn and self.nvil.damp(drawn) for drawn in posterior.pooled]
+                posterior = posterior._replace(pooled=pooled)
             terms["switch_kl"] = Term(decoder.switch_kl(posterior, decoded), weight)
         return terms
 
@@ -195,7 +199,7 @@ class Objective(Ledger):
         costs = [term.weight * term.shares() for term in terms.values()]
         loss = sum(ops.mean(cost) for cost in costs)
         if self.nvil:
-            log_q = sum(drawn.log_probability for drawn in posterior.pooled if drawn)
+            log_q = sum(self.nvil.damp(each).log_probability for each in posterior.pooled if each)
             score, error = self.nvil(modelled, sum(costs), log_q, training=training)
             terms["nvil_baseline"] = Term(error)
             # Both add a gradient and no value, so the loss that is shown stays the objective.

@@ -5,6 +5,7 @@ number of pixel values times each of the other terms.
 """
 
 import dataclasses
+import math
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -15,22 +16,31 @@ class NetworkFields:
         networks: Whose table of networks picks one for the image's shape, and whose initial
             weights the caption head has.
         activation: The Keras activation after each convolution.
+        top_activation: Whether the top map has it too. In equation 8 it has none.
         normalization: Whether the encoder has batch normalization.
+        centre: What the encoder takes from pixels of 0 to 1. With normalization it is always 0.5.
         code_size: The code's size, or None for the paper's MLP per top channel.
+        code_deviation: Where the code's noise starts. It must not drown the gaps between images.
         pooling: The switches' logits, `"activation"` or `"mlp"`; or `"max"` for VAE-d, which has
             max pooling, unpooling to a fixed place, and no switches.
         pool_scale: `"activation"` logits are the activations times this. It is not learned: the
             bound alone would shrink it until the switches were uniform.
+        mlp_scale: `"mlp"` logits start as this times the tanh of the activations, which is near to
+            max pooling. With 0 they start from random weights, and the switches nearly uniform.
         inference: What a pass without draws takes: the most likely switches or their mean.
         draws: How many fixed draws a prediction averages. With 0 it is one pass without noise.
     """
 
     networks: str = "default"
     activation: str = "relu"
+    top_activation: bool = True
     normalization: bool = True
+    centre: float = 0.0
     code_size: int | None = 64
+    code_deviation: float = math.exp(-2)
     pooling: str = "activation"
     pool_scale: float = 100.0
+    mlp_scale: float = 0.0
     inference: str = "mode"
     draws: int = 0
 
@@ -46,7 +56,9 @@ class DecoderFields:
         mask: For the bound, parts of an image with up to this share of its side are hidden from
             the encoder, and the decoder must still give them.
         precision: Where the precision of pixels, on a scale of 0 to 1, starts.
-        estimator: How the switches' gradient is estimated: `"straight_through"` or `"nvil"`.
+        estimator: How the switches' gradient is estimated: `"straight_through"`, or `"nvil"`,
+            which is unbiased. `"nvil_scaled"` divides all that the encoder learns through its
+            switches by the signal's deviation, as Mnih and Gregor do.
         bound_weight: The weight of the bound. With 0, a model with a head leaves its decoder idle.
         bound_every: Beside any other term, the bound is taken on one image in so many.
     """
@@ -175,6 +187,8 @@ class CaptionFields:
         pack: Whether a step takes as many of an image's captions as fit a row, rather than one.
         caption_passes: A run that is given no length ends after this many passes over the captioned
             images, if that is sooner than `steps`. With 0 it does not.
+        borrowed: On a backbone, an uncaptioned image gets this many captions that are made from
+            those of like images, where the captioned ones are few.
         beam: How many hypotheses the search for a caption keeps.
         length_power: The search ends by dividing each log-probability by the length to this power.
         repeat_penalty: The search takes this from a word's log-probability for each earlier use.
@@ -189,6 +203,7 @@ class CaptionFields:
     bag_weight: float = 0.0
     pack: bool = True
     caption_passes: int = 12
+    borrowed: int = 0
     beam: int = 5
     length_power: float = 0.7
     repeat_penalty: float = 0.5

@@ -1,6 +1,7 @@
 """Recipes: what a model optimizes, and how."""
 
 import dataclasses
+import math
 from typing import Any
 
 from dgdn_runtime import InputError
@@ -11,11 +12,12 @@ _CHOICES = {
     "pooling": ("activation", "mlp", "max"),
     "pixels": ("gaussian", "bernoulli"),
     "inference": ("mode", "mean"),
-    "estimator": ("straight_through", "nvil"),
+    "estimator": ("straight_through", "nvil", "nvil_scaled"),
     "schedule": ("cosine", "constant"),
 }
 _POSITIVE = (
     "pool_scale",
+    "code_deviation",
     "gamma",
     "precision",
     "contrast_temperature",
@@ -31,6 +33,7 @@ _POSITIVE = (
 )
 _NOT_NEGATIVE = (
     "draws",
+    "mlp_scale",
     "bound_weight",
     "softmax_weight",
     "consistency_weight",
@@ -44,6 +47,7 @@ _NOT_NEGATIVE = (
     "repeat_penalty",
     "neighbours",
     "caption_passes",
+    "borrowed",
 )
 # How the default differs from that of a classifier on pixels.
 _ANY_CAPTIONS: dict[str, Any] = {
@@ -75,11 +79,12 @@ _OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {
     "learning_rate": 1e-3,
     "teacher_decay": 0.0,
 }
-_CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2}
+_CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2, "borrowed": 2}
 # How a classifier's default differs from scratch, on images of more than 40 pixels.
 LARGER_IMAGES: dict[str, Any] = {"batch_size": 48, "augment_strength": 0.5}
-# The fields that a recipe of format version 1 lacks, with the values that keep its meaning.
-_ADDED: dict[str, Any] = {"patches": False, "textures": False, "rare_share": 0.0}
+# The fields that a recipe of an earlier release lacks, with the values that keep its meaning.
+_ADDED: dict[str, Any] = {"patches": False, "textures": False, "rare_share": 0.0, "borrowed": 0}
+_ADDED |= {"top_activation": True, "centre": 0.0, "code_deviation": math.exp(-2), "mlp_scale": 0.0}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -134,7 +139,7 @@ class Recipe(
         for name in ("teacher_decay", "mask", "dropout", "feature_dropout", "rare_share"):
             expect(0 <= getattr(self, name) < 1, name, "from 0 to below 1")
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
-        expect(self.estimator != "nvil" or self.bound_every == 1, "bound_every", "1 with NVIL")
+        expect("nvil" not in self.estimator or self.bound_every == 1, "bound_every", "1 with NVIL")
 
     @property
     def named(self) -> frozenset[str]:
@@ -199,7 +204,7 @@ class Recipe(
             beam=1,
             length_power=0.0,
             repeat_penalty=0.0,
-            **_ADDED,
+            **_ADDED | {"top_activation": False},
         )
         return dataclasses.replace(printed, **changes)
 

@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
+
 from keras_dgdn.training.recipes import Recipe
 
 _LEAST_STEPS, _MOST_PASSES, _LEAST_PASSES = 1000, 150, 5
-_LEAST_CAPTION_STEPS = 400
+_LEAST_CAPTION_STEPS, _LONGER_WITH_BORROWED = 400, 3
 _LEAST_SPREAD_STEPS, _SPREAD_PASSES = 600, 40
 
 
@@ -27,9 +29,13 @@ def after_spreading(images: int, batch_size: int, usual: int) -> int:
     return min(usual, max(_LEAST_SPREAD_STEPS, math.ceil(_SPREAD_PASSES * images / batch_size)))
 
 
-def caption_steps(recipe: Recipe, captioned: int, per_step: int) -> int:
+def caption_steps(recipe: Recipe, captioned: np.ndarray, batch_size: int, borrows: bool) -> int:
     """A caption head learns its captions by heart if it sees them too often."""
-    if not (captioned and recipe.caption_passes):
+    from keras_dgdn.training.batches import Mixer  # It loads Keras.
+
+    if not (captioned.any() and recipe.caption_passes):
         return recipe.steps
-    passes = math.ceil(recipe.caption_passes * captioned / per_step)
-    return min(recipe.steps, max(passes, _LEAST_CAPTION_STEPS))
+    per_step = Mixer(captioned, batch_size, recipe.labeled_share, None).labeled_per_step
+    passes = math.ceil(recipe.caption_passes * captioned.sum() / per_step)
+    longer = _LONGER_WITH_BORROWED if borrows else 1
+    return min(recipe.steps, longer * max(passes, _LEAST_CAPTION_STEPS))

@@ -78,7 +78,7 @@ def likeliest_weights(
     return np.exp(found.x)
 
 
-class _Clusters:
+class Clusters:
     """The images in a few dimensions, each linked to its nearest neighbours."""
 
     def __init__(self, x: np.ndarray, classes: int) -> None:
@@ -121,9 +121,10 @@ def _unit_spread(x: np.ndarray, linear: Linear) -> Linear:
     return linear[0] / spread, linear[1] / spread
 
 
-def _fit(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float, clusters: _Clusters | None
+def refined(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float, clusters: Clusters | None
 ) -> Linear:
+    """Ridge regression on the labels, mixed with what any `clusters` make of its guesses."""
     given = y != UNLABELED
     first = _unit_spread(x, ridge(x[given], _one_hot(y[given], y.max() + 1), noise, weights[given]))
     if clusters is None:
@@ -179,8 +180,8 @@ def fit(
     weighed = _some_of_each(y, _MOST_WEIGHED, least=5)
     targets, free = _one_hot(y[weighed], y.max() + 1), len(np.unique(y[weighed])) - 1
     centre, scale, noise = weigh_parts(x, widths, weighed, targets, free)
-    clusters = _Clusters(x, y.max() + 1) if spreading and UNLABELED in y else None
-    kernel, bias = _fit(x, y, weights, noise, clusters)
+    clusters = Clusters(x, y.max() + 1) if spreading and UNLABELED in y else None
+    kernel, bias = refined(x, y, weights, noise, clusters)
     kernel = (scale[:, None] * kernel).astype("float32")
     return kernel, bias - centre @ kernel
 

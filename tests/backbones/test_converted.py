@@ -96,14 +96,14 @@ def test_an_export_runs_its_backbone_only_for_new_images(folder, tmp_path, monke
 
 def test_a_transformer_in_8_bits(folder, tmp_path):
     model, path = str(folder / "run" / "model.keras"), tmp_path / "small.onnx"
-    found = exporting.export_int8(model, path, None, None, None, 0.02, Reporter())
+    found = exporting.export_int8(dgdn.load(model), model, path, None, None, 0.02, Reporter())
     assert found.compared == 60
     assert found.float_bytes - found.int8_bytes > 2.9 * 2 * 96 * 4096
     assert "feature_cache" not in {each.key for each in onnx.load(path).metadata_props}
     served, x = dgdn_runtime.load(path), shapes(6, seed=1)[0]
     x[0] = 255  # One scale for the whole batch would follow this image.
     together = served.run(x)
-    assert list(together) == ["code", "probabilities", "heat"]
+    assert list(together) == ["code", "probabilities", "heat", "novelty", "novel"]
     np.testing.assert_allclose(served.run(x[2:3])["heat"], together["heat"][2:3], atol=1e-5)
     exact = dgdn.Run(folder / "run").predict(x[1:])
     assert np.abs(together["probabilities"][1:] - [r.probabilities for r in exact]).mean() < 0.03

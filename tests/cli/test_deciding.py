@@ -54,7 +54,7 @@ def test_export_adds_thresholds_without_training(dgdn, judged, tmp_path):
     said = dgdn("export", stored, out, "--max-error", "10%", "--false-alarms", 0.1)
     assert "To find 90% of 'spot'" in said
     assert "go to a person" in said
-    x, y = faint(600, 2)
+    x, y = faint(2000, 2)
     results = dgdn_runtime.load(out).predict(x)
     assert 0.04 < np.mean([each.novel for each in results]) < 0.16
     assert not any(each.sure and each.novel for each in results)

@@ -49,8 +49,9 @@ class Rule(Predictor):
         super().__init__(Metadata(Preprocessing((48, 48, 1)), ("no", "yes")))
         self.rule = rule
 
-    def run(self, batch):
-        return {"probabilities": np.eye(2)[self.rule(batch[..., 0].astype(float)).astype(int)]}
+    def compute(self, batch):
+        found = np.eye(2)[self.rule(batch[..., 0].astype(float)).astype(int)]
+        return {"code": found, "probabilities": found}
 
 
 @pytest.mark.parametrize(

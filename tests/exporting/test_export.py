@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -33,11 +34,13 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         1,
     ]
     assert {entry.key: json.loads(entry.value) for entry in graph.metadata_props} == {
-        "dgdn_format": 1,
+        "dgdn_format": 2,
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
         "normal_class": None,
-        "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255},
+        "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255}
+        | {"ranges": [], "reader": 2},
+        "rule": json.loads(json.dumps(dataclasses.asdict(trained.decider.rule))),
     }
 
 

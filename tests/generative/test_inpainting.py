@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from helpers import shapes
+from helpers import TINY, shapes
 from scipy import fft, ndimage
 
-from keras_dgdn.generative.inpainting import Filler, match, random_holes
+import keras_dgdn as dgdn
+from keras_dgdn.generative.inpainting import Filler, random_holes
+from keras_dgdn.generative.matching import match
 
 
 @pytest.mark.parametrize("tuned", [True, False])
@@ -20,6 +22,30 @@ def test_unknown_pixels_are_inferred_and_never_read(trained, rng, tuned):
     )
     error, of_the_mean = (np.square(y - x)[missing].mean() for y in (filled, x.mean(axis=0)))
     assert error < 0.4 * of_the_mean
+
+
+def test_what_is_usually_where_fills_a_hole_as_well_as_a_regression(rng, tmp_path):
+    """Far pixels decide these holes, which a field of independent waves cannot know."""
+    patterns, missing = rng.normal(0, 0.05, (6, 144)), np.zeros((12, 12, 1), bool)
+    missing[3:8, 5:10] = True
+    x = 0.5 + rng.normal(size=(1100, 6)) @ patterns + rng.normal(0, 0.03, (1100, 144))
+    x = x.clip(0, 1).reshape(-1, 12, 12, 1).astype("float32")
+    model = dgdn.ImageVAE((12, 12, 1), architecture=TINY, seed=0)
+    model.fit(x[100:], steps=2, verbose=0)
+    known, hole = x[:, ~missing] - 0.5, x[:, missing] - 0.5
+    best = known[:100] @ np.linalg.lstsq(known[100:], hole[100:])[0]
+    filled = model.inpaint(x[:100], missing)
+    error = np.square(filled - x[:100])[:, missing].mean()
+    assert error < 1.05 * np.square(best - hole[:100]).mean()
+    model.save(tmp_path / "m.keras")
+    np.testing.assert_array_equal(dgdn.load(tmp_path / "m.keras").inpaint(x[:100], missing), filled)
+
+
+def test_a_model_of_an_earlier_release_fills_as_it_did():
+    x, missing = np.zeros((1, 28, 28), "uint8"), np.zeros((28, 28), bool)
+    x[:, 4:24, 12:15], missing[10:16, 10:16] = 255, True
+    found = dgdn.from_preset("mnist-vae").inpaint(x, missing)[0, 12, 10:16]
+    assert found == pytest.approx([14.2, 31.6, 134.0, 192.1, 234.7, 72.5], abs=1)
 
 
 def test_masks_broadcast(trained):
@@ -42,11 +68,11 @@ def test_on_gaussian_images_the_field_is_as_good_as_the_full_covariance(rng):
     missing[2:5, 1:4] = True
 
     def useless(pixels, _):
-        return list(rng.random((2, *pixels.shape), "float32"))
+        return list(rng.random((1, *pixels.shape), "float32"))
 
     filler.fit(x[200:])
     blend = filler.best_blend(x[200:], np.zeros(x[200:].shape, bool), useless)
-    assert blend == pytest.approx([1, 0, 0, 0, 0], abs=0.05)
+    assert [blend[:3].sum(), *blend[3:]] == pytest.approx([1, 0, 0], abs=0.05)
     known, hole = x[:, ~missing] - 0.5, x[:, missing] - 0.5
     best = known[:200] @ np.linalg.lstsq(known[200:], hole[200:])[0]
     found = filler.fill(x[:200], np.broadcast_to(missing, x[:200].shape), useless, blend)[

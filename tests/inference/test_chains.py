@@ -11,7 +11,7 @@ from keras_dgdn.layers import blocks
 
 
 def start(model, copies):
-    decoder = LinearDecoder(model.decoder, model.recipe)
+    decoder = LinearDecoder.of(model.decoder, model.recipe)
     return chains.Chain(decoder, np.tile(PIXELS, (copies, 1)), seed=0)
 
 
@@ -50,12 +50,15 @@ def test_the_matrices_are_the_decoder(network, rng):
         for stage, z in zip(vae.decoder.stages, drawn.switches(), strict=True)
         if z is not None
     ]
-    decoder, codes = LinearDecoder(vae.decoder, vae.recipe), array(drawn.code)
-    given, expected = decoder.given(switches), vae.decoder.decode(drawn.code, drawn.switches())
-    pixels = decoder.down(codes, given)[0]
+    decoder, codes = LinearDecoder.of(vae.decoder, vae.recipe), array(drawn.code)
+    expected = vae.decoder.decode(drawn.code, drawn.switches())
+    pixels = decoder.down(codes, switches)[0]
     np.testing.assert_allclose(pixels, array(expected).reshape(3, -1), atol=1e-5)
     other = rng.normal(size=pixels.shape)
-    assert np.sum(decoder.up(other, given) * codes) == pytest.approx(np.sum(other * pixels))
+    assert np.sum(decoder.up(other, switches) * codes) == pytest.approx(np.sum(other * pixels))
+    for number, stage in enumerate(decoder.stages):
+        pulled = decoder.to_dictionary(number, other, codes, switches)
+        assert np.sum(pulled * stage.dictionary) == pytest.approx(np.sum(other * pixels))
     chain = chains.Chain(decoder, 5 * other, seed=0)
     chains.gibbs(chain, 0, 1)
     for level, own in zip(decoder.levels, chain.switches, strict=True):

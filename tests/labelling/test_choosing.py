@@ -58,7 +58,7 @@ def test_the_estimate_rests_on_the_random_labels_alone(rng):
     beliefs = learner.learn(space, y, 2, units)
     error = np.mean(beliefs.probabilities.argmax(axis=1) != truth)
     assert last["interval"][0] < error < last["interval"][1]
-    assert progress.estimate(beliefs, y, chosen)["error"] > last["error"] + 0.05
+    assert np.mean((beliefs.probabilities.argmax(axis=1) != y)[chosen]) > last["error"] + 0.05
 
 
 @pytest.mark.parametrize("labels", [0, 6])

@@ -97,19 +97,8 @@ def test_the_bound_matches_the_exact_value():
     assert loss == pytest.approx(exact_loss(model, values_of(model)), rel=0.005)
 
 
-def test_nvil_s_mean_gradient_matches_the_exact_gradient():
-    model = tiny_model()
-    values, nvil = values_of(model), model.objective.nvil
-    nvil.mean.assign(exact_loss(model, values))
-    nvil.baseline.kernel.assign(np.random.default_rng(0).normal(0, 0.05, (100, 1)))
-
-    def mean_gradient(variance):
-        nvil.variance.assign(variance)
-        with tf.GradientTape() as tape:
-            loss = sum(loss_of(model, *batch()) for _ in range(4)) / 4
-        return np.concatenate([array(g).ravel() for g in tape.gradient(loss, parameters(model))])
-
-    exact = []
+def exact_gradient(model):
+    values, found = values_of(model), []
     for variable in parameters(model):
         for index in np.ndindex(*variable.shape):
             step = np.zeros(variable.shape)
@@ -118,19 +107,50 @@ def test_nvil_s_mean_gradient_matches_the_exact_gradient():
                 exact_loss(model, values | {id(variable): values[id(variable)] + d})
                 for d in (step, -step)
             ]
-            exact.append((ends[0] - ends[1]) / 2e-4)
-    # Dividing by the deviation scales the score-function part; an infinite one removes it.
-    without_score = mean_gradient(1e20)
+            found.append((ends[0] - ends[1]) / 2e-4)
+    return np.array(found)
+
+
+def gradient_for_the_optimizer(model, deviation):
+    """The mean over many draws, and which of its values belong to the pooling MLPs."""
+    nvil = model.objective.nvil
+    nvil.mean.assign(exact_loss(model, values_of(model)))
+    nvil.variance.assign(deviation**2)
+    nvil.baseline.kernel.assign(np.random.default_rng(0).normal(0, 0.05 / deviation, (100, 1)))
+    with tf.GradientTape() as tape:
+        loss = sum(loss_of(model, *batch()) for _ in range(4)) / 4
+    found = np.concatenate([array(g).ravel() for g in tape.gradient(loss, parameters(model))])
     pools = np.concatenate([np.full(array(v).size, "pool" in v.path) for v in parameters(model)])
-    for deviation in (1.0, 4.0):
-        found = without_score + deviation * (mean_gradient(deviation**2) - without_score)
-        for chosen in (pools, ~pools):
-            wanted = np.array(exact)[chosen]
-            assert np.linalg.norm(found[chosen] - wanted) < 0.05 * np.linalg.norm(wanted)
-    # The comparison can tell: without the score function the pooling MLPs' gradient is far off.
-    assert np.linalg.norm((without_score - exact)[pools]) > 0.3 * np.linalg.norm(
-        np.array(exact)[pools]
-    )
+    return found, pools
+
+
+def gap(found, wanted):
+    return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("deviation", [1.0, 1000.0])
+def test_with_nvil_the_optimizer_receives_the_exact_gradient(deviation):
+    exact = exact_gradient(model := tiny_model())
+    found, pools = gradient_for_the_optimizer(model, deviation)
+    assert gap(found[pools], exact[pools]) < 0.05
+    assert gap(found[~pools], exact[~pools]) < 0.05
+
+
+def test_scaled_nvil_shortens_the_pooling_gradient_and_keeps_its_direction():
+    exact = exact_gradient(model := tiny_model(estimator="nvil_scaled"))
+    found, pools = gradient_for_the_optimizer(model, 1000.0)
+    assert gap(found[pools], exact[pools] / 1000) < 0.05
+
+
+def test_the_open_choices_of_the_encoder(rng):
+    changes = {"activation": "relu", "centre": 0.5, "code_deviation": 0.01, "mlp_scale": 1000.0}
+    recipe = dgdn.Recipe.paper(**changes)
+    encoder = dgdn.ImageVAE((12, 12, 1), recipe=recipe, architecture=TINY, seed=0).encoder
+    pixels, lowest = rng.random((4, 12, 12, 1), "float32"), encoder.stages[0]
+    drawn, largest = encoder.draw(pixels), lowest.max_pool(lowest.maps(pixels - 0.5))
+    np.testing.assert_allclose(array(drawn.pooled[0].values), array(largest), atol=0.02)
+    np.testing.assert_allclose(np.exp(array(drawn.log_deviation)), 0.01, rtol=1e-5)
+    assert array(drawn.top).min() < 0
 
 
 def test_nvil_s_baseline_learns_what_the_image_says_about_the_cost():

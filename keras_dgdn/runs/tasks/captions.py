@@ -46,12 +46,19 @@ class Captioning(Task):
     def default_recipe(self, backbone: bool) -> Recipe:
         return Recipe.default(captions=True, backbone=backbone)
 
-    def steps(self, model: Any, data: ImageSet) -> int:
-        from keras_dgdn.training.batches import Mixer
+    def _borrows(self, model: Any, data: ImageSet) -> bool:
+        from keras_dgdn.training import borrowing
 
+        count = model.recipe.borrowed if model.backbone and not model.two_step else 0
+        return borrowing.applies(int(np.sum(data.train.y != UNLABELED)), len(data.train.y), count)
+
+    def steps(self, model: Any, data: ImageSet) -> int:
         recipe, known = model.recipe, data.train.y != UNLABELED
-        mixer = Mixer(known, recipe.batch_size, recipe.labeled_share, None)
-        return sizing.caption_steps(recipe, int(known.sum()), mixer.labeled_per_step)
+        return sizing.caption_steps(recipe, known, recipe.batch_size, self._borrows(model, data))
+
+    def keeps_best(self, model: Any, data: ImageSet) -> bool:
+        """Borrowed captions vary less than people's, so perplexity does not show what they add."""
+        return not self._borrows(model, data)
 
     def scored_rows(self, split: Split) -> np.ndarray:
         return split.labeled(_SCORED)

@@ -130,7 +130,7 @@ class Classifying(Task):
         numbers = {number: names.index(name) for number, name in matched.items()}
         return np.array([numbers[each.number] for each in known])
 
-    def keeps_best(self, data: ImageSet) -> bool:
+    def keeps_best(self, model: Any, data: ImageSet) -> bool:
         """Accuracy would favour the weights that never predict a rare class."""
         return not self.rare(data)
 

@@ -111,7 +111,7 @@ class Task(abc.ABC):
         """The part of the data that `fit` is given."""
         return data
 
-    def keeps_best(self, data: ImageSet) -> bool:
+    def keeps_best(self, model: Any, data: ImageSet) -> bool:
         """Whether the run ends on the weights that validated best, and not on the last."""
         return True
 
