@@ -25,7 +25,7 @@ def describe(folder: Path) -> tuple[Manifest, str]:
     plan, results = (json.loads((folder / f"{n}.json").read_bytes()) for n in ("recipe", "results"))
     text = {topic: each.format(**results) for topic, each in plan["card"].items()}
     score, published, source = (text.pop(key) for key in ("score", "published", "source"))
-    minutes = round(results["minutes"])
+    minutes = max(1, round(results["minutes"]))
     cost = f"{plan['recipe']['steps']:,} steps in {minutes} minute{'s' * (minutes != 1)}"
     card = {
         "title": folder.name,

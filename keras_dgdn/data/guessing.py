@@ -39,10 +39,12 @@ def by_spaces(line: str) -> list[str]:
 
 def mark(cell: str) -> int | None:
     """1, 0 or -1 for a cell that says yes, no or nothing, and None for any other."""
-    return -1 if not cell or names.is_missing(cell) else _MARKS.get(names.class_key(cell))
+    plain = names.class_key(re.sub(r"(?<=\d)e[-+]?0+$", "", cell, flags=re.I))
+    return -1 if not cell or names.is_missing(cell) else _MARKS.get(plain)
 
 
 def class_columns(rows: Rows, among: Sequence[int]) -> list[int]:
-    """Those of the columns that only ever say yes, no or nothing."""
-    seen = ({mark(row[i]) for row in rows} for i in among)
-    return [i for i, marks in zip(among, seen, strict=True) if None not in marks and marks != {-1}]
+    """Those of the columns in which most of the filled cells say yes or no."""
+    seen = ([mark(row[i]) for row in rows] for i in among)
+    pairs = zip(among, seen, strict=True)
+    return [i for i, marks in pairs if marks.count(0) + marks.count(1) > 3 * marks.count(None)]

@@ -33,7 +33,12 @@ def _of_class_columns(
     marks = [{name: guessing.mark(cells[i]) for i, name in classes.items()} for _, cells in rows]
     # A table that only ticks the classes that apply has no other way to say no.
     only_ticks = not any(0 in row.values() for row in marks)
-    for (number, _), row in zip(rows, marks, strict=True):
+    for (number, cells), row in zip(rows, marks, strict=True):
+        if odd := [i for i, name in classes.items() if row[name] is None]:
+            raise InputError(
+                f"Expected 1, 0 or nothing in the column {classes[odd[0]]!r} of {path}, row "
+                f"{number}. Found: {cells[odd[0]][:40]!r}. If that column is no class, remove it."
+            )
         present = [name for name, mark in row.items() if mark == 1]
         unknown = [] if only_ticks and present else [n for n, mark in row.items() if mark == -1]
         if len(unknown) == len(row):

@@ -37,7 +37,10 @@ def key(name: str) -> str:
 
 def class_key(name: str) -> str:
     """As `key`, and `1.0` shares that of `1`, since programs write whole numbers both ways."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0+$", r"\1\2", key(name))
+    found = key(name)
+    if re.fullmatch(r"-?\d[.,]\d+e[-+]\d\d", found):  # As NumPy and spreadsheets write them.
+        found = repr(float(found.replace(",", ".")))
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$|^(-?\d+)\.0+$", r"\1\2", found)
 
 
 def is_missing(cell: str) -> bool:

@@ -118,7 +118,7 @@ def describe(found: dict) -> list[str]:
     if found["max_error"]:
         lines.append(
             f"To keep the sure answers' error within {100 * found['max_error']:g}%, about "
-            f"{found['unsure']:.0%} of the images go to a person."
+            f"{found['unsure']:.0%} of the images go to a person, and so does any novel one."
             + " More labels may make some answers sure."
             * (found["unsure"] == 1)
         )

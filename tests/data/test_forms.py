@@ -65,6 +65,13 @@ def test_each_form_gives_the_same_labels(tmp_path, content):
     assert labels(read(tmp_path, content)) == ["1", "1", "0", None]
 
 
+def test_numbers_with_exponents_are_marks_and_an_odd_cell_drops_no_class(tmp_path):
+    table = "file,a,b\n000,1.000e+00,0\n001,0.00E+00,1\n002,1e0,0\n003,0,1\n"
+    assert labels(read(tmp_path, table)) == ["a", "b", "a", "b"]
+    with pytest.raises(InputError, match=r"column 'a' of .*, row 6\. Found: 'maybe'"):
+        read(tmp_path, table + "000,maybe,0\n")
+
+
 def test_a_merged_cell_labels_every_row_that_it_spans(tmp_path):
     sheet = (book := openpyxl.Workbook()).active
     for row in [["file", "label"], ["000", "a"], ["001"], ["002"], ["003"]]:

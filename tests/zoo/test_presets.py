@@ -30,7 +30,7 @@ def check_outputs(name):
     images, model, preset = expected.pop("image"), dgdn.from_preset(name), presets.find(name)
     if not preset.onnx():
         folders.export(model, preset.local_export)
-    in_keras = model.answering()(model.modelled.inputs(images))
+    in_keras = model.answering()(model.modelled.for_answers(images))
     in_onnx = dgdn_runtime.load(name).run(images)
     for key, value in expected.items():
         assert key == "tokens" or np.ptp(value, axis=0).max() > 0.01  # The images are told apart.
