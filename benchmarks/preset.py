@@ -10,7 +10,6 @@ run is stopped, the same command resumes it. Run cards.py afterwards.
 import argparse
 import hashlib
 import json
-import time
 from pathlib import Path
 from typing import Any
 
@@ -113,31 +112,12 @@ def images_alone(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
     return model, cost | {"error": round(float(np.mean(errors)), 6), "errors": errors}
 
 
-def polish(model: Any, x: np.ndarray, y: list[list[str]], wanted: dict[str, Any]) -> float:
-    """Train on a little, with those of each image's captions that agree best with its others.
-
-    It returns the minutes that this took.
-    """
-    agreement = [
-        caption_scores.each_cider([own[n] for own in y], [own[:n] + own[n + 1 :] for own in y])
-        for n in range(len(y[0]))
-    ]
-    best = np.argsort(-np.transpose(agreement), kind="stable")[:, : wanted["captions"]]
-    kept = [[own[n] for n in numbers] for own, numbers in zip(y, best, strict=True)]
-    rate = keras.optimizers.schedules.CosineDecay(wanted["learning_rate"], wanted["steps"])
-    model.compile(keras.optimizers.Adam(rate, global_clipnorm=5.0))
-    started = time.process_time()
-    model.fit(x, kept, steps=wanted["steps"], callbacks=[Rounding()], verbose=0)
-    return (time.process_time() - started) / 60
-
-
 def captioner(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
     """The development images choose the checkpoint."""
     (x, y), held_out, (x_test, references) = (
         flickr8k.read(data, split, plan["data"]["size"]) for split in ("train", "dev", "test")
     )
     model, cost = train(plan, checkpoint, x, y, held_out)
-    cost["minutes"] = round(cost["minutes"] + polish(model, x, y, plan["data"]["polish"]), 1)
     inputs = model.modelled.inputs(x_test, keep=True)
     scores = caption_scores.score(model.caption(inputs), references)
     return model, cost | scores | {"perplexity": model.perplexity(inputs, references)}

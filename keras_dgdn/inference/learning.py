@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from keras_dgdn.inference.chains import Chain
+from keras_dgdn.inference.chains import Chain, mcem
 from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.inference.margins import Margins
 from keras_dgdn.solving import solve
@@ -20,6 +20,8 @@ _IMAGES_IN_A_CHAIN = 500
 # A dictionary takes this many steps of conjugate gradients, from its last value toward its draw
 # or its mode. A large one does not quite get there, so its draws vary too little.
 _STEPS = 8
+# For `final_beta`: MCEM's rounds for the codes, the steps of EM for β, and the share of γ.
+_ROUNDS, _EM_STEPS, _GAMMA_SHARE = 16, 30, 0.25
 
 
 class Learner:
@@ -105,3 +107,18 @@ class Learner:
             codes = self.codes
             margins.update_scales(codes, self._for_weights)
             margins.update_beta(codes, self._for_weights)
+
+
+def final_beta(decoder: LinearDecoder, pixels: np.ndarray, margins: Margins, seed: int) -> Any:
+    """β's mode for codes that are inferred without their labels, as those of new images will be.
+
+    The sweeps' own β has seen only single draws of codes that knew their labels, and errs far more.
+    """
+    known = np.flatnonzero(margins.signs.any(axis=1))
+    parts = np.array_split(known, -(-len(known) // _IMAGES_IN_A_CHAIN))
+    codes = np.concatenate([mcem(Chain(decoder, pixels[rows], seed), _ROUNDS) for rows in parts])
+    final = Margins(margins.signs[known], margins.beta, _GAMMA_SHARE * margins.gamma)
+    for _ in range(_EM_STEPS):
+        final.update_scales(codes, None)
+        final.update_beta(codes, None)
+    return final.beta

@@ -12,14 +12,14 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from keras_dgdn.inference import chains
-from keras_dgdn.inference.learning import Learner
+from keras_dgdn.inference.learning import Learner, final_beta
 from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.inference.margins import Margins
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.feeding import Feeder
 from keras_dgdn.training import datasets
 
-# A run's usual sweeps. Its weights are the mean over its last quarter, or at most section 5.1's 50.
+# A run's usual sweeps. Its decoder is the mean over its last quarter, or section 5.1's 50 at most.
 _SWEEPS, _AVERAGED = 40, 50
 # The labels' weight, ξ. With more, codes move to suit their labels, and the SVM learns that move.
 _LABEL_WEIGHT = 0.2
@@ -57,12 +57,6 @@ def _margins(model: Any, y: np.ndarray | None) -> Margins | None:
     return Margins(np.where(y < 0, 0, 2.0 * y - 1), beta, _LABEL_WEIGHT * model.recipe.gamma)
 
 
-def _weights(learner: Learner) -> list[Any]:
-    found: list[Any] = [stage.dictionary for stage in learner.decoder.stages]
-    found.append(math.log(learner.decoder.precision))
-    return [*found, margins.beta[:-1], margins.beta[-1]] if (margins := learner.margins) else found
-
-
 def train(
     model: Any, method: str, x: Any, y: Any, epochs: int | None, minutes: float | None, verbose: Any
 ) -> keras.callbacks.History:
@@ -86,17 +80,20 @@ def train(
     bar = keras.utils.Progbar(sweeps, verbose=int(bool(verbose)), unit_name="sweep")
     for sweep in itertools.islice(itertools.count(), sweeps):
         learner.sweep()
-        kept.append(_weights(learner))
+        dictionaries = [stage.dictionary for stage in learner.decoder.stages]
+        kept.append([*dictionaries, math.log(learner.decoder.precision)])
         history.on_epoch_end(sweep, logs := {"squared_error": learner.squared_error})
         bar.add(1, list(logs.items()))
         if time.monotonic() > end:
             break
     variables = [*(stage.dictionary for stage in model.decoder.stages), model.decoder.log_precision]
-    variables += model.head.linear.weights if margins else []
     last = list(kept)[-math.ceil(len(history.epoch) / 4) :]
     for variable, *values in zip(variables, *last, strict=True):
         variable.assign(np.mean(values, axis=0))
     if margins:
+        decoder = LinearDecoder.of(model.decoder, model.recipe, quick=True)
+        beta = final_beta(decoder, pixels, margins, model.seed)
+        model.head.linear.set_weights([beta[:-1], beta[-1]])
         model.head.temperature.assign(1)
     model.method = method
     model.novelty_scale.fitted.assign(0)
