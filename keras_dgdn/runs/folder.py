@@ -158,8 +158,8 @@ class RunFolder:
     def begin(self, settings: dict[str, Any], overwrite: bool) -> bool:
         """Mark the run as unfinished. True if it was so already, with these same settings."""
         stored, settings = self.unfinished_settings(), json.loads(json.dumps(settings))
-        if stored.get("format_version") == 1:  # Its recipe lacks the later fields.
-            stored["recipe"] = settings.get("recipe", {}) | stored.get("recipe", {})
+        if stored.get("format_version", FORMAT_VERSION) < FORMAT_VERSION and "recipe" in settings:
+            stored["recipe"] = settings["recipe"] | stored.get("recipe", {})  # It lacks new fields.
         changed = [name for name, value in settings.items() if stored.get(name) != value]
         changed += ["format version"] * (stored.get("format_version", 0) > FORMAT_VERSION)
         if stored and not changed:

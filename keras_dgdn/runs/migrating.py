@@ -14,13 +14,13 @@ def continued(request: Request, stored: dict[str, Any]) -> Request:
     if version >= FORMAT_VERSION:
         return request
     request = dataclasses.replace(request, older_format=version, cross_validate=False)
-    if version > 1 or "recipe" not in stored:
+    if "recipe" not in stored:
         return request
     changes: dict[str, Any] = {}
-    if not request.start_from:
+    if not request.start_from and request.recipe in (None, "default"):
+        changes["recipe"] = Recipe(**stored["recipe"])
+    if version == 1 and not request.start_from:
         changes["architecture"] = request.architecture or stored["architecture"]
-        if request.recipe in (None, "default"):
-            changes["recipe"] = Recipe(**stored["recipe"])
-    if request.minutes is None:
+    if version == 1 and request.minutes is None:
         changes["steps"] = request.steps or stored["steps"]
     return dataclasses.replace(request, **changes)

@@ -40,7 +40,8 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         "normal_class": None,
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255}
         | {"ranges": [], "reader": 2},
-        "rule": json.loads(json.dumps(dataclasses.asdict(trained.decider.rule))),
+        "rule": json.loads(json.dumps(dataclasses.asdict(trained.decider.rule)))
+        | {"multi_label": False},
     }
 
 
