@@ -55,14 +55,20 @@ def export_int8(
 
     if not loaded.metadata().class_names:
         raise InputError("Expected a model with classes to quantize. Found one without.")
+    if (rule := loaded.decider.rule or Rule()).false_alarms:
+        raise InputError(
+            "Expected a model without --false-alarms for --int8, whose rounding would move the "
+            "novelty score. Found one that was trained with that flag."
+        )
     run = RunFolder.beside(model)
     if not ((source := images or (run and run.training_source())) and source.exists()):
         found = f"nothing at {source}" if source else f"no run beside {model} that names any"
         raise InputError(f"Expected images to calibrate on: pass --images. Found {found}.")
     most = _SAMPLE if loaded.modelled.has_pixels else _SAMPLE_ON_A_BACKBONE
     pixels = sample_images(source, loaded.pixel_scale.get(), most, reporter)
-    whole, rule = to_onnx(loaded, {"draws": draws}), loaded.decider.rule or Rule()
-    graph, comparison = quantize(whole, pixels, max_changed, rule)
+    graph, comparison = quantize(to_onnx(loaded, {"draws": draws}), pixels, max_changed, rule)
     with replacing(out) as draft:
         draft.write_bytes(graph)
+    if loaded.usual_novelty:
+        reporter.say("This file does not flag novel images, since rounding would move that score.")
     return comparison

@@ -103,7 +103,7 @@ def test_a_transformer_in_8_bits(folder, tmp_path):
     served, x = dgdn_runtime.load(path), shapes(6, seed=1)[0]
     x[0] = 255  # One scale for the whole batch would follow this image.
     together = served.run(x)
-    assert list(together) == ["code", "probabilities", "heat", "novelty", "novel"]
+    assert list(together) == ["code", "probabilities", "heat"]
     np.testing.assert_allclose(served.run(x[2:3])["heat"], together["heat"][2:3], atol=1e-5)
     exact = dgdn.Run(folder / "run").predict(x[1:])
     assert np.abs(together["probabilities"][1:] - [r.probabilities for r in exact]).mean() < 0.03

@@ -85,6 +85,18 @@ def test_black_frames_are_novel_never_sure_and_raise_a_warning(dgdn, judged, tmp
     assert "Warning" not in dgdn.err
 
 
+def test_int8_does_not_drop_novelty_in_silence(dgdn, judged, tmp_path):
+    stored, out = judged.path / "model.keras", tmp_path / "small.onnx"
+    said = dgdn("export", stored, out, "--int8", "--max-changed", 1)
+    assert "does not flag novel images" in said + dgdn.err
+    assert "To find 90% of 'spot'" in said
+    assert dgdn_runtime.load(out).predict(faint(2, 2)[0])[0].novel is None
+    model = keras_dgdn.load(stored)
+    model.set_thresholds(false_alarms=0.1)
+    model.save(promised := tmp_path / "promised.keras")
+    assert "trained with that flag" in dgdn("export", promised, out, "--int8", fails=True)
+
+
 def test_promises_are_refused_before_training(dgdn, judged, tmp_path):
     folder = judged.path.parent
     alone = ["train", folder / "images", "--out", tmp_path / "run"]
