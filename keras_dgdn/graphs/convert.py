@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.graphs.repeats import merge_repeats
 
 OPSET = 17
 # The oldest IR version that holds this opset, so that older runtimes open the file.
@@ -100,6 +101,7 @@ def trace(
     for node in graph.graph.node:
         if node.op_type == "Loop":
             _stop_carrying_constants(node)
+    merge_repeats(graph.graph)
     _store_once(graph.graph)
     # Programs that take the other outputs by their position keep working.
     graph.graph.output.sort(key=lambda output: output.name == "heat")
