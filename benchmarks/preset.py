@@ -10,6 +10,7 @@ run is stopped, the same command resumes it. Run cards.py afterwards.
 import argparse
 import hashlib
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import keras
 import numpy as np
 import photos
 import real_sets
+import self_critical
 import splits
 from PIL import Image
 from ratios import hardware
@@ -35,13 +37,18 @@ ROOT = Path(__file__).resolve().parent.parent
 SVM_SPLITS, SVM_COST = 5, 1.0
 
 
+def round_kernels(model: Any) -> None:
+    """Round each kernel to bfloat16's values, so that the model's file packs to half."""
+    for weight in model.trainable_weights:
+        if len(weight.shape) > 1:
+            weight.assign(keras.ops.cast(keras.ops.cast(weight, "bfloat16"), weight.dtype))
+
+
 class Rounding(keras.callbacks.Callback):
-    """Ends the run by rounding each kernel to bfloat16's values, so that its file packs to half."""
+    """Ends a run with `round_kernels`."""
 
     def on_train_end(self, logs: Any = None) -> None:
-        for weight in self.model.trainable_weights:
-            if len(weight.shape) > 1:
-                weight.assign(keras.ops.cast(keras.ops.cast(weight, "bfloat16"), weight.dtype))
+        round_kernels(self.model)
 
 
 def _cost(done: Any) -> dict[str, Any]:
@@ -118,6 +125,10 @@ def captioner(plan: dict[str, Any], data: Path, checkpoint: Path) -> Any:
         flickr8k.read(data, split, plan["data"]["size"]) for split in ("train", "dev", "test")
     )
     model, cost = train(plan, checkpoint, x, y, held_out)
+    started = time.process_time()
+    self_critical.train(model, x, y, **plan["self_critical"])
+    round_kernels(model)
+    cost["self_critical_minutes"] = round((time.process_time() - started) / 60, 1)
     inputs = model.modelled.inputs(x_test, keep=True)
     scores = caption_scores.score(model.caption(inputs), references)
     return model, cost | scores | {"perplexity": model.perplexity(inputs, references)}
