@@ -1,6 +1,6 @@
 """The last training of the preset `flickr8k`, in which its head learns from its captions' scores.
 
-This is self-critical training (Rennie et al., 2017). The head draws several captions for an image,
+This is known as self-critical training. The head draws several captions for an image,
 and those that score above their mean become more likely. The encoder stays as it is.
 """
 

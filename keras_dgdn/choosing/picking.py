@@ -49,7 +49,7 @@ class _Picker:
         return int(rows[np.argmax(merits[rows] * (1 - known))])
 
     def typical(self) -> int:
-        """It adds the most cover, above all of doubtful images (Bae et al., 2025)."""
+        """It adds the most cover, above all of doubtful images."""
         if 2 * self.free[self._candidates].sum() <= len(self._candidates):
             self._candidates = sample(np.flatnonzero(self.free), _CANDIDATES)
             self._near = self.space.nearness(self._candidates, self.space.witnesses)
