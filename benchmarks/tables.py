@@ -56,7 +56,7 @@ STEPS = {
     "mnist": {"paper": 6000, "default": 4000},
     "cifar10": {"paper": 1500, "default": 4000},
     "few": {"paper": 1500, "default": 2000},
-    "captions": {"paper": 1000, "default": 1500},
+    "captions": {"paper": 2000, "default": 1500},
 }
 # Table 3 is reduced: small images, and for both recipes the default's small caption head.
 CAPTION_SIZES = {"size": 32, "caption_units": 256, "word_size": 128}
