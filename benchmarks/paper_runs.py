@@ -149,7 +149,7 @@ class Runs:
         """One model of the images alone, and a transductive SVM for each choice of labels."""
         path, held = self.data[data], HELD_OUT[data]
         assert path
-        x, (x_test, y_test) = read_all(path, held)[0], read_all(path)[2:]
+        x, (x_test, y_test) = read_all(path, held)[0], self._test(data)
         vae = dgdn.ImageVAE(x.shape[1:], recipe=_recipe(recipe, changes), seed=0)
         found = self._fit(vae, x)
         errors: dict[str, list[float]] = {}

@@ -20,23 +20,22 @@ def _held_out_classes(
 ) -> np.ndarray | None:
     """The answers for the `random` rows, whose labels and groups are hidden a fifth at a time.
 
-    The queue avoids images that are like a labeled one, so hiding a label leaves a gap that would
-    otherwise have been filled. Unlabeled images bridge it, as they do in the model that is trained.
+    Unlabeled images refine each answer, as they do in the model that is trained.
     """
     if not (found := learner.weighed(space, y, classes)):
         return None
+    points, noise = found
     rows = np.union1d(np.flatnonzero(y != UNLABELED), sample(np.arange(len(y)), _REFINING))
     rows, answers = np.union1d(rows, random), np.full(len(y), UNLABELED)
-    clusters = solver.Clusters(x := found[0][rows], classes)
-    for fold in range(_FOLDS):
-        shown = np.where(np.isin(units[rows], units[random[fold::_FOLDS]]), UNLABELED, y[rows])
+    clusters = solver.Clusters(x := points[rows], classes)
+    for hidden in (random[fold::_FOLDS] for fold in range(_FOLDS)):
+        shown = np.where(np.isin(units[rows], units[hidden]), UNLABELED, y[rows])
         if (shown == UNLABELED).all():  # One group has all the labels.
-            shown = np.where(np.isin(rows, random[fold::_FOLDS]), UNLABELED, y[rows])
+            shown = np.where(np.isin(rows, hidden), UNLABELED, y[rows])
         present = np.unique(shown[shown != UNLABELED])
         numbers = np.where(shown == UNLABELED, shown, np.searchsorted(present, shown))
-        kernel, bias = solver.refined(x, numbers, np.ones(len(x)), found[1], clusters)
-        hidden = random[fold::_FOLDS]
-        answers[hidden] = present[(found[0][hidden] @ kernel + bias).argmax(axis=1)]
+        kernel, bias = solver.refined(x, numbers, np.ones(len(x)), noise, clusters)
+        answers[hidden] = present[(points[hidden] @ kernel + bias).argmax(axis=1)]
     return answers[random]
 
 
