@@ -72,7 +72,7 @@ function progress({ state }) {
     element("p", { class: "guess", id: "estimate" }, "The model is wrong for about ", element("b", {}, percent(last.error)),
       ` of the images. With 95% confidence it is ${last.interval.map(percent).join(" to ")}.`),
     chart(state.progress.points),
-    element("small", {}, `This rests on the ${state.progress.random} labels that were drawn at random.`),
+    element("small", {}, `This rests on the ${state.progress.random} labels that were drawn at random. The model that you train is often a little better.`),
   ];
   return [
     element("h2", {}, "When to stop"),
