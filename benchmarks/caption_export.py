@@ -18,7 +18,7 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.session import open_session
-from keras_dgdn.graphs.convert import convert
+from keras_dgdn.tracing.convert import convert
 
 IMAGES, TIMED = 200, 20
 

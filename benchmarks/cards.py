@@ -14,7 +14,7 @@ from pathlib import Path
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import MANIFEST, Manifest
 from dgdn_runtime.storage import replacing
-from keras_dgdn.exporting.presets import README, card_page
+from keras_dgdn.zoo.writing import README, card_page
 
 ROOT = Path(__file__).resolve().parent.parent
 _HEADER = "| Preset | Is | Test score | Published | Training | Size |\n" + "|---" * 6 + "|\n"

@@ -18,10 +18,9 @@ from scipy import special
 
 import keras_dgdn as dgdn
 from dgdn_runtime.rule import Rule
-from keras_dgdn.decisions import folds, thresholds
-from keras_dgdn.decisions.promises import Promises
-from keras_dgdn.report import estimates, scores
-from keras_dgdn.training import cross_validation, solver
+from keras_dgdn.judging import cross_validation, estimates, folds, scores, thresholds
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learning import linear
 
 
 def run(folder: Path, backbone: str, draws: int) -> dict[str, list[float]]:
@@ -56,7 +55,7 @@ def run(folder: Path, backbone: str, draws: int) -> dict[str, list[float]]:
         found = thresholds.keeping(Promises(((names[0], 0.9),)), Rule(), held, names)
         fifth = folds.deal(y, grouping, 5)[0][0]
         rest = np.delete(np.arange(len(y)), fifth.hidden)
-        kernel, bias = solver.fit(x, rest, patches.widths, y[rest], np.ones(len(rest)), True)
+        kernel, bias = linear.fit(x, rest, patches.widths, y[rest], np.ones(len(rest)), True)
         wrong = (x[fifth.scored] @ kernel + bias).argmax(axis=1) != y[fifth.scored]
         for name, value in {
             "test error": plain["error"],

@@ -18,7 +18,7 @@ from splits import make_problem
 def run(options: argparse.Namespace, seed: int, labels_only: bool) -> float:
     """Train once, print the run's figures and return its error."""
     import keras_dgdn as dgdn
-    from keras_dgdn.report.scores import calibration_error
+    from keras_dgdn.judging.scores import calibration_error
 
     x, y, x_scored, y_scored, truth = make_problem(
         options.data, options.labels, seed, options.imbalance, options.validation

@@ -18,10 +18,10 @@ import options
 
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
-from keras_dgdn.report import caption_scores
-from keras_dgdn.runs.display import Display
-from keras_dgdn.runs.fitting import fit
-from keras_dgdn.runs.progress import Reporter
+from keras_dgdn.judging import caption_scores
+from keras_dgdn.learners.fitting import fit
+from keras_dgdn.progress.display import Display
+from keras_dgdn.progress.reports import Reporter
 from keras_dgdn.training import borrowing
 
 

@@ -19,14 +19,14 @@ from typing import Any
 import numpy as np
 
 import keras_dgdn as dgdn
-from keras_dgdn.choosing import learner, picking, progress
+from keras_dgdn.choosing import curve, describing, learner, picking
 from keras_dgdn.choosing.space import Space
 from keras_dgdn.data.images import Grouping, ImageSet
-from keras_dgdn.runs import describing
-from keras_dgdn.runs.label_model import Images, LabelModel
-from keras_dgdn.runs.label_session import Change, Session
-from keras_dgdn.runs.request import Source
-from keras_dgdn.training import cross_validation, solver
+from keras_dgdn.data.source import Source
+from keras_dgdn.judging import cross_validation
+from keras_dgdn.labelling.model import Images, LabelModel
+from keras_dgdn.labelling.session import Change, Session
+from keras_dgdn.learning import linear
 
 
 def read(folder: Path, backbone: str) -> ImageSet:
@@ -68,7 +68,7 @@ def compare(data: ImageSet, backbone: str, seeds: range) -> None:
 
     for seed in seeds:
         y, random = labeled(found.space, train.y, units, count * 6 // 10, seed)
-        estimate = progress.estimate(found.space, y, classes, units, random, y[random])
+        estimate = curve.estimate(found.space, y, classes, units, random, y[random])
         assert estimate
         low, high = estimate["interval"]
         chosen = error(y, np.isin(np.arange(len(y)), random))
@@ -102,7 +102,7 @@ def speed(mnist: Path) -> None:
         session.apply([Change(name, truth[name], "", "") for name in session.names[:600]])
         widths = [768] * 4 + [384, 384, 1]
         parts = [np.random.default_rng(0).standard_normal((10_000, n), "float32") for n in widths]
-        space = Space(parts, solver.expected_weights(widths).tolist())
+        space = Space(parts, linear.expected_weights(widths).tolist())
         wide = Images(session.names, np.arange(10_000), space)
         seconds: list[tuple[float, float]] = []
         for turn in range(600, 615):

@@ -16,10 +16,10 @@ from ratios import hardware
 from splits import make_problem, read_all
 
 import keras_dgdn as dgdn
-from keras_dgdn.report import caption_scores
-from keras_dgdn.runs.fitting import fit
+from keras_dgdn.judging import caption_scores
+from keras_dgdn.learners.fitting import fit
+from keras_dgdn.learning.transductive import fit_transductive
 from keras_dgdn.training.optimizer import make_optimizer
-from keras_dgdn.training.transductive import fit_transductive
 
 ROOT = Path(__file__).resolve().parent.parent
 # As in section 5.2 for MNIST: a sixth of the training images only decide where a run stops.

@@ -12,12 +12,12 @@ from sklearn.linear_model import LogisticRegression
 
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
-from keras_dgdn.backbones.backbone import resize
-from keras_dgdn.backbones.cache import open_cache
-from keras_dgdn.backbones.patches import PatchBackbone
 from keras_dgdn.distilling.lessons import Lesson
 from keras_dgdn.distilling.pupil import Pupil
 from keras_dgdn.distilling.views import Views
+from keras_dgdn.features.backbone import resize
+from keras_dgdn.features.cache import open_cache
+from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.training.terms import Term
 
 SHAPE = (64, 64, 3)

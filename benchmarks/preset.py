@@ -28,10 +28,10 @@ from sklearn.svm import LinearSVC
 
 import keras_dgdn as dgdn
 from dgdn_runtime.storage import replacing
-from keras_dgdn.report import caption_scores
-from keras_dgdn.runs.display import Display
-from keras_dgdn.runs.fitting import fit
-from keras_dgdn.runs.progress import Reporter
+from keras_dgdn.judging import caption_scores
+from keras_dgdn.learners.fitting import fit
+from keras_dgdn.progress.display import Display
+from keras_dgdn.progress.reports import Reporter
 
 ROOT = Path(__file__).resolve().parent.parent
 SVM_SPLITS, SVM_COST = 5, 1.0

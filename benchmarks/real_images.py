@@ -26,7 +26,7 @@ from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import keras_dgdn as dgdn
-from keras_dgdn.runs.keras_predictor import KerasPredictor
+from keras_dgdn.using.keras_predictor import KerasPredictor
 
 WITH_LABELS = ("ours", "probe", "spread-probe", "resnet", "scratch", "scratch-labels-alone")
 GOOD_ALONE = ("ours", "patchcore", "scratch")

@@ -15,8 +15,8 @@ from ratios import in_turn, show
 
 import keras_dgdn as dgdn
 from dgdn_runtime.session import open_session
-from keras_dgdn.exporting.export import to_onnx
-from keras_dgdn.graphs.convert import convert
+from keras_dgdn.graphs.export import to_onnx
+from keras_dgdn.tracing.convert import convert
 
 RUNTIME = "import sys, dgdn_runtime; dgdn_runtime.load(sys.argv[1]).predict(sys.argv[2])"
 KERAS = (

@@ -35,6 +35,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # imports them only when it needs them.
 if "_dgdn_command" not in sys.modules:
     from keras_dgdn import layers, lecture
+    from keras_dgdn.choosing.suggesting import suggest
     from keras_dgdn.data.reading import read_images
     from keras_dgdn.labelling.starting import label
     from keras_dgdn.models.captioning_vae import CaptioningVAE
@@ -44,7 +45,6 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.runs.checking import check
     from keras_dgdn.runs.distilling import distill
     from keras_dgdn.runs.run import Run
-    from keras_dgdn.runs.suggesting import suggest
     from keras_dgdn.runs.training import train
     from keras_dgdn.training.datasets import mix_datasets
     from keras_dgdn.training.recipes import Recipe

@@ -9,7 +9,7 @@ from helpers import ROOT, marked, shapes
 
 import dgdn_runtime
 import keras_dgdn as dgdn
-from keras_dgdn.runs.opening import open_predictor
+from keras_dgdn.using.opening import open_predictor
 
 FORMATS = ROOT / "tests" / "formats"
 

@@ -7,8 +7,8 @@ from scipy import special
 
 from keras_dgdn.choosing.space import Space
 from keras_dgdn.data.images import is_labeled, sample
-from keras_dgdn.training import solver
-from keras_dgdn.training.calibration import fit_temperature
+from keras_dgdn.judging.calibration import fit_temperature
+from keras_dgdn.learning import linear
 
 _WEIGHED, _CALIBRATED, _LARGEST_GROUP = 150, 500, 300
 # This turns a regression's values, which run from about 0 to 1, into logits.
@@ -47,7 +47,7 @@ def weighed(space: Space, y: np.ndarray, classes: int) -> tuple[np.ndarray, floa
     some = sample(np.arange(len(rows)), _WEIGHED)
     free = max(1, int(np.ptp(targets[some], axis=0).sum()) - 1)
     parts = [part[rows[some]] for part in space.parts]
-    *weights, noise = solver.likeliest_weights(parts, targets[some], free, space.expected)
+    *weights, noise = linear.likeliest_weights(parts, targets[some], free, space.expected)
     return space.weighed(np.array(weights)), noise
 
 

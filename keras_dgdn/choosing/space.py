@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_dgdn.data.images import sample
-from keras_dgdn.training import solver
+from keras_dgdn.learning import linear
 
 # The part that is expected to count most keeps the first many dimensions, and others the second.
 _MAIN, _OTHERS, _FITTED = 256, 64, 2000
@@ -20,7 +20,7 @@ def _reduced(part: np.ndarray, size: int) -> np.ndarray:
     from sklearn.utils.extmath import randomized_svd
 
     some = part[sample(np.arange(len(part)), _FITTED)]
-    centre, factors = some.mean(axis=0), solver.evening(some.std(axis=0))
+    centre, factors = some.mean(axis=0), linear.evening(some.std(axis=0))
     if part.shape[1] <= size:
         return (part - centre) * factors
     axes = randomized_svd((some - centre) * factors, size, n_iter=2, random_state=0)[2]

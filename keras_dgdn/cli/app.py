@@ -27,7 +27,7 @@ from keras_dgdn.cli import (
     train,
     zoo,
 )
-from keras_dgdn.exporting import ExportError
+from keras_dgdn.graphs import ExportError
 
 app = typer.Typer(
     help="Train on many images with a few labels or captions, and serve the model.",

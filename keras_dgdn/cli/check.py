@@ -5,8 +5,8 @@ from typing import Any
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options
+from keras_dgdn.progress.display import Display
 from keras_dgdn.runs import checking
-from keras_dgdn.runs.display import Display
 
 _EXAMPLES = 5
 

@@ -10,8 +10,8 @@ from rich.progress import TextColumn, TimeElapsedColumn
 
 from dgdn_runtime import InputError
 from dgdn_runtime.terminal import printable
-from keras_dgdn.runs.display import Display
-from keras_dgdn.runs.progress import Progress, Reporter
+from keras_dgdn.progress.display import Display
+from keras_dgdn.progress.reports import Progress, Reporter
 
 
 def say(text: str) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from keras_dgdn.cli import console, options
+from keras_dgdn.progress.display import Display
 from keras_dgdn.runs import demo as demos
-from keras_dgdn.runs.display import Display
 
 
 def demo(

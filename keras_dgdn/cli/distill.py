@@ -6,8 +6,8 @@ import typer
 
 from keras_dgdn.cli import options
 from keras_dgdn.data.shapes import MAX_SIDE
+from keras_dgdn.progress.display import Display
 from keras_dgdn.runs import distilling
-from keras_dgdn.runs.display import Display
 
 
 def distill(

@@ -11,8 +11,8 @@ from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import console, options
 from keras_dgdn.data.spreadsheet import write_csv
-from keras_dgdn.runs.opening import open_predictor
-from keras_dgdn.runs.predicting import predictions
+from keras_dgdn.using.opening import open_predictor
+from keras_dgdn.using.predicting import predictions
 
 
 def embed(

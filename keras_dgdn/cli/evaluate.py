@@ -3,10 +3,11 @@
 import json
 
 from keras_dgdn.cli import console, options
+from keras_dgdn.data.source import Source
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.runs import evaluating, tasks
-from keras_dgdn.runs.opening import open_predictor
-from keras_dgdn.runs.request import Source
+from keras_dgdn.runs import tasks
+from keras_dgdn.using import evaluating
+from keras_dgdn.using.opening import open_predictor
 
 
 def evaluate(

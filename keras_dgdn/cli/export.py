@@ -7,7 +7,7 @@ import typer
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, options
-from keras_dgdn.decisions.promises import Promises
+from keras_dgdn.judging.promises import Promises
 from keras_dgdn.report import choices
 from keras_dgdn.runs import exporting, records
 

@@ -8,8 +8,8 @@ import typer
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
 from keras_dgdn.cli import console, options
-from keras_dgdn.runs.opening import open_keras
-from keras_dgdn.runs.streaming import sample_images
+from keras_dgdn.using.opening import open_keras
+from keras_dgdn.using.streaming import sample_images
 
 
 def pictures(

@@ -13,8 +13,8 @@ from dgdn_runtime.terminal import printable
 from keras_dgdn.cli import console, options
 from keras_dgdn.data import tags
 from keras_dgdn.data.spreadsheet import write_csv
-from keras_dgdn.runs.opening import open_predictor
-from keras_dgdn.runs.predicting import predictions
+from keras_dgdn.using.opening import open_predictor
+from keras_dgdn.using.predicting import predictions
 
 _WORDS = {"novel": ("familiar", "novel"), "sure": ("unsure", "sure")}
 

@@ -6,7 +6,7 @@ import typer
 
 from dgdn_runtime import hosting
 from keras_dgdn.cli import options
-from keras_dgdn.runs.opening import open_predictor
+from keras_dgdn.using.opening import open_predictor
 
 
 def serve(

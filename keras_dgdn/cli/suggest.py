@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
+from keras_dgdn.choosing import suggesting
 from keras_dgdn.cli import console, options
+from keras_dgdn.data.source import Source
 from keras_dgdn.data.spreadsheet import write_csv
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.runs import suggesting
-from keras_dgdn.runs.opening import open_predictor
-from keras_dgdn.runs.request import Source
+from keras_dgdn.using.opening import open_predictor
 
 
 def suggest(

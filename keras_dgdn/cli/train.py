@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 from keras_dgdn.cli import options
+from keras_dgdn.progress.display import Display
 from keras_dgdn.runs import training
-from keras_dgdn.runs.display import Display
 
 
 def train(

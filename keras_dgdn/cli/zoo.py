@@ -9,8 +9,8 @@ import typer
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import KERAS, ONNX
 from keras_dgdn.cli import console, options, repeats
-from keras_dgdn.exporting import presets as folders
-from keras_dgdn.runs.opening import open_keras
+from keras_dgdn.using.opening import open_keras
+from keras_dgdn.zoo import writing as folders
 
 zoo = typer.Typer(help="List and fetch trained models.", no_args_is_help=True)
 

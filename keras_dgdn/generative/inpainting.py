@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from dgdn_runtime import InputError
-from keras_dgdn.solving import solve
+from keras_dgdn.conjugate_gradients import solve
 
 # The decoder's versions of images, given which of their pixels are unknown.
 Guess = Callable[[np.ndarray, np.ndarray], list[np.ndarray]]

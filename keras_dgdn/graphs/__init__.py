@@ -1,1 +1,5 @@
-"""Making and rewriting ONNX graphs. Nothing here knows of the models."""
+"""From Keras to a verified ONNX file."""
+
+
+class ExportError(RuntimeError):
+    """An export was refused, and no file was written."""

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from keras_dgdn.conjugate_gradients import solve
 from keras_dgdn.inference.linear_decoder import Footprints, LinearDecoder
 from keras_dgdn.inference.margins import Pull
-from keras_dgdn.solving import solve
 
 # Section 5.1's.
 BURN_IN, SAMPLES = 300, 100

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from keras_dgdn.conjugate_gradients import solve
 from keras_dgdn.inference.chains import Chain, mcem
 from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.inference.margins import Margins
-from keras_dgdn.solving import solve
 
 _IMAGES_IN_A_CHAIN = 500
 # A dictionary takes this many steps of conjugate gradients, from its last value toward its draw

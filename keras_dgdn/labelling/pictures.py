@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 
 from dgdn_runtime import InputError, decoding
+from keras_dgdn.labelling.session import Session
 from keras_dgdn.report import figures, overlays
-from keras_dgdn.runs.label_session import Session
 
 FULL_SIDE = 8192
 _DIM = 64  # An 8-bit image that is nowhere brighter than this is stretched too.

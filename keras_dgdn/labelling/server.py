@@ -14,8 +14,8 @@ from dgdn_runtime.terminal import printable
 from keras_dgdn.data import tags
 from keras_dgdn.data.label_table import Entry
 from keras_dgdn.labelling import pictures
-from keras_dgdn.runs.label_model import LabelModel
-from keras_dgdn.runs.label_session import Change, Session
+from keras_dgdn.labelling.model import LabelModel
+from keras_dgdn.labelling.session import Change, Session
 
 SCREENFUL, _MAX_BYTES = 24, 20_000_000
 _FILES = {"": "text/html", "page.css": "text/css"}

@@ -6,11 +6,11 @@ import webbrowser
 from typing import Any
 
 from dgdn_runtime import hosting
+from keras_dgdn.data.source import AnyPath, Source
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.runs.display import Display
-from keras_dgdn.runs.label_session import Session
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import AnyPath, Source
+from keras_dgdn.labelling.session import Session
+from keras_dgdn.progress.display import Display
+from keras_dgdn.progress.reports import Reporter
 
 
 def label(

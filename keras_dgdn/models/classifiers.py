@@ -8,13 +8,14 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from keras_dgdn.data.images import Grouping
-from keras_dgdn.decisions.held_out import HeldOut
 from keras_dgdn.generative.patch_density import SHARPNESS
+from keras_dgdn.judging import cross_validation
+from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning import linear, tags
+from keras_dgdn.learning.transductive import fit_transductive
 from keras_dgdn.models import heat
 from keras_dgdn.models.patches import Patches
-from keras_dgdn.training import cross_validation, solver, tag_solver
-from keras_dgdn.training.transductive import fit_transductive
 
 
 class CodeClassifier:
@@ -98,7 +99,7 @@ class PatchClassifier(CodeClassifier):
         model, first = self.model, sum(self.model.backbone.widths)
         spreading = bool(model.recipe.neighbours)
         if model.targets.are_tags:
-            solved = tag_solver.solve(inputs, self.patches.widths, y, grouping)
+            solved = tags.solve(inputs, self.patches.widths, y, grouping)
         else:
             solved = cross_validation.solve(
                 inputs, self.patches.widths, y, weights, model.head.classes, spreading, grouping
@@ -108,7 +109,7 @@ class PatchClassifier(CodeClassifier):
         some = inputs[:: max(1, len(inputs) // 2000)]
         region = some[:, -1 - model.backbone.channels : -1]
         penalty = 0.01 * region.var(axis=0).sum() * len(some) + 1e-6
-        spread = solver.ridge(region, some[:, :first] @ kernel[:first], penalty)[0]
+        spread = linear.ridge(region, some[:, :first] @ kernel[:first], penalty)[0]
         self.readout.set_weights([kernel, bias, spread])
         model.head.temperature.assign(1)
 

@@ -10,10 +10,11 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.backbones.backbone import Backbone
-from keras_dgdn.backbones.cache import FeatureCache, open_cache
 from keras_dgdn.data.images import Images, ImageSet, Track, untracked
+from keras_dgdn.features.backbone import Backbone
+from keras_dgdn.features.cache import FeatureCache, open_cache
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning.spreading import spread_labels
 from keras_dgdn.models import architectures
 from keras_dgdn.models.feature_scale import FeatureScale
 from keras_dgdn.models.modelled import Modelled, spaced
@@ -21,7 +22,6 @@ from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.training.borrowing import borrow
 from keras_dgdn.training.feature_dropout import FeatureDropout
 from keras_dgdn.training.recipes import Recipe
-from keras_dgdn.training.spreading import spread_labels
 
 
 class Features(Modelled):

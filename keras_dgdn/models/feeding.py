@@ -12,13 +12,13 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import as_images
 from keras_dgdn.data.images import UNLABELED, Grouping, Images, ImageSet, Track, sample
+from keras_dgdn.learning.weights import Given
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.targets import Targets
 from keras_dgdn.training import datasets, length, sizing
 from keras_dgdn.training.batches import ArrayBatches, Mixer
 from keras_dgdn.training.labels import require_some
 from keras_dgdn.training.recipes import Recipe
-from keras_dgdn.training.weights import Given
 
 # A dataset is checked, and its pixel scale fitted, on this many batches.
 _PEEKED_BATCHES = 32

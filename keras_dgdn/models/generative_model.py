@@ -7,8 +7,8 @@ import numpy as np
 from dgdn_runtime import InputError
 from keras_dgdn.checks import check_whole
 from keras_dgdn.data.images import UNLABELED
-from keras_dgdn.decisions.promises import Promises
 from keras_dgdn.generative import likelihood
+from keras_dgdn.judging.promises import Promises
 from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.generating import Painter

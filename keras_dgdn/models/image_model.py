@@ -12,9 +12,9 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.storage import replacing
-from keras_dgdn.backbones.backbone import Backbone
 from keras_dgdn.checks import check_shape, check_whole
 from keras_dgdn.data.images import ImageSet, Track, untracked
+from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.layers import noise
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.feeding import Feed, Feeder, keras_bar
@@ -289,7 +289,7 @@ class ImageModel(keras.Model):
     def _export(self, filepath: Any, format: str, **settings: Any) -> None:
         if format != "onnx":
             raise InputError(f"Expected format='onnx'. Found: {format!r}.")
-        from keras_dgdn.exporting.export import export_onnx
+        from keras_dgdn.graphs.export import export_onnx
 
         export_onnx(self, filepath, settings)
 

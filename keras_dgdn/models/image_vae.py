@@ -19,10 +19,10 @@ from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.generative.inpainting import Filler
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.generative.novelty import NoveltyScale
+from keras_dgdn.judging.decider import Decider
 from keras_dgdn.layers import replicas
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, averaging, chain_codes, precision, summary
-from keras_dgdn.models.decider import Decider
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.features import Features
@@ -314,7 +314,7 @@ class ImageVAE(GenerativeModel):
                 `"cost"` and `"limits"`.
             overwrite: Whether to replace a preset that is there.
         """
-        from keras_dgdn.exporting.presets import save
+        from keras_dgdn.zoo.writing import save
 
         save(self, Path(folder).expanduser(), {} if card is None else card, overwrite)
 

@@ -8,10 +8,10 @@ from keras import ops
 from scipy import special
 
 from keras_dgdn.data.images import UNLABELED
+from keras_dgdn.judging.calibration import fit_temperature
 from keras_dgdn.layers import BayesianSVM
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import heat
-from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.consistency import Consistency
 from keras_dgdn.training.terms import cross_entropy
 

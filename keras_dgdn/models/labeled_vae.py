@@ -15,7 +15,7 @@ from dgdn_runtime.metadata import Metadata
 from keras_dgdn.checks import check_shape
 from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, is_labeled, sample
 from keras_dgdn.data.names import key
-from keras_dgdn.decisions.held_out import VALIDATION, HeldOut
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models import architectures, classifiers, transfer
 from keras_dgdn.models.feeding import Feed

@@ -10,15 +10,15 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape, as_images
-from keras_dgdn.backbones.backbone import Backbone
 from keras_dgdn.data.images import Images, ImageSet, Track, untracked
+from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning.spreading import spread_by_texture
 from keras_dgdn.models.feature_scale import FeatureScale
 from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.training.augmentation import Distortion
 from keras_dgdn.training.batches import for_keras
 from keras_dgdn.training.recipes import Recipe
-from keras_dgdn.training.spreading import spread_by_texture
 
 
 def spaced(count: int) -> slice:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from keras_dgdn.backbones.patches import PatchBackbone
 from keras_dgdn.data.images import Images, Track, sample, untracked
+from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.generative.patch_density import SHARPNESS, PatchDensity
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.features import Features

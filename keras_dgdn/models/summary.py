@@ -10,8 +10,8 @@ from keras import ops
 from PIL import Image
 
 from dgdn_runtime import InputError
-from keras_dgdn.backbones.backbone import resize
 from keras_dgdn.data.images import sample
+from keras_dgdn.features.backbone import resize
 from keras_dgdn.generative import novelty
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.generative.typical import Typical

@@ -4,10 +4,10 @@ import numpy as np
 from keras import ops
 from scipy import special
 
+from keras_dgdn.judging.calibration import fit_temperature
 from keras_dgdn.layers.bayesian_svm import log_pseudo_likelihood
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.label_head import LabelHead
-from keras_dgdn.training.calibration import fit_temperature
 from keras_dgdn.training.consistency import TagConsistency
 
 

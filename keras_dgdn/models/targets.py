@@ -8,13 +8,13 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, is_labeled
+from keras_dgdn.learning.weights import Given, balancing
 from keras_dgdn.models import architectures
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.text import vocabulary
 from keras_dgdn.training import borrowing, captions, datasets, labels, sizing
 from keras_dgdn.training.batches import TargetRows
 from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
-from keras_dgdn.training.weights import Given, balancing
 
 
 class Targets:

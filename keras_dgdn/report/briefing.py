@@ -8,8 +8,8 @@ import numpy as np
 
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.data.names import NORMAL, key
-from keras_dgdn.report import scores
-from keras_dgdn.report.outcome import Outcome
+from keras_dgdn.judging import scores
+from keras_dgdn.judging.outcome import Outcome
 
 
 class Figure(NamedTuple):

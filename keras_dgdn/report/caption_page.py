@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from keras_dgdn.data.images import Split, sample
-from keras_dgdn.report import caption_scores, figures, rendering
+from keras_dgdn.judging import caption_scores
+from keras_dgdn.report import figures, rendering
 
 SHOWN, _WORST, _REFERENCES = 24, 8, 5
 

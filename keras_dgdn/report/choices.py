@@ -9,9 +9,9 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule
-from keras_dgdn.decisions import promises, thresholds
-from keras_dgdn.decisions.held_out import HeldOut
-from keras_dgdn.decisions.promises import Promises
+from keras_dgdn.judging import promises, thresholds
+from keras_dgdn.judging.held_out import HeldOut
+from keras_dgdn.judging.promises import Promises
 
 _RECALLS, _ERRORS = (0.8, 0.9, 0.95, 0.99), (0.1, 0.05, 0.02, 0.01)
 _FALSE_ALARMS = (0.2, 0.1, 0.05, 0.01, 0.001)

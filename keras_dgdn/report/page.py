@@ -11,9 +11,10 @@ from dgdn_runtime.rule import Rule
 from keras_dgdn.data import tags
 from keras_dgdn.data.images import UNLABELED, ImageSet, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
-from keras_dgdn.decisions.held_out import VALIDATION
-from keras_dgdn.report import briefing, choices, estimates, overlays, rendering, scores, suspects
-from keras_dgdn.report.outcome import Outcome
+from keras_dgdn.judging import estimates, scores, suspects
+from keras_dgdn.judging.held_out import VALIDATION
+from keras_dgdn.judging.outcome import Outcome
+from keras_dgdn.report import briefing, choices, overlays, rendering
 
 _CARDS, _CLASSES_TO_CHOOSE_FOR = 12, 3
 # With more classes, the confusion matrix is given as a list of its largest cells.

@@ -7,7 +7,8 @@ import jinja2
 import numpy as np
 
 from dgdn_runtime.storage import replacing
-from keras_dgdn.report import choices, figures, side_by_side
+from keras_dgdn.judging import side_by_side
+from keras_dgdn.report import choices, figures
 
 RECONSTRUCTIONS = 12
 

@@ -3,10 +3,11 @@
 from typing import Any
 
 from keras_dgdn.data import survey
+from keras_dgdn.data.source import AnyPath, Source
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.runs import tasks
-from keras_dgdn.runs.display import Watcher, reporting
-from keras_dgdn.runs.request import AnyPath, Request, Source
+from keras_dgdn.runs.request import Request
 
 
 def check(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_dgdn.data import reading
-from keras_dgdn.runs.display import Watcher
+from keras_dgdn.progress.display import Watcher
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.runs.run import Run
 from keras_dgdn.runs.training import train

@@ -12,17 +12,20 @@ from dgdn_runtime import InputError, presets
 from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
+from keras_dgdn.data.source import AnyPath, Source
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.decisions.promises import Promises
+from keras_dgdn.judging import normal_scores, side_by_side
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learners import memory, student_data
 from keras_dgdn.models import architectures
-from keras_dgdn.report import normal_scores, side_by_side
-from keras_dgdn.runs import memory, migrating, opening, records, student_data, tasks, teachers
-from keras_dgdn.runs.display import Watcher, reporting
+from keras_dgdn.progress.display import Watcher, reporting
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs import migrating, records, tasks, teachers
 from keras_dgdn.runs.folder import RunFolder
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import AnyPath, Request, Source
+from keras_dgdn.runs.request import Request
 from keras_dgdn.runs.run import Run
 from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
+from keras_dgdn.using import opening
 
 # The two are compared on at most this many images.
 _COMPARED = 2000
@@ -170,7 +173,7 @@ class _Job:
     def _train(self, student: Any, steps: int | None) -> tuple[Any, Any]:
         """The run's checkpoint, and the teacher's answers for the held-out images."""
         from keras_dgdn.distilling import answers, students
-        from keras_dgdn.runs.fitting import fit
+        from keras_dgdn.learners.fitting import fit
 
         teacher, data, track = self.teacher.predictor, self.data, self.reporter.track
         grid, images = student.encoder.layout[-1].output_shape[:2], self._for_teacher(data.train)

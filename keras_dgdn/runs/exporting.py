@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule
 from dgdn_runtime.storage import replacing
-from keras_dgdn.decisions.promises import Promises
-from keras_dgdn.runs import opening, tasks
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs import tasks
 from keras_dgdn.runs.folder import RunFolder
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.streaming import sample_images
+from keras_dgdn.using import opening
+from keras_dgdn.using.streaming import sample_images
 
 if TYPE_CHECKING:
-    from keras_dgdn.exporting.quantize import Comparison
+    from keras_dgdn.graphs.quantize import Comparison
 
 # At most this many of the user's images: some to calibrate on, and the others to compare on.
 _SAMPLE, _SAMPLE_ON_A_BACKBONE = 2000, 500
@@ -50,8 +51,8 @@ def export_int8(
     reporter: Reporter,
 ) -> "Comparison":
     """Write a classifier in 8-bit integers, calibrated on `images` or on those of its run."""
-    from keras_dgdn.exporting.export import to_onnx
-    from keras_dgdn.exporting.quantize import quantize
+    from keras_dgdn.graphs.export import to_onnx
+    from keras_dgdn.graphs.quantize import quantize
 
     if not loaded.metadata().class_names:
         raise InputError("Expected a model with classes to quantize. Found one without.")

@@ -17,8 +17,8 @@ from dgdn_runtime import InputError
 from dgdn_runtime.presets import is_model_file
 from dgdn_runtime.storage import DRAFT_PREFIX, replacing
 from keras_dgdn.data import spreadsheet
-from keras_dgdn.runs.folding import FOLDS
-from keras_dgdn.runs.request import AnyPath, as_path
+from keras_dgdn.data.source import AnyPath, as_path
+from keras_dgdn.learners.folding import FOLDS
 
 FORMAT_VERSION = 3
 _CHECKPOINTS = (

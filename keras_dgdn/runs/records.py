@@ -9,8 +9,8 @@ from typing import Any
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, class_counts
+from keras_dgdn.progress.reports import FINDINGS_TOLD
 from keras_dgdn.report import choices
-from keras_dgdn.runs.progress import FINDINGS_TOLD
 
 _DIGESTED = {
     "images": "SELECT name, digest FROM images ORDER BY name, id",

@@ -10,20 +10,16 @@ from typing import Any
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.terminal import printable
+from keras_dgdn.choosing import suggesting
 from keras_dgdn.data import npz
+from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.report import choices, side_by_side
-from keras_dgdn.runs import (
-    evaluating,
-    opening,
-    predicting,
-    streaming,
-    suggesting,
-    tasks,
-)
-from keras_dgdn.runs.display import Watcher, reporting
+from keras_dgdn.judging import side_by_side
+from keras_dgdn.progress.display import Watcher, reporting
+from keras_dgdn.report import choices
+from keras_dgdn.runs import tasks
 from keras_dgdn.runs.folder import FORMAT_VERSION, RunFolder
-from keras_dgdn.runs.request import AnyPath, Source, as_path
+from keras_dgdn.using import evaluating, opening, predicting, streaming
 
 OnError = Callable[[InputError], object] | None
 

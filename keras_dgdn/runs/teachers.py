@@ -12,12 +12,13 @@ import numpy as np
 import dgdn_runtime
 from dgdn_runtime import InputError, presets
 from dgdn_runtime.predictor import Predictor
-from keras_dgdn.backbones import keys
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.runs import opening, tasks
+from keras_dgdn.data.source import as_path
+from keras_dgdn.features import keys
+from keras_dgdn.runs import tasks
 from keras_dgdn.runs.folder import RunFolder
-from keras_dgdn.runs.request import as_path
 from keras_dgdn.runs.run import Run
+from keras_dgdn.using import opening
 
 _TIMED_ROUNDS, _CALLS = 3, 3
 

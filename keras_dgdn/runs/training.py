@@ -10,16 +10,19 @@ from dgdn_runtime import InputError
 from keras_dgdn.data import photographs
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet
+from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.data.tables import Columns
-from keras_dgdn.decisions.promises import Promises
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learners import folding, memory
 from keras_dgdn.models import architectures
-from keras_dgdn.runs import folding, memory, migrating, opening, records, tasks
-from keras_dgdn.runs.display import Watcher, reporting
+from keras_dgdn.progress.display import Watcher, reporting
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs import migrating, records, tasks
 from keras_dgdn.runs.folder import RunFolder
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import AnyPath, Request, Source, as_path
+from keras_dgdn.runs.request import Request
 from keras_dgdn.runs.run import Run
 from keras_dgdn.training.recipes import Recipe, get_recipe
+from keras_dgdn.using import opening
 
 
 def train(
@@ -209,8 +212,8 @@ class _Job:
         request, grouping = self.request, self._grouping(data)
         self.task.require_enough(data, request, grouping)
         opening.start_keras()
-        from keras_dgdn.runs.fitting import fit
-        from keras_dgdn.runs.plan import make_plan
+        from keras_dgdn.learners.fitting import fit
+        from keras_dgdn.learners.plan import make_plan
 
         plan, model = make_plan(self.request, self.task, data, self.earlier)
         resumed = folder.begin(

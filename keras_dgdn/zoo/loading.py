@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from dgdn_runtime import InputError
-from keras_dgdn.backbones.backbone import stand_in
+from keras_dgdn.features.backbone import stand_in
 from keras_dgdn.lecture import Autoencoder, DenseVAE, StyleVAE
 from keras_dgdn.models.captioning_vae import MISMATCH, CaptioningVAE
 from keras_dgdn.models.image_vae import ImageVAE

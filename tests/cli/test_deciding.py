@@ -10,7 +10,7 @@ from PIL import Image
 
 import dgdn_runtime
 import keras_dgdn
-from keras_dgdn.runs import sorting
+from keras_dgdn.using import sorting
 
 
 def faint(count, seed):

@@ -10,7 +10,7 @@ from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.distilling import answers
 from keras_dgdn.distilling.views import Views
-from keras_dgdn.report import side_by_side
+from keras_dgdn.judging import side_by_side
 
 
 def peaks(maps):

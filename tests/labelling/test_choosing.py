@@ -5,7 +5,7 @@ import pytest
 from helpers import shapes, write_images
 
 import keras_dgdn as dgdn
-from keras_dgdn.choosing import learner, picking, progress
+from keras_dgdn.choosing import curve, learner, picking
 from keras_dgdn.choosing.space import Space
 
 
@@ -39,7 +39,7 @@ def test_a_rare_class_is_sought(rng):
 
 
 def test_a_labeled_image_s_answer_is_that_of_a_model_without_its_group(rng, monkeypatch):
-    monkeypatch.setattr(learner.solver, "likeliest_weights", lambda *given: given[-1])
+    monkeypatch.setattr(learner.linear, "likeliest_weights", lambda *given: given[-1])
     space, truth = clusters(rng, [20, 20], 1.5)
     y, units = np.eye(2, dtype=int)[truth], np.maximum(np.arange(40), 2)
     whole = learner.learn(space, y, 2, units).probabilities
@@ -54,7 +54,7 @@ def test_the_estimate_rests_on_the_random_labels_alone(rng):
     y, units = label(space, truth, 60, rng), np.arange(600)
     chosen, random = np.flatnonzero(y >= 0), rng.permutation(600)[:100]
     y[random] = truth[random]
-    *_, last = progress.curve(space, y, 2, units, np.flatnonzero(y >= 0), random)
+    *_, last = curve.curve(space, y, 2, units, np.flatnonzero(y >= 0), random)
     beliefs = learner.learn(space, y, 2, units)
     error = np.mean(beliefs.probabilities.argmax(axis=1) != truth)
     assert last["interval"][0] < error < last["interval"][1]

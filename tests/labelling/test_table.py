@@ -12,11 +12,11 @@ from PIL import Image
 
 import keras_dgdn as dgdn
 from dgdn_runtime import InputError
+from keras_dgdn.data.source import Source
 from keras_dgdn.data.tables import Columns
 from keras_dgdn.labelling import pictures
 from keras_dgdn.labelling.server import create_app
-from keras_dgdn.runs.label_session import Change, Session
-from keras_dgdn.runs.request import Source
+from keras_dgdn.labelling.session import Change, Session
 
 
 @pytest.fixture

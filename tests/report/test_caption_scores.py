@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from keras_dgdn.report import caption_scores
+from keras_dgdn.judging import caption_scores
 
 REFERENCES = [
     [f"a {colour} {thing} lies here"] for colour in ("red", "blue", "grey") for thing in "wxyz"

@@ -3,8 +3,8 @@ import pytest
 from scipy import special, stats
 from sklearn.metrics import precision_recall_fscore_support
 
-from keras_dgdn.report import health, scores
-from keras_dgdn.training.calibration import fit_temperature
+from keras_dgdn.judging import health, scores
+from keras_dgdn.judging.calibration import fit_temperature
 
 
 @pytest.mark.parametrize("wrong", [0, 3, 20])

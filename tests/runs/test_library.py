@@ -6,7 +6,7 @@ import pytest
 from helpers import ROOT, TINY, class_folders, python, shapes, small_backbone, write_images
 
 import keras_dgdn as dgdn
-from keras_dgdn.runs.progress import Progress
+from keras_dgdn.progress.reports import Progress
 
 COMMAND = "-c", "import _dgdn_command as c; c.main()"
 

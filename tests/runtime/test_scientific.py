@@ -13,7 +13,7 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime import InputError, decoding
 from dgdn_runtime.preprocessing import Preprocessing
-from keras_dgdn.backbones.backbone import mixing
+from keras_dgdn.features.backbone import mixing
 
 BANDS = np.random.default_rng(0).integers(100, 4000, (9, 7, 13)).astype("uint16")
 GREY, RGB, FOUR = BANDS[..., :1], BANDS[..., :3], BANDS[..., :4]

@@ -3,8 +3,9 @@ import pytest
 from scipy import special
 from sklearn.linear_model import Ridge
 
-from keras_dgdn.training import cross_validation, solver
-from keras_dgdn.training.weights import balancing
+from keras_dgdn.judging import cross_validation
+from keras_dgdn.learning import linear
+from keras_dgdn.learning.weights import balancing
 
 WIDTHS = [40, 20, 20, 1]
 
@@ -27,7 +28,7 @@ def probabilities(x, y, new, classes=2, weights=None, spreading=True):
 def test_ridge_is_scikit_learn_s(rng, rows):
     x, y, weights = rng.normal(size=(rows, 9)), rng.normal(size=(rows, 2)), rng.random(rows)
     expected = Ridge(0.7).fit(x, y, weights)
-    kernel, bias = solver.ridge(x, y, 0.7, weights)
+    kernel, bias = linear.ridge(x, y, 0.7, weights)
     np.testing.assert_allclose(x @ kernel + bias, expected.predict(x), atol=1e-4)
 
 

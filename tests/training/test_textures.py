@@ -4,8 +4,8 @@ from scipy import ndimage
 
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.learning.spreading import spread_by_texture
 from keras_dgdn.runs.demo import DIGITS
-from keras_dgdn.training.spreading import spread_by_texture
 
 
 def spread(x, y):

@@ -4,7 +4,7 @@ from helpers import shapes
 from sklearn.svm import LinearSVC
 
 import keras_dgdn as dgdn
-from keras_dgdn.training.transductive import fit_transductive
+from keras_dgdn.learning.transductive import fit_transductive
 
 
 def test_the_boundary_moves_into_the_gap(rng):

@@ -3,8 +3,8 @@ import pytest
 from helpers import TINY, shapes
 
 import keras_dgdn as dgdn
+from keras_dgdn.learning.weights import balancing
 from keras_dgdn.training.batches import Mixer
-from keras_dgdn.training.weights import balancing
 
 
 def test_only_a_rare_class_is_raised():

@@ -11,7 +11,7 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime import InputError, presets
 from dgdn_runtime.manifest import Manifest
-from keras_dgdn.exporting import presets as folders
+from keras_dgdn.zoo import writing as folders
 
 FORMATS = ROOT / "tests" / "formats" / "1"
 

@@ -12,7 +12,7 @@ from helpers import ROOT, array
 import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime import presets
-from keras_dgdn.exporting import presets as folders
+from keras_dgdn.zoo import writing as folders
 
 ZOO = ROOT / "zoo"
 NAMES = json.loads((ZOO / "index.json").read_text())

@@ -6,7 +6,7 @@ import numpy as np
 from helpers import ROOT
 from pycocoevalcap.bleu.bleu import Bleu
 
-from keras_dgdn.report.caption_scores import each_cider
+from keras_dgdn.judging.caption_scores import each_cider
 
 Scores = runpy.run_path(ROOT / "benchmarks" / "self_critical.py")["Scores"]
 

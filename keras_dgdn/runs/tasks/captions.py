@@ -11,13 +11,14 @@ from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split
-from keras_dgdn.report import caption_scores
-from keras_dgdn.runs.keras_predictor import KerasPredictor
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import Request, Source
+from keras_dgdn.data.source import Source
+from keras_dgdn.judging import caption_scores
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs.request import Request
 from keras_dgdn.runs.tasks.task import Answers, Known, Task, Trained
 from keras_dgdn.training import sizing
 from keras_dgdn.training.recipes import Recipe
+from keras_dgdn.using.keras_predictor import KerasPredictor
 
 # Scores are taken on at most this many images of a split.
 _SCORED = 5000

@@ -12,9 +12,10 @@ from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data import splitting
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
-from keras_dgdn.report import normal_scores
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import Request, Source
+from keras_dgdn.data.source import Source
+from keras_dgdn.judging import normal_scores
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs.request import Request
 from keras_dgdn.runs.tasks.task import Answers, Known, Task, Trained
 
 _LOOKED_AT, _SHOWN = 3000, 24

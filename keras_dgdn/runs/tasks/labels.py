@@ -12,13 +12,13 @@ from keras_dgdn.data import tags
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet, class_counts, sample
 from keras_dgdn.data.names import class_key as key
-from keras_dgdn.decisions import folds
-from keras_dgdn.decisions.held_out import MOST_IMAGES, VALIDATION, HeldOut
-from keras_dgdn.decisions.promises import Promises
-from keras_dgdn.report import estimates, health, outcome, scores
-from keras_dgdn.runs import folding
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import Request, Source
+from keras_dgdn.data.source import Source
+from keras_dgdn.judging import estimates, folds, health, outcome, scores
+from keras_dgdn.judging.held_out import MOST_IMAGES, VALIDATION, HeldOut
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learners import folding
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs.request import Request
 from keras_dgdn.runs.tasks.task import Answers, Known, Task, Trained, novelty_images
 from keras_dgdn.training import sizing
 from keras_dgdn.training.recipes import Recipe

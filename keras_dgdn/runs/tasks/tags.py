@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet
-from keras_dgdn.report.outcome import Outcome
+from keras_dgdn.judging.outcome import Outcome
 from keras_dgdn.runs.tasks.labels import Classifying, match_classes
 from keras_dgdn.runs.tasks.task import Known
 

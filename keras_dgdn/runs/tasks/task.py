@@ -12,9 +12,10 @@ from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Grouping, ImageSet, Split
-from keras_dgdn.decisions.promises import Promises
-from keras_dgdn.runs.progress import Reporter
-from keras_dgdn.runs.request import Request, Source
+from keras_dgdn.data.source import Source
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.runs.request import Request
 from keras_dgdn.training import sizing
 from keras_dgdn.training.recipes import Recipe
 

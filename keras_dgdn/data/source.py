@@ -1,0 +1,50 @@
+"""Where a user's images and their table are."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from dgdn_runtime import InputError
+from dgdn_runtime.metadata import Metadata
+from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.tables import Columns
+
+AnyPath = str | os.PathLike[str]
+
+
+def as_path(given: Any, name: str) -> Path:
+    """`given` as a path. A leading `~` is the home folder, as it would be in a shell."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"Expected `{name}` to be a path. Found: {given!r:.60}.")
+    return Path(os.path.expanduser(given))
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    """Where the images and their labels or captions are, and how the table names its columns."""
+
+    images: AnyPath
+    labels: AnyPath | None = None
+    captions: AnyPath | None = None
+    columns: Columns = dataclasses.field(default_factory=Columns)
+    exclude: Any = None
+
+    @property
+    def path(self) -> Path:
+        """The folder of images, or the `.npz` file."""
+        return as_path(self.images, "images")
+
+    def for_model(self, about: Metadata) -> "Source":
+        """The same, read with several labels an image if that is what a trained model gives."""
+        if self.columns.multi_label and not about.multi_label:
+            raise InputError("Expected a model that was trained with --multi-label. Found another.")
+        return dataclasses.replace(
+            self, columns=self.columns._replace(multi_label=about.multi_label)
+        )
+
+    def catalogue(self) -> Catalogue:
+        """List the images, and join them to their labels or captions."""
+        given = {"labels": self.labels, "captions": self.captions}
+        labels, captions = (None if p is None else as_path(p, name) for name, p in given.items())
+        return Catalogue(self.path, labels, self.columns, captions, self.exclude)

@@ -1,5 +1,0 @@
-"""From Keras to a verified ONNX file."""
-
-
-class ExportError(RuntimeError):
-    """An export was refused, and no file was written."""

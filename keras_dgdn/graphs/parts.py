@@ -1,0 +1,47 @@
+"""The two parts of an export on a backbone: the backbone, and all that reads its features."""
+
+from collections.abc import Iterable
+
+import onnx
+
+from keras_dgdn.features import keys
+
+BACKBONE_INPUT = keys.PREFIX + keys.PIXELS
+
+
+def floats(name: str) -> onnx.ValueInfoProto:
+    """A float32 input or output of any shape."""
+    return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
+
+
+def has_parts(model: onnx.ModelProto) -> bool:
+    """Whether the graph was joined from the two."""
+    return any(keys.FEATURES in node.output for node in model.graph.node)
+
+
+def _cut(model: onnx.ModelProto) -> int:
+    return next(i for i, node in enumerate(model.graph.node) if keys.FEATURES in node.output) + 1
+
+
+def _part(
+    model: onnx.ModelProto, nodes: slice, start: str, outputs: Iterable[onnx.ValueInfoProto]
+) -> onnx.ModelProto:
+    part = onnx.ModelProto(opset_import=model.opset_import, ir_version=model.ir_version)
+    part.graph.name, in_front = "part", start == BACKBONE_INPUT
+    part.graph.node.extend(model.graph.node[nodes])
+    part.graph.initializer.extend(
+        each for each in model.graph.initializer if each.name.startswith(keys.PREFIX) == in_front
+    )
+    part.graph.input.append(floats(start))
+    part.graph.output.extend(outputs)
+    return part
+
+
+def backbone(model: onnx.ModelProto) -> onnx.ModelProto:
+    """From `BACKBONE_INPUT` to the features. The node before it casts the image."""
+    return _part(model, slice(1, _cut(model)), BACKBONE_INPUT, [floats(keys.FEATURES)])
+
+
+def rest(model: onnx.ModelProto) -> onnx.ModelProto:
+    """From the features to the export's outputs."""
+    return _part(model, slice(_cut(model), None), keys.FEATURES, model.graph.output)

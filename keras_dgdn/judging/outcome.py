@@ -1,0 +1,53 @@
+"""What a served model says about some images of a split."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import Rule
+from keras_dgdn.data.images import Split
+from keras_dgdn.judging import estimates
+
+
+class Outcome(NamedTuple):
+    """For each of the split's `rows`, the outputs of a model that obeys `rule`."""
+
+    split: Split
+    rows: np.ndarray
+    rule: Rule | None
+    probabilities: np.ndarray
+    code: Any = None
+    novel: np.ndarray | None = None
+    novelty: np.ndarray | None = None
+
+    @property
+    def y(self) -> np.ndarray:
+        """The labels."""
+        return self.split.labels[self.rows]
+
+    @property
+    def guesses(self) -> np.ndarray:
+        """The answers."""
+        return (self.rule or Rule()).choose(self.probabilities)
+
+    @property
+    def right(self) -> np.ndarray:
+        """Where the guess is the label."""
+        return (self.rule or Rule()).right(self.guesses, self.y)
+
+    def score(self, names: Sequence[str]) -> dict[str, Any]:
+        """What `evaluate` would give."""
+        return estimates.of_answers(self.probabilities, self.y, names, self.rule, self.novel)
+
+
+def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
+    """Run `rows` through the model, a batch at a time."""
+    about, size = predictor.metadata, predictor.batch_size
+    parts: dict[str, list[np.ndarray]] = {}
+    for start in range(0, len(rows), size):
+        outputs = predictor.run(about.preprocessing.cast(split.x[rows[start : start + size]]))
+        for name in outputs.keys() & Outcome._fields:
+            parts.setdefault(name, []).append(outputs[name])
+    return Outcome(split, rows, about.rule, **{n: np.concatenate(p) for n, p in parts.items()})

@@ -1,0 +1,1 @@
+"""Densities and linear learners, in NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""What a long job tells its caller, and how that is shown."""

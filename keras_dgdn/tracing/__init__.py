@@ -1,0 +1,1 @@
+"""Making and rewriting ONNX graphs. Nothing here knows of the models."""

@@ -1,0 +1,70 @@
+"""Writing each image with its heat map drawn over it."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dgdn_runtime import InputError, Prediction
+from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.storage import replacing
+from keras_dgdn.data import npz
+from keras_dgdn.report.overlays import in_its_own_shape, overlay
+from keras_dgdn.using import streaming
+
+_LONGEST_SIDE = 2048
+
+
+def _check(predictor: Predictor, paths: list[Path], folder: Path) -> None:
+    if not predictor.has_heat:
+        raise InputError(
+            "Expected a model that gives heat maps: a classifier of the default recipe, or a model "
+            "with novelty. If this is an ONNX file of an earlier release, export its model again."
+        )
+    streaming.require_outside(folder, paths, "the heat maps")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def predictions(
+    predictor: Predictor,
+    paths: list[Path],
+    on_error: Callable[[InputError], object] | None,
+    folder: Path,
+    exclude: Any = None,
+) -> Iterator[Prediction]:
+    """As `streaming.predictions`, and each `a/b.jpg` is drawn in `folder` as `a/b.heat.png`."""
+    _check(predictor, paths, folder)
+    scale, taken = predictor.metadata.preprocessing, set[str]()
+    root = os.path.commonpath(
+        [os.path.abspath(p if p.is_dir() else p.parent) for p in paths or [folder]]
+    )
+
+    def write(result: Prediction, pixels: np.ndarray, stem: Path) -> Prediction:
+        stem = folder / os.path.relpath(stem, root)
+        names = (f"{stem}{f' ({n})' * (n > 1)}.heat.png" for n in itertools.count(1))
+        name = next(name for name in names if name.casefold() not in taken)
+        taken.add(name.casefold())
+        stem.parent.mkdir(parents=True, exist_ok=True)
+        assert result.heat is not None
+        with replacing(name) as draft:
+            overlay(pixels, scale, result.heat).save(draft, "PNG")
+        return result
+
+    def each() -> Iterator[Prediction]:
+        for arrays, group in itertools.groupby(streaming.without(paths, exclude), npz.is_npz):
+            for some in ([path] for path in group) if arrays else [list(group)]:
+                stored = streaming.arrays_to_predict(some[0])[1] if arrays else None
+                for row, result in enumerate(streaming.predictions(predictor, some, on_error)):
+                    file = Path(result.file or "")
+                    if stored is None:
+                        pixels = in_its_own_shape(str(file), scale, _LONGEST_SIDE)
+                        yield write(result, pixels, file.with_suffix(""))
+                    else:
+                        yield write(
+                            result, scale.check(scale.filled(stored[row : row + 1]))[0], file
+                        )
+
+    return each()

@@ -1,0 +1,119 @@
+"""Opening a model by its file or by a preset's name."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import dgdn_runtime
+from dgdn_runtime import InputError, presets
+from dgdn_runtime.manifest import KERAS
+from dgdn_runtime.predictor import Predictor
+from keras_dgdn.data.source import AnyPath
+from keras_dgdn.runs import tasks
+from keras_dgdn.using.cached_export import with_cache
+from keras_dgdn.using.keras_predictor import KerasPredictor
+
+
+def start_keras() -> None:
+    """Import Keras without the lines that TensorFlow's C++ code prints as it starts."""
+    if "keras" in sys.modules:
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr.flush()
+    real = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        import keras
+
+        keras.ops.zeros(())  # Devices announce themselves at the first operation.
+    finally:
+        os.dup2(real, 2)
+        os.close(real)
+
+
+def _locate(model: AnyPath, *suffixes: str) -> Path | presets.Preset:
+    expected = f"a {' or '.join(suffixes)} model"
+    if not presets.is_model_file(model):
+        return presets.find(model, f"{expected}, or ")
+    if not (path := Path(model)).is_file() or path.suffix.lower() not in suffixes:
+        found = (
+            "a folder" if path.is_dir() else "another kind of file" if path.exists() else "nothing"
+        )
+        raise InputError(f"Expected {expected} at {path}. Found {found}.")
+    return path
+
+
+def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> Any:
+    """The DGDN in a `.keras` file or a preset or, with `any_kind`, one of the lecture's models."""
+    path = _locate(model, ".keras")
+    path = path if isinstance(path, Path) else path.file(KERAS)
+    start_keras()
+    from keras_dgdn.zoo.loading import load
+
+    loaded = load(path, backbone=backbone)
+    if not (any_kind or hasattr(loaded, "architecture")):
+        raise InputError(
+            f"Expected a DGDN in {path}. Found a {type(loaded).__name__}, which only Python and "
+            "`dgdn pictures` take."
+        )
+    return loaded
+
+
+def find_export(model: AnyPath) -> Path | None:
+    """The ONNX file that `model` names, or that its preset has. None where only Keras has it."""
+    path = _locate(model, ".keras", ".onnx")
+    if not isinstance(path, Path):
+        return path.onnx()
+    return path if path.suffix.lower() == ".onnx" else None
+
+
+def _file_of(preset: presets.Preset, device: str, needs_keras: bool) -> Path:
+    """Its ONNX file, which starts far sooner, wherever that will do."""
+    if device != "cpu":
+        return preset.require_onnx()
+    return (None if needs_keras else preset.onnx()) or preset.file(KERAS)
+
+
+def open_predictor(
+    model: AnyPath,
+    device: str = "cpu",
+    backbone: str | None = None,
+    *,
+    novelty: bool | None = False,
+    perplexity: bool = False,
+    known_images: bool = False,
+    **search: Any,
+) -> Predictor:
+    """The model in a file or a preset. `search` has a captioner's options, None if not given.
+
+    With a `novelty` of None, a Keras model gives it where a run's export would. With
+    `perplexity`, a preset that captions opens in Keras, which alone can give it. With
+    `known_images`, an ONNX file looks for its backbone's features in the cache.
+    """
+    search = {name: value for name, value in search.items() if value is not None}
+    if not isinstance(path := _locate(model, ".keras", ".onnx"), Path):
+        kind = path.manifest.model
+        lacking = (novelty and kind != "ImageVAE") or (perplexity and kind == "CaptioningVAE")
+        path = _file_of(path, device, bool(backbone or search or lacking))
+    if path.suffix.lower() == ".onnx":
+        if backbone or search:
+            raise InputError(
+                f"Expected a .keras file with --{min(search, default='backbone')}. Found {path}, "
+                "which holds its backbone and its search as they were exported."
+            )
+        served = dgdn_runtime.load(path, device)
+        if novelty is None:
+            novelty = tasks.of_model(served.metadata).exports_novelty
+        if novelty and not served.has_novelty:
+            raise InputError(
+                f"Expected an export with novelty in {path}. Make one with `dgdn export --novelty`."
+            )
+        return with_cache(served, path) if known_images else served
+    if device != "cpu":
+        raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
+    loaded = open_keras(path, backbone)
+    task = tasks.of_model(loaded.metadata())
+    novelty = (task.exports_novelty or loaded.usual_novelty) if novelty is None else novelty
+    return KerasPredictor(loaded, novelty, **task.search_options(**search))

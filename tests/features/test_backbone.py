@@ -1,0 +1,118 @@
+import sys
+
+import keras
+import numpy as np
+import pytest
+from helpers import array, shapes, small_backbone
+from PIL import Image
+
+import dgdn_runtime
+import keras_dgdn as dgdn
+from keras_dgdn.features.backbone import Backbone
+from keras_dgdn.learning.spreading import spread_labels
+
+
+@pytest.mark.parametrize("patches", [True, False])
+def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch, patches):
+    monkeypatch.setenv("DGDN_CACHE", str(tmp_path / "cache"))
+    (x, y), network = shapes(180), small_backbone()
+    frozen = network.get_weights()
+    model = dgdn.LabeledVAE(
+        (12, 12, 1), 3, backbone=network, recipe=dgdn.Recipe(patches=patches), seed=0
+    )
+    model.fit(x, np.where(np.arange(180) < 120, y, -1), steps=150, batch_size=32, verbose=0)
+    new, truth = shapes(30, seed=1)
+    expected = model.predict(new, verbose=0)
+    assert (expected.argmax(axis=1) == truth).mean() > 0.85
+    np.testing.assert_array_equal(network.get_weights()[0], frozen[0])
+
+    model.export(tmp_path / "m.onnx")
+    served = dgdn_runtime.load(tmp_path / "m.onnx").predict(new)
+    np.testing.assert_allclose([r.probabilities for r in served], expected, atol=1e-4)
+
+    model.save(path := tmp_path / "m.keras")
+    assert not any(w.shape == frozen[0].shape for w in model.weights)
+    network.save(tmp_path / "copy.keras")
+    loaded = dgdn.load(path, backbone=tmp_path / "copy.keras")
+    np.testing.assert_allclose(loaded.predict(new, verbose=0), expected, atol=1e-6)
+    assert dgdn.LabeledVAE.from_model(loaded, 4).encode(new) == pytest.approx(model.encode(new))
+    with pytest.raises(ValueError, match="Keras model 'small', whose weights it does not hold"):
+        dgdn.load(path)
+    with pytest.raises(ValueError, match=r"backbone small with checksum \w+\. Found small with"):
+        dgdn.load(path, backbone=small_backbone(seed=1))
+
+
+def test_features_are_computed_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("DGDN_CACHE", str(tmp_path))
+    compiled, counts, x = Backbone.compiled, [], shapes(40)[0]
+
+    def counting(*arguments):
+        compute = compiled(*arguments)
+        return lambda images: counts.append(len(images)) or compute(images)
+
+    def features(network, images):
+        counts.clear()
+        return dgdn.ImageVAE((12, 12, 1), backbone=network).modelled.inputs(images, keep=True)
+
+    monkeypatch.setattr(Backbone, "compiled", counting)
+    first = features(small_backbone(), x[:30])
+    assert sum(counts) == 1 + 30  # One is the probe that tells networks apart.
+    np.testing.assert_array_equal(features(small_backbone(), x[::-1])[:9:-1], first)
+    assert sum(counts) == 1 + 10
+    same_weights = small_backbone()
+    same_weights.layers[-1].activation = keras.activations.tanh
+    assert np.abs(features(same_weights, x[:30]) - first).max() > 0.05
+
+
+def test_the_map_of_each_kind_of_output(rng):
+    x = rng.uniform(0, 255, (2, 12, 12, 1)).astype("float32")
+
+    def as_map(layer, shape=(12, 12, 1), side=6):
+        backbone = Backbone(keras.Sequential([keras.Input(shape), *layer]), (12, 12, 1))
+        found = array(backbone.as_map(backbone.features(keras.ops.array(x), 0, 255), side))
+        assert found.shape[1:] == backbone.map_shape(side)
+        return found
+
+    pooled = as_map([keras.layers.Identity()])
+    np.testing.assert_allclose(pooled[..., 1], x.reshape(2, 6, 2, 6, 2).mean((2, 4)), rtol=1e-5)
+    np.testing.assert_allclose(pooled[:, 3, 3, 0], x.mean((1, 2, 3)), rtol=1e-5)
+    rows = [keras.layers.Reshape((12, 12)), keras.layers.Cropping1D((0, 2))]
+    tokens = as_map(rows)  # A class token, and nine patches.
+    np.testing.assert_array_equal(tokens[:, 1, 2], x[:, [0, 6]].reshape(2, 24))
+    vector = as_map([keras.layers.Flatten()], shape=(20, 30, 3))
+    resized = Image.fromarray(x[0, ..., 0]).resize((30, 20), Image.Resampling.BICUBIC)
+    np.testing.assert_allclose(vector[0].reshape(20, 30, 3)[..., 2], resized, atol=1e-3)
+
+
+def test_labels_spread_through_uneven_clusters(rng):
+    truth = np.repeat([0, 2, 3], [400, 100, 40])
+    points = (0.6 * rng.normal(size=(4, 60))[truth] + rng.normal(size=(540, 60))).astype("f")
+    y = np.where(np.arange(540) % 100 < 8, truth, -1)
+    y[2] = 3  # A label stays as it was given, even if it is wrong.
+    spread = spread_labels(points, 60, y, 10)
+    assert spread[2] == 3
+    assert min((spread[truth == n] == n).mean() for n in (0, 2, 3)) > 0.9
+    np.testing.assert_array_equal(spread_labels(points, 60, y, 0), y)
+    np.testing.assert_array_equal(spread_labels(rng.permutation(points), 60, y, 10), y)
+
+
+def test_what_cannot_be_done_is_named(tmp_path, monkeypatch):
+    x, vae = shapes(2)[0], dgdn.ImageVAE((12, 12, 1), backbone=small_backbone())
+    for call in (lambda: vae.reconstruct(x), lambda: vae.sample(1)):
+        with pytest.raises(ValueError, match="gives pixels, and this model has none"):
+            call()
+    (tmp_path / "cut.keras").write_text("no model")
+    monkeypatch.setitem(sys.modules, "keras_hub", None)
+    for options, message in [
+        ({"backbone": tmp_path / "none"}, "Found nothing.* To use a local copy"),
+        ({"backbone": tmp_path / "cut.keras"}, "Cannot fetch the backbone .* To use a local copy"),
+        ({"backbone": "hf://timm/resnet18.a1_in1k"}, r"pip install 'keras-dgdn\[backbones\]'"),
+        ({"backbone": 3}, "a name such as"),
+        ({"backbone": keras.layers.Reshape((5,))}, "one feature map, sequence or vector"),
+        (
+            {"backbone": small_backbone(), "augment": keras.layers.RandomFlip()},
+            "no `augment` layer",
+        ),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            dgdn.LabeledVAE((12, 12, 1), 2, **options)
