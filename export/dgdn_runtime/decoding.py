@@ -191,7 +191,15 @@ def _planes(image: Image.Image, channels: int) -> list[Image.Image]:
 
 
 def _resized(plane: Image.Image, shape: tuple[int, int, int]) -> np.ndarray:
-    return np.asarray(plane.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+    """Stretch one side and then the other, in the order that Pillow 13 and every export take.
+
+    Each pass rounds, so the order matters, and Pillow's own differs between its versions.
+    """
+    height, width = shape[:2]
+    tall = plane.height - height > max(0, 2 * (plane.width - width))
+    for size in ((plane.width, height) if tall else (width, plane.height), (width, height)):
+        plane = plane if size == plane.size else plane.resize(size, Image.Resampling.BILINEAR)
+    return np.asarray(plane)
 
 
 def _with_gaps(plane: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:

@@ -9,7 +9,8 @@ from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.rule import Rule, Tagging
 
-FORMAT_VERSION = 2
+# Version 2 added `rule`. In version 3 the graph resizes its input and applies the rule itself.
+FORMAT_VERSION = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Metadata:
     def multi_label(self) -> bool:
         """Whether several classes may apply to an image."""
         return isinstance(self.rule, Tagging)
+
+    @property
+    def graph_name(self) -> str:
+        """The name of a graph that takes any size. It states the shape that the graph works at."""
+        return "x".join(map(str, self.preprocessing.image_shape))
 
     def sentence(self, tokens: Iterable[int]) -> str:
         """A row of the output `tokens` as text."""

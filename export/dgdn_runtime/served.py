@@ -24,7 +24,9 @@ class ServedModel(Predictor):
         self.name, scale = name, self.metadata.preprocessing
         kind = "tensor(uint8)" if scale.dtype == "uint8" else "tensor(float)"
         inputs = [(each.name, each.type, *each.shape[1:]) for each in self._session.get_inputs()]
-        if inputs != [("image", kind, *self.image_shape)]:
+        resizes = self._session.get_modelmeta().graph_name == self.metadata.graph_name
+        sides = ("height", "width") if resizes else self.image_shape[:2]
+        if inputs != [("image", kind, *sides, self.image_shape[2])]:
             raise ModelError(
                 f"{name} is damaged: its input does not fit its metadata. Copy or export it again."
             )

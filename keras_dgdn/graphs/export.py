@@ -15,6 +15,7 @@ import onnx
 
 from dgdn_runtime.storage import replacing
 from keras_dgdn.graphs import ExportError
+from keras_dgdn.graphs.finishing import finish
 from keras_dgdn.graphs.joining import behind_backbone
 from keras_dgdn.graphs.verify import verify
 from keras_dgdn.tracing.convert import convert
@@ -56,8 +57,7 @@ def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
     function, pixels = model.answering(**settings), model.pixel_scale.get()
     if keras.backend.backend() == "tensorflow":
         graph = behind_backbone(model, function) if model.backbone else convert(function, pixels)
-        for key, value in model.metadata().to_properties().items():
-            graph.metadata_props.add(key=key, value=value)
+        finish(graph, model.metadata())
     else:
         graph = _convert_in_tensorflow(model, settings)
 

@@ -19,8 +19,8 @@ def has_parts(model: onnx.ModelProto) -> bool:
     return any(keys.FEATURES in node.output for node in model.graph.node)
 
 
-def _cut(model: onnx.ModelProto) -> int:
-    return next(i for i, node in enumerate(model.graph.node) if keys.FEATURES in node.output) + 1
+def _after(model: onnx.ModelProto, value: str) -> int:
+    return next(i for i, node in enumerate(model.graph.node) if value in node.output) + 1
 
 
 def _part(
@@ -37,11 +37,18 @@ def _part(
     return part
 
 
+def front(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """The nodes that take the image to `BACKBONE_INPUT`: they resize it and cast it to floats."""
+    return model.graph.node[: _after(model, BACKBONE_INPUT)]
+
+
 def backbone(model: onnx.ModelProto) -> onnx.ModelProto:
-    """From `BACKBONE_INPUT` to the features. The node before it casts the image."""
-    return _part(model, slice(1, _cut(model)), BACKBONE_INPUT, [floats(keys.FEATURES)])
+    """From `BACKBONE_INPUT` to the features."""
+    nodes = slice(_after(model, BACKBONE_INPUT), _after(model, keys.FEATURES))
+    return _part(model, nodes, BACKBONE_INPUT, [floats(keys.FEATURES)])
 
 
 def rest(model: onnx.ModelProto) -> onnx.ModelProto:
     """From the features to the export's outputs."""
-    return _part(model, slice(_cut(model), None), keys.FEATURES, model.graph.output)
+    nodes = slice(_after(model, keys.FEATURES), None)
+    return _part(model, nodes, keys.FEATURES, model.graph.output)

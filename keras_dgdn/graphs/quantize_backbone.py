@@ -60,10 +60,11 @@ def to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     and its answer does not depend on the others in its batch.
     """
     whole = parts.rest(model)
-    whole.producer_name = model.producer_name
+    whole.producer_name, whole.graph.name = model.producer_name, model.graph.name
     whole.metadata_props.extend(model.metadata_props)
     whole.graph.input[0].CopyFrom(model.graph.input[0])
     whole.graph.node.insert(0, _for_each_image(_quantized(parts.backbone(model))))
-    cast = helper.make_node("Cast", ["image"], ["images"], to=onnx.TensorProto.FLOAT)
-    whole.graph.node.insert(0, cast)
+    for node in reversed(front := parts.front(model)):
+        whole.graph.node.insert(0, node)
+    whole.graph.node[len(front) - 1].output[0] = "images"
     return whole

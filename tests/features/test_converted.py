@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from helpers import array, class_folders, shapes
 
@@ -103,7 +104,9 @@ def test_a_transformer_in_8_bits(folder, tmp_path):
     served, x = dgdn_runtime.load(path), shapes(6, seed=1)[0]
     x[0] = 255  # One scale for the whole batch would follow this image.
     together = served.run(x)
-    assert list(together) == ["code", "probabilities", "heat"]
+    assert list(together) == ["code", "probabilities", "label", "sure", "heat"]
     np.testing.assert_allclose(served.run(x[2:3])["heat"], together["heat"][2:3], atol=1e-5)
+    (larger,) = onnxruntime.InferenceSession(path).run(["heat"], {"image": x[:1].repeat(3, 2)})
+    np.testing.assert_allclose(larger, together["heat"][:1], atol=1e-5)
     exact = dgdn.Run(folder / "run").predict(x[1:])
     assert np.abs(together["probabilities"][1:] - [r.probabilities for r in exact]).mean() < 0.03

@@ -29,12 +29,12 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
     assert (image.name, image.type.tensor_type.elem_type) == ("image", onnx.TensorProto.UINT8)
     assert [d.dim_param or d.dim_value for d in image.type.tensor_type.shape.dim] == [
         "batch",
-        12,
-        12,
+        "height",
+        "width",
         1,
     ]
     assert {entry.key: json.loads(entry.value) for entry in graph.metadata_props} == {
-        "dgdn_format": 2,
+        "dgdn_format": 3,
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
         "normal_class": None,
@@ -47,7 +47,8 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
 
 def test_normalization_is_folded_and_the_decoder_left_out(trained, run):
     whole = onnx.shape_inference.infer_shapes(onnx.load(run / "model.onnx"))
-    graph = onnx.utils.Extractor(whole).extract_model(["image"], ["code", "probabilities"]).graph
+    outputs = ["code", "probabilities"]
+    graph = onnx.utils.Extractor(whole).extract_model(["fitted_image"], outputs).graph
     kinds = [node.op_type for node in graph.node]
     assert not {"BatchNormalization", "ConvTranspose", "Sub", "Div", "Sqrt"} & set(kinds)
     last_conv = len(kinds) - kinds[::-1].index("Conv")

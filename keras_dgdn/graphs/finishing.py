@@ -1,0 +1,100 @@
+"""What every export gains around its network: any size of image, a verdict, and its metadata."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+
+from dgdn_runtime.metadata import Metadata
+from keras_dgdn.graphs import any_size, verdict
+
+_NOVELTY_THRESHOLD = "novelty_threshold"
+
+
+def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """The graph's nodes, and those inside its loops and branches."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _all_nodes(attribute.g)
+
+
+def _place_of(graph: onnx.GraphProto, value: str) -> int:
+    return next(i for i, node in enumerate(graph.node) if value in node.output)
+
+
+def _insert(graph: onnx.GraphProto, place: int, nodes: list[onnx.NodeProto]) -> None:
+    for node in reversed(nodes):
+        graph.node.insert(place, node)
+
+
+def _add_verdict(model: onnx.ModelProto, about: Metadata) -> None:
+    graph = model.graph
+    made = verdict.verdict(about, [output.name for output in graph.output])
+    nodes, early = list(made.node), 0
+    if about.class_names:  # The nodes of the heat map may read `label`.
+        early = _place_of(made, "label") + 1
+        _insert(graph, _place_of(graph, "probabilities") + 1, nodes[:early])
+    graph.node.extend(nodes[early:])
+    graph.output.extend(made.output)
+    graph.output.sort(key=lambda output: output.name == "heat")  # The manual says that it is last.
+    graph.name = about.graph_name
+    properties = {each.key: each.value for each in model.metadata_props}
+    onnx.helper.set_model_props(model, properties | about.to_properties())
+
+
+def finish(core: onnx.ModelProto, about: Metadata) -> onnx.ModelProto:
+    """Make a network's graph an export, in place, and return it. No weight is copied.
+
+    Args:
+        core: A graph of opset 17 whose input `image` has the model's own shape. A classifier's may
+            also read `label`, the class after the thresholds, so that its heat map follows them.
+        about: What the file says about itself. Other properties of `core` are kept.
+    """
+    graph, front = core.graph, any_size.front(about.preprocessing)
+    for node in _all_nodes(graph):
+        node.input[:] = [any_size.FITTED if name == any_size.INPUT else name for name in node.input]
+    _insert(graph, 0, list(front.node))
+    del graph.input[:]
+    graph.input.extend(front.input)
+    graph.value_info.extend(front.output)
+    _add_verdict(core, about)
+    return core
+
+
+def _flag_novelty_above(graph: onnx.GraphProto, threshold: float) -> None:
+    place = _place_of(graph, "novel")
+    unused = set(graph.node[place].input)
+    del graph.node[place]
+    unused -= {name for node in _all_nodes(graph) for name in node.input}
+    for i in reversed(range(len(graph.initializer))):
+        if graph.initializer[i].name in unused:  # ONNX Runtime would warn of it.
+            del graph.initializer[i]
+    value = onnx.numpy_helper.from_array(np.array(threshold, "float32"), _NOVELTY_THRESHOLD)
+    graph.initializer.append(value)
+    graph.node.append(onnx.helper.make_node("Greater", ["novelty", value.name], ["novel"]))
+
+
+def replace_thresholds(
+    model: onnx.ModelProto, about: Metadata, novel_above: float | None = None
+) -> onnx.ModelProto:
+    """Give a finished export, in floats or in int8, the thresholds of `about.rule`, in place.
+
+    Args:
+        model: What `finish` gave, or a file of it that was loaded or quantized since.
+        about: The file's metadata, with the new rule.
+        novel_above: The score above which an image is `novel`, if that is to change too.
+    """
+    graph = model.graph
+    old = [i for i, node in enumerate(graph.node) if node.name.startswith(verdict.PREFIX)]
+    values = {name for i in old for name in graph.node[i].output}
+    for i in reversed(old):
+        del graph.node[i]
+    for described in (graph.output, graph.value_info):
+        for i in reversed([i for i, each in enumerate(described) if each.name in values]):
+            del described[i]
+    if novel_above is not None:
+        _flag_novelty_above(graph, novel_above)
+    _add_verdict(model, about)
+    return model
