@@ -12,6 +12,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from dgdn_runtime import dicom, tiff
 from dgdn_runtime.errors import InputError
 from dgdn_runtime.header import Header, Scientific
+from dgdn_runtime.origin import Origin, of_photo
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
@@ -125,10 +126,10 @@ def count_pixels(source: Source) -> int:
         return MAX_PIXELS + 1
 
 
-def patient(source: Source) -> str | None:
-    """The ID of a DICOM file's patient."""
+def origin(source: Source) -> Origin:
+    """A DICOM file's patient, or a photo's camera and time."""
     with _opened(source) as image:
-        return image.patient if isinstance(image, Scientific) else None
+        return Origin(image.patient) if isinstance(image, Scientific) else of_photo(image)
 
 
 def inspect(source: Source, reader: int = READER) -> Header:

@@ -1,6 +1,8 @@
-"""Classify 8-bit images with ONNX Runtime and Pillow alone. It ignores any thresholds.
+"""Judge 8-bit images with ONNX Runtime and Pillow alone.
 
 Usage: python bare_onnxruntime.py MODEL.onnx IMAGE...
+
+The graph resizes each image and applies the model's thresholds, so this program does neither.
 """
 
 import json
@@ -14,13 +16,14 @@ import onnxruntime
 from PIL import Image, ImageOps
 
 session = onnxruntime.InferenceSession(sys.argv[1])
-metadata = session.get_modelmeta().custom_metadata_map
-class_names = json.loads(metadata["class_names"])
-height, width, channels = json.loads(metadata["preprocessing"])["image_shape"]
+if "label" not in [output.name for output in session.get_outputs()]:
+    sys.exit("Expected a model with the output `label`. Export an older one again.")
+# A model of good images has no classes. Its label is 1 for a novel image.
+names = json.loads(session.get_modelmeta().custom_metadata_map["class_names"])
+names = names or ["familiar", "novel"]
+mode = "L" if session.get_inputs()[0].shape[3] == 1 else "RGB"
 
 for path in sys.argv[2:]:
-    image = ImageOps.exif_transpose(Image.open(path)).convert("L" if channels == 1 else "RGB")
-    pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
-    batch = pixels.reshape(1, height, width, channels)
-    (probabilities,) = session.run(["probabilities"], {"image": batch})[0]
-    print(path, class_names[probabilities.argmax()], f"{probabilities.max():.4f}", sep="\t")
+    pixels = np.atleast_3d(ImageOps.exif_transpose(Image.open(path)).convert(mode))
+    (label,), (sure,) = session.run(["label", "sure"], {"image": pixels[None]})
+    print(path, names[label], "sure" if sure else "unsure", sep="\t")

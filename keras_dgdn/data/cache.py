@@ -6,6 +6,7 @@ file that changes during a run gets a new row, and the run goes on reading the o
 
 import dataclasses
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dgdn_runtime import InputError, decoding
+from dgdn_runtime.origin import Origin
 from dgdn_runtime.predictor import ahead
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
@@ -85,15 +87,13 @@ class Cache:
             yield from batch
 
     def headers(self, reader: int) -> Iterator[Entry]:
-        """For each image, an entry whose facts are the fields of its header, and any patient."""
+        """For each image, an entry whose facts are the fields of its header and of its origin."""
 
         def compute(path: str) -> _Computed:
-            return (
-                *decoding.inspect(path, reader),
-                decoding.patient(path) if reader > 1 else None,
-            ), []
+            origin = decoding.origin(path) if reader > 1 else Origin()
+            return (*decoding.inspect(path, reader), *origin), []
 
-        return self._remembered(f"header and patient {reader}", compute)
+        return self._remembered(f"header and origin {reader}", compute)
 
     def decode(self, reader: Preprocessing) -> Iterator[Entry]:
         """For each image, an entry whose facts are its pixels' digest, least and largest.
@@ -112,6 +112,18 @@ class Cache:
 
         self.scale = reader
         return self._remembered(json.dumps(dataclasses.astuple(reader)), compute)
+
+    def about_images(
+        self, purpose: str, ids: np.ndarray, compute: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        """The array that `compute` gives, which the pixels of these images must decide."""
+        query = "SELECT digest FROM images WHERE id = ?"
+        named = np.fromiter((self._catalogue.one(query, int(i)) for i in ids.flat), "int64")
+        key = hashlib.sha256(purpose.encode() + named.tobytes()).digest()
+        if (stored := self._store.get([key])[0]) is None:
+            np.save(file := io.BytesIO(), compute())
+            self._store.put([(key, stored := file.getvalue())])
+        return np.load(io.BytesIO(stored))
 
     def _mend(self, image: int, expected: int) -> bytes:
         """Decode a file again, whose row was damaged or deleted."""

@@ -40,9 +40,11 @@ CREATE TABLE images (
     class DEFAULT -1, -- with captions or several labels, 0 for an image that has any
     grp,
     picked,          -- how it came to be labeled, if the table says so
-    height, width, channels, full_scale, frames, patient, digest, low, high, ranges,
+    height, width, channels, full_scale, frames, digest, low, high, ranges,
+    patient, camera, taken,
     picture,         -- copies of one picture share this number
-    unit             -- images of one unit stay on one side of a split
+    unit,            -- images of one unit stay on one side of a split
+    leaked DEFAULT 0 -- held out, but related to an image that the model saw, and so never scored
 );
 CREATE INDEX by_name ON images (name);
 CREATE TABLE captions (image, text);

@@ -2,6 +2,8 @@
 
 Each image gets a short key that mirroring leaves alone, and a tree finds the few whose keys are
 nearest. Only those are compared by their pixels, so the time grows about as the number of images.
+A pair that is alike as a whole must also be alike in every place, since two parts before one camera
+may differ in nothing but a small mark.
 """
 
 from collections.abc import Iterator
@@ -12,19 +14,25 @@ from PIL import Image
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.data.images import Images
 
+# Results are cached under this number. Raise it when they change.
+VERSION = 1
 # Images are compared at this side, or at half of their own. Smaller ones are left alone.
 _SIDE, _LEAST_SIDE, _WAVES = 32, 16, 4
 # Keys are compared within this distance, and an image with its nearest few.
-_REACH, _NEAREST = 0.05, 4
+_REACH, _NEAREST = 0.05, 9
 # As shares of the image's contrast and of its fine detail, how much a copy may differ.
 _GAP, _FINE_GAP = 0.15, 0.6
 # Where many images look alike, a copy must be this many times nearer than the next few.
 _STANDS_OUT = 3
+# Marks are looked for at this side or less. In any one place a copy may differ by so many times its
+# usual difference, or by this share of white, and by this share of the contrast around that place.
+_MARK_SIDE, _MARK_GAPS, _FAINTEST_MARK, _MARK_CONTRAST = 128, 4, 0.02, 0.75
+_MIRRORINGS = ((), (-2,), (-1,), (-2, -1))
 
 
-def _shrinking(size: int) -> np.ndarray:
+def _shrinking(size: int, side: int) -> np.ndarray:
     eye = Image.fromarray(np.eye(size, dtype="float32"))
-    return np.asarray(eye.resize((size, min(_SIDE, size // 2)), Image.Resampling.BILINEAR))
+    return np.asarray(eye.resize((size, max(1, side)), Image.Resampling.BILINEAR))
 
 
 def _waves(size: int) -> np.ndarray:
@@ -34,9 +42,13 @@ def _waves(size: int) -> np.ndarray:
 class _Thumbnails:
     """Gives some of the images as (n, channels, rows, columns), from 0 to 1."""
 
-    def __init__(self, images: Images, scale: Preprocessing) -> None:
+    def __init__(
+        self, images: Images, scale: Preprocessing, side: int = _SIDE, least_factor: int = 2
+    ) -> None:
         self._images, self._scale = images, scale
-        self._down, self._across = map(_shrinking, scale.image_shape[:2])
+        self._down, self._across = (
+            _shrinking(size, min(side, size // least_factor)) for size in scale.image_shape[:2]
+        )
         self.batch = max(1, 2**20 // int(np.prod(scale.image_shape)))
 
     def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
@@ -57,7 +69,7 @@ def _keys(small: np.ndarray) -> np.ndarray:
 
 
 def _gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each pair, its difference as a share of what a copy may have, in the best mirroring."""
+    """For each mirroring and each pair, the difference as a share of what a copy may have."""
 
     def size(maps: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(maps).mean(axis=(1, 2, 3)))
@@ -66,28 +78,53 @@ def _gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return np.diff(np.diff(maps, axis=2), axis=3)
 
     contrast, detail = first.std(axis=(2, 3)).mean(axis=1) + 1e-9, size(fine(first)) + 1e-9
-    gaps = (first - np.flip(second, axes) for axes in ((), (2,), (3,), (2, 3)))
+    gaps = (first - np.flip(second, axes) for axes in _MIRRORINGS)
     shares = (
         np.maximum(size(g) / contrast / _GAP, size(fine(g)) / detail / _FINE_GAP) for g in gaps
     )
-    return np.min(list(shares), axis=0)
+    return np.array(list(shares))
+
+
+def _differ_in_one_place(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether one of two images has a mark that compressing or resizing does not explain."""
+    from scipy import ndimage
+
+    both = ndimage.gaussian_filter(np.array([first, second]), 0.8, axes=(2, 3), radius=2)
+    around = ndimage.morphological_gradient(both, (1, 1, 5, 5)).min(axis=0)
+    gap = np.abs(both[0] - both[1])
+    noise = max(_MARK_GAPS * np.sqrt(np.square(gap).mean()), _FAINTEST_MARK)
+    return bool((gap > noise + _MARK_CONTRAST * around).any())
+
+
+def distances(first: Images, second: Images, scale: Preprocessing) -> np.ndarray:
+    """How different each image of `first` looks from the one in the same row of `second`."""
+    one, other = _Thumbnails(first, scale), _Thumbnails(second, scale)
+    batches = (slice(start, start + one.batch) for start in range(0, len(first), one.batch))
+    return np.concatenate(
+        [np.square(one[rows] - other[rows]).mean(axis=(1, 2, 3)) ** 0.5 for rows in batches]
+    )
 
 
 def pairs(images: Images, scale: Preprocessing) -> Iterator[tuple[int, int]]:
     """The rows of images that are one picture. No two of the images may be exactly equal."""
-    from scipy.spatial import KDTree
-
     if min(scale.image_shape[:2]) < _LEAST_SIDE or len(images) < 2:
         return
+    from scipy.spatial import KDTree
+
     small = _Thumbnails(images, scale)
     starts = range(0, len(images), small.batch)
     keys = np.concatenate([_keys(small[start : start + small.batch]) for start in starts])
     reach = _STANDS_OUT * _REACH
-    distances, near = KDTree(keys).query(keys, _NEAREST + 2, eps=1, distance_upper_bound=reach)
-    crowd = distances[:, -1:].clip(0, reach)
-    firsts, places = np.nonzero(_STANDS_OUT * distances[:, :-1] < crowd)
+    apart, near = KDTree(keys).query(keys, _NEAREST + 2, eps=1, distance_upper_bound=reach)
+    crowd = apart[:, -1:].clip(0, reach)
+    firsts, places = np.nonzero(_STANDS_OUT * apart[:, :-1] < crowd)
     both = np.unique(np.sort(np.column_stack([firsts, near[firsts, places]]), axis=1), axis=0)
     both = both[both[:, 0] != both[:, 1]]
+    large = _Thumbnails(images, scale, _MARK_SIDE, least_factor=1)
     for start in range(0, len(both), small.batch):
         some = both[start : start + small.batch]
-        yield from map(tuple, some[_gaps(small[some[:, 0]], small[some[:, 1]]) <= 1].tolist())
+        for pair, gaps in zip(some, _gaps(small[some[:, 0]], small[some[:, 1]]).T, strict=True):
+            if gaps.min() <= 1:
+                first, second = large[pair]
+                if not _differ_in_one_place(first, np.flip(second, _MIRRORINGS[gaps.argmin()])):
+                    yield int(pair[0]), int(pair[1])

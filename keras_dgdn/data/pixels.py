@@ -62,13 +62,6 @@ def _read_arrays(
     return x, fitted
 
 
-def _group_by_patient(catalogue: Catalogue) -> None:
-    """A table's own groups come first, and `--group-column ""` turns these off too."""
-    query = "UPDATE images SET grp = patient WHERE grp IS NULL AND patient NOT NULL"
-    if catalogue.wants_groups and (count := catalogue.db.execute(query).rowcount):
-        catalogue.notes.add("groups", f"{count:,} DICOM files have their patient as their group.")
-
-
 def read_pixels(
     catalogue: Catalogue,
     resizing: Resizing,
@@ -87,10 +80,10 @@ def read_pixels(
         x, fitted = _read_arrays(catalogue, like, resizing.reader)
         approve(fitted.image_shape)
         return x, fitted
-    store, header = cache.Cache(catalogue), "height, width, channels, full_scale, frames, patient"
+    store = cache.Cache(catalogue)
+    header = "height, width, channels, full_scale, frames, patient, camera, taken"
     version = like.reader if like else resizing.reader
     _record(catalogue, store.headers(version), header, "Looking at the files", track)
-    _group_by_patient(catalogue)
     depth = catalogue.one("SELECT full_scale FROM images GROUP BY 1 ORDER BY count(*) DESC, 1")
     typical = typical_shape(catalogue)
     usual = catalogue.one("SELECT avg(height = ? AND width = ?) > 0.5 FROM images", *typical[:2])

@@ -12,7 +12,7 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from dgdn_runtime.terminal import printable
-from keras_dgdn.data import near_copies, pixels, splitting, survey
+from keras_dgdn.data import groups, near_copies, pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
 from keras_dgdn.data.shapes import Resizing
@@ -21,7 +21,7 @@ from keras_dgdn.data.tables import Columns
 
 def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -> Split:
     order = "id" if catalogue.archive else "name"
-    query = f"SELECT id, slot, class FROM images WHERE split = ? ORDER BY {order}"
+    query = f"SELECT id, slot, class FROM images WHERE split = ? AND NOT leaked ORDER BY {order}"
     ids, slots, y = np.fromiter(catalogue.db.execute(query, (name,)), ("int32", 3)).T
     captions = None
     if catalogue.has_captions:
@@ -30,11 +30,25 @@ def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -
     return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids), captions, tags)
 
 
-def _near_copies(catalogue: Catalogue, store: Any, scale: Preprocessing) -> list[Any]:
-    """The ids of pairs of images that are one picture, though their pixels differ."""
+def _relate(catalogue: Catalogue, store: Any, scale: Preprocessing) -> None:
+    """Find the groups and the copies, join them into units, and mark what leaks."""
+
+    def remembered(purpose: str, ids: np.ndarray, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if catalogue.archive:
+            return compute()
+        return store.about_images(f"{purpose} {near_copies.VERSION} {vars(scale)}", ids, compute)
+
+    def distances(pairs: np.ndarray) -> np.ndarray:
+        first, second = (Images(store, ids, scale.image_shape) for ids in pairs.T)
+        return remembered("distances", pairs, lambda: near_copies.distances(first, second, scale))
+
+    groups.find(catalogue, distances)
     query = "SELECT min(id), slot FROM images GROUP BY digest"
     ids, slots = np.fromiter(catalogue.db.execute(query), ("int32", 2)).T
-    return [ids[list(p)] for p in near_copies.pairs(Images(store, slots, scale.image_shape), scale)]
+    found = near_copies.pairs(Images(store, slots, scale.image_shape), scale)
+    rows = remembered("copies", ids, lambda: np.fromiter(found, ("int32", 2)))
+    splitting.form_units(catalogue, ids[rows].tolist() if scale.reader > 1 else ())
+    splitting.mark_leaks(catalogue)
 
 
 def prepare(
@@ -56,11 +70,9 @@ def prepare(
     resizing = resizing or Resizing()
     store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
     # Until the split is made, the range of all that may be trained on serves for comparing.
-    early = like or pixels.fit_range(catalogue, reader)
-    splitting.form_units(
-        catalogue, _near_copies(catalogue, store, early) if early.reader > 1 else ()
-    )
+    _relate(catalogue, store, like or pixels.fit_range(catalogue, reader))
     (hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed))()
+    splitting.mark_leaks(catalogue)  # Holding out may have set training images aside as unused.
     survey.find_problems(catalogue)
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
     if not len(train.y):

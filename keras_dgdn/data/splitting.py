@@ -4,7 +4,6 @@ import collections
 import hashlib
 import itertools
 from collections.abc import Container, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -22,26 +21,32 @@ NO_ESTIMATE = (
 )
 
 
-def _components(catalogue: Catalogue, columns: Sequence[str], others: Iterable[Any] = ()) -> Any:
-    """A number for each id, which those share that a column's value or an `other` pair links."""
-    from scipy.sparse import coo_array, csgraph
+def _components(catalogue: Catalogue, column: str, pairs: Iterable[Sequence[int]]) -> np.ndarray:
+    """A number for each id, which those share that the column's value or one of `pairs` links."""
+    roots = np.arange(catalogue.one("SELECT max(id) FROM images") + 1)
 
-    size = catalogue.one("SELECT max(id) FROM images") + 1
-    query = """SELECT id, first FROM images JOIN (SELECT {0} AS link, min(id) AS first FROM images
-        WHERE {0} NOT NULL GROUP BY 1 HAVING count(*) > 1) ON {0} = link"""
-    pairs = itertools.chain(others, *(catalogue.db.execute(query.format(c)) for c in columns))
-    ends = np.fromiter(pairs, ("int64", 2)).T
-    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(size, size))
-    return csgraph.connected_components(graph, directed=False)[1]
+    def root(image: int) -> int:
+        while roots[image] != image:
+            roots[image] = roots[roots[image]]
+            image = roots[image]
+        return image
+
+    query = f"""SELECT id, first FROM images JOIN (SELECT {column} AS link, min(id) AS first
+        FROM images WHERE {column} NOT NULL GROUP BY 1 HAVING count(*) > 1) ON {column} = link"""
+    for one, other in itertools.chain(pairs, catalogue.db.execute(query)):
+        roots[root(one)] = root(other)
+    while ((nearer := roots[roots]) != roots).any():
+        roots = nearer
+    return roots
 
 
-def form_units(catalogue: Catalogue, near_copies: Iterable[tuple[int, int]] = ()) -> None:
+def form_units(catalogue: Catalogue, near_copies: Iterable[Sequence[int]] = ()) -> None:
     """Give one `picture` to an image's copies, and one `unit` to all that those or groups link."""
-    db, pictures = catalogue.db, _components(catalogue, ["digest"], near_copies)
+    db, components = catalogue.db, _components(catalogue, "digest", near_copies)
     db.create_function("component", 1, lambda image: int(components[image]))
-    components = pictures
     db.execute("UPDATE images SET picture = component(id)")
-    components = _components(catalogue, ["grp", "picture"])
+    copies = db.execute("SELECT id, picture FROM images WHERE id != picture")
+    components = _components(catalogue, "grp", copies)
     # A unit is called by its first name, which does not change when other images are added.
     db.execute("CREATE TEMP TABLE units (component INTEGER PRIMARY KEY, first_name)")
     db.execute("INSERT INTO units SELECT component(id), min(name) FROM images GROUP BY 1")
@@ -49,6 +54,16 @@ def form_units(catalogue: Catalogue, near_copies: Iterable[tuple[int, int]] = ()
         "UPDATE images SET unit = (SELECT first_name FROM units WHERE component = component(id))"
     )
     db.execute("DROP TABLE units")
+
+
+def mark_leaks(catalogue: Catalogue) -> None:
+    """Mark each held-out image whose unit is also trained on, or for a test image, validated on."""
+    catalogue.db.execute(
+        """UPDATE images SET leaked = CASE split
+        WHEN 'val' THEN unit IN (SELECT unit FROM images WHERE split = 'train')
+        ELSE unit IN (SELECT unit FROM images WHERE split IN ('train', 'val')) END
+        WHERE split IN ('val', 'test')"""
+    )
 
 
 def _share(labels: int, classes: int, asked: float | None) -> float:
@@ -75,7 +90,7 @@ def hold_out(
     """
     db = catalogue.db
     counted = "" if alone else " AND class >= 0"
-    if catalogue.one(f"SELECT count(*) FROM images WHERE split = 'val'{counted}"):
+    if catalogue.one(f"SELECT count(*) FROM images WHERE split = 'val' AND NOT leaked{counted}"):
         if share:
             raise InputError("Expected no validation share: the data has a validation split.")
         return

@@ -21,10 +21,7 @@ def _find_copies(catalogue: Catalogue) -> None:
             first, labeled = row, row
             continue
         (_, name, split, number, _), equal = row, row[4] == first[4]
-        if split != first[2] and "unused" not in (split, first[2]):
-            message = f"Leakage: {first[1]} in {first[2]} and {name} in {split} are one picture"
-            catalogue.problems.add(_LEAKS, f"{message}{'' if equal else ', as it seems'}.")
-        else:
+        if split == first[2] or "unused" in (split, first[2]):  # Otherwise it is a leak.
             verb = "is the same as" if equal else "seems to be a copy of"
             catalogue.problems.add("duplicates", f"Duplicate: {name} {verb} {first[1]}.")
         if labeled[3] < 0:
@@ -37,15 +34,38 @@ def _find_copies(catalogue: Catalogue) -> None:
             )
 
 
+def report_leaks(catalogue: Catalogue) -> None:
+    """Name each leaked image, with an image that it is related to."""
+    db = catalogue.db
+    if not (count := catalogue.one("SELECT count(*) FROM images WHERE leaked")):
+        return
+    db.execute("CREATE INDEX IF NOT EXISTS by_unit ON images (unit, split, picture)")
+    seen = "SELECT name, split, digest FROM images WHERE unit = ? AND split = ?"
+    for name, split, unit, picture, digest, group in db.execute(
+        "SELECT name, split, unit, picture, digest, nullif(grp, patient) FROM images WHERE leaked"
+    ):
+        kin = db.execute(seen, (unit, "train")).fetchone()
+        kin = kin or db.execute(seen, (unit, "val")).fetchone()
+        if copy := db.execute(f"{seen} AND picture = ?", (unit, kin[1], picture)).fetchone():
+            doubt = "" if copy[2] == digest else ", as it seems"
+            message = f"{copy[0]} in {copy[1]} and {name} in {split} are one picture{doubt}"
+        else:
+            which = f"the group {group!r}" if group else "a group"
+            message = f"{which} has images in {kin[1]} and in {split}: {kin[0]} and {name}"
+        catalogue.problems.add(_LEAKS, f"Leakage: {message}.")
+    held = catalogue.one("SELECT count(*) FROM images WHERE split IN ('val', 'test')")
+    catalogue.notes.add(
+        "leaks",
+        "Validation and test images that are related to an image of another split are left out of "
+        f"every score: {count:,} of {held:,}.",
+    )
+
+
 def find_problems(catalogue: Catalogue) -> None:
     """Add to the catalogue's problems and notes. Call it once, when the splits are final."""
     _find_copies(catalogue)
+    report_leaks(catalogue)
     db, problems = catalogue.db, catalogue.problems
-    for group, one, other in db.execute(
-        "SELECT grp, min(split), max(split) FROM images WHERE grp NOT NULL AND split != 'unused' "
-        "GROUP BY grp HAVING min(split) < max(split)"
-    ):
-        problems.add(_LEAKS, f"Leakage: the group {group!r} has images in {one} and in {other}.")
     taught = {n for (n,) in db.execute("SELECT DISTINCT class FROM images WHERE split = 'train'")}
     for number, name in enumerate(catalogue.class_names):
         # With one class to train on, the others are there to be flagged.

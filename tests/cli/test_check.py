@@ -37,7 +37,8 @@ def test_every_file_is_counted_and_every_problem_named(dgdn, tmp_path):
     assert found["sizes"] == {"12×12×1": 11, "12×12×3": 1, "5×7×1": 1}
     assert found["depths"] == {"8-bit": 12, "16-bit": 1}
     assert (found["duplicates"], found["leaks"]) == (1, 1)
-    assert found["notes"] == ["Files with several pages or frames give the first: 1."]
+    assert found["notes"][0].endswith("are left out of every score: 1 of 4.")
+    assert found["notes"][1:] == ["Files with several pages or frames give the first: 1."]
     problems = "\n".join(found["problems"])
     for part in (
         "cut.png",
