@@ -18,12 +18,14 @@ from PIL import Image, ImageOps
 session = onnxruntime.InferenceSession(sys.argv[1])
 if "label" not in [output.name for output in session.get_outputs()]:
     sys.exit("Expected a model with the output `label`. Export an older one again.")
+metadata = session.get_modelmeta().custom_metadata_map
 # A model of good images has no classes. Its label is 1 for a novel image.
-names = json.loads(session.get_modelmeta().custom_metadata_map["class_names"])
-names = names or ["familiar", "novel"]
-mode = "L" if session.get_inputs()[0].shape[3] == 1 else "RGB"
+names = json.loads(metadata["class_names"]) or ["familiar", "novel"]
+height, width, channels = json.loads(metadata["preprocessing"])["image_shape"]
 
 for path in sys.argv[2:]:
-    pixels = np.atleast_3d(ImageOps.exif_transpose(Image.open(path)).convert(mode))
+    image = Image.open(path)
+    image.draft(None, (4 * max(height, width),) * 2)  # Training decodes a large JPEG file so too.
+    pixels = np.atleast_3d(ImageOps.exif_transpose(image).convert("L" if channels == 1 else "RGB"))
     (label,), (sure,) = session.run(["label", "sure"], {"image": pixels[None]})
     print(path, names[label], "sure" if sure else "unsure", sep="\t")

@@ -90,6 +90,19 @@ def prepare(
     return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
 
 
+def leaked_names(catalogue: Catalogue, like: Preprocessing, track: Track = untracked) -> set[str]:
+    """The held-out images that must not be scored, for a model that reads images `like` this.
+
+    The catalogue gains its findings, and loses its unreadable files.
+    """
+    if catalogue.one("SELECT count(DISTINCT split) FROM images") < 2:
+        return set()
+    store, _ = pixels.read_pixels(catalogue, Resizing(), like, track, lambda shape: None)
+    _relate(catalogue, store, like)
+    survey.report_leaks(catalogue)
+    return {name for (name,) in catalogue.db.execute("SELECT name FROM images WHERE leaked")}
+
+
 def read_images(
     images: str | os.PathLike[str],
     labels: str | os.PathLike[str] | None = None,

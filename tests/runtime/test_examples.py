@@ -41,6 +41,8 @@ def case(request, tmp_path, rng):
         images = [each.repeat(3, 0).repeat(2, 1) for each in marked(20, seed=1)[0]]
     onnx.save(graph, model := tmp_path / "model.onnx")
     paths = write_images(tmp_path, images)
+    large = [np.tile(each, (1 + n % 8, 1 + n % 8, 1)) for n, each in enumerate(images)]
+    paths += write_images(tmp_path, large, ".jpg")
     (turned := Image.Exif())[0x0112] = 6
     Image.fromarray(np.squeeze(images[0])).save(tmp_path / "turned.jpg", exif=turned)
     served = dgdn_runtime.load(model)
