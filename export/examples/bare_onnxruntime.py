@@ -26,6 +26,7 @@ height, width, channels = json.loads(metadata["preprocessing"])["image_shape"]
 for path in sys.argv[2:]:
     image = Image.open(path)
     image.draft(None, (4 * max(height, width),) * 2)  # Training decodes a large JPEG file so too.
-    pixels = np.atleast_3d(ImageOps.exif_transpose(image).convert("L" if channels == 1 else "RGB"))
+    upright = ImageOps.exif_transpose(image).convert("L" if channels == 1 else "RGB")
+    pixels = np.atleast_3d(np.asarray(upright))
     (label,), (sure,) = session.run(["label", "sure"], {"image": pixels[None]})
     print(path, names[label], "sure" if sure else "unsure", sep="\t")

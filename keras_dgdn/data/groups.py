@@ -43,7 +43,7 @@ def _versions(catalogue: Catalogue) -> dict[str, list[int]]:
     for image, name, number in catalogue.db.execute(query):
         if found := _VERSION.search(name):
             photos.setdefault(found[1], {}).setdefault(number, []).append(image)
-    groups = {}
+    groups: dict[str, list[int]] = {}
     for photo, by_class in photos.items():
         if len(by_class.keys() - {-1}) > 1:  # Several photos had this name, as `cat/1.jpg` may.
             groups |= {f"{photo} in class {n}": images for n, images in by_class.items()}
