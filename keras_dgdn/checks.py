@@ -1,5 +1,6 @@
 """Checks of the numbers and shapes that a caller passes."""
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Any
@@ -37,3 +38,15 @@ def check_codes(codes: Any, size: int) -> np.ndarray:
             f"Expected finite codes of shape (n, {size}). Found {array.dtype} of {array.shape}."
         )
     return array.astype("float32")
+
+
+def check_lengths(**lengths: float | None) -> None:
+    """Refuse lengths that are not positive, and two at once."""
+    given = {name: value for name, value in lengths.items() if value is not None}
+    for name, value in given.items():
+        kind = numbers.Real if name == "minutes" else numbers.Integral
+        if not isinstance(value, kind) or not 0 < value < math.inf:
+            whole = "" if name == "minutes" else " whole"
+            raise InputError(f"Expected `{name}` to be a positive{whole} number. Found: {value!r}.")
+    if len(given.keys() & {"epochs", "steps", "minutes"}) > 1:
+        raise InputError(f"Expected one of `epochs`, `steps` and `minutes`. Found: {given}.")

@@ -1,7 +1,5 @@
 """Features for a folder's training images, in instalments, so that labelling need not wait."""
 
-import dataclasses
-import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -9,11 +7,16 @@ import numpy as np
 from PIL import Image
 
 from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.choosing.chooser import random_order
 from keras_dgdn.choosing.space import Space
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.features import sketches
-from keras_dgdn.learning import linear
-from keras_dgdn.using import opening
+from keras_dgdn.features.cache import open_cache
+from keras_dgdn.features.patches import PatchBackbone
+from keras_dgdn.learners import approach
+from keras_dgdn.learning import density, describing
+from keras_dgdn.learning.parts import Parts
+from keras_dgdn.tracing import numpy_ops
 
 # The first instalment has so many images, and each then doubles, or adds the second number.
 _FIRST, _MOST_ADDED = 128, 1000
@@ -24,18 +27,13 @@ MOST_IMAGES = 20_000
 _HEAT_SIDE = 16
 
 
-class Described(NamedTuple):
+class Instalment(NamedTuple):
     """Some of the training images as a space, and a function from one's pixels to its heat."""
 
     rows: np.ndarray
     space: Space
     heat: Callable[[np.ndarray], np.ndarray]
     on_backbone: bool = False
-
-
-def lot(name: str) -> bytes:
-    """Sorts images into a random order, which stays the same when others are added."""
-    return hashlib.sha256(name.encode(errors="replace")).digest()
 
 
 def _instalments(order: np.ndarray, first: Callable[[], Any], most: int) -> Iterator[np.ndarray]:
@@ -66,50 +64,44 @@ def _differences(some: np.ndarray, scale: Preprocessing) -> Callable[[np.ndarray
     return lambda pixels: np.abs(contrast(pixels) - usual.mean(0)) / (usual.std(0) + 0.01)
 
 
-def _sketched(data: ImageSet, instalments: Iterator[np.ndarray]) -> Iterator[Described]:
+def _sketched(data: ImageSet, instalments: Iterator[np.ndarray]) -> Iterator[Instalment]:
     x, scale, rows, found = data.train.x, data.preprocessing, np.zeros(0, int), []
     heat = _differences(x[:: max(1, len(x) // 50)], scale)
     for new in instalments:
         batches = np.array_split(new, -(-len(new) // 32))
         found += [sketches.describe(scale.to_unit(x[batch])) for batch in batches]
         rows, parts = np.append(rows, new), [np.vstack(part) for part in zip(*found, strict=True)]
-        yield Described(rows, Space(parts, sketches.expected(parts)), heat)
+        yield Instalment(rows, Space(Parts.of(parts, sketches.expected(parts))), heat)
 
 
 def _on_backbone(
-    data: ImageSet, backbone: Any, instalments: Iterator[np.ndarray]
-) -> Iterator[Described]:
+    data: ImageSet, given: Any, instalments: Iterator[np.ndarray]
+) -> Iterator[Instalment]:
     """The features go into the cache, where `train` then finds them."""
-    opening.start_keras()
-    from keras import ops
-
-    from keras_dgdn.models.image_vae import ImageVAE
-
-    patches: Any = None
-    x, rows, found = data.train.x, np.zeros(0, int), np.zeros(0)
+    with approach.naming_the_ways_on():
+        backbone = PatchBackbone.of(given, data.image_shape)
+    cache, x = open_cache(backbone, data.preprocessing), data.train.x
+    rows, found, gaussian = np.zeros(0, int), np.zeros(0), None
     for new in instalments:
         rows = np.append(rows, new)
-        if patches is None or len(rows) <= 2 * _MOST_ADDED:
-            # Each Gaussian has a model of its own, so that the last one's heat stays right.
-            patches = ImageVAE(data.image_shape, backbone=backbone, seed=0).modelled
-            patches.adopt(dataclasses.replace(data, shrunk_for_scratch=False))
-            backbone, found = patches.backbone, patches.training_inputs(x.subset(rows))
+        if gaussian is None or len(rows) <= 2 * _MOST_ADDED:
+            grouping = data.train.files.subset(rows := np.sort(rows)).grouping()
+            gaussian, found, *_ = describing.fit(cache, x.subset(rows), grouping)
         else:
-            batches = np.array_split(new, -(-len(new) // 64))
-            found = np.vstack([found, *(patches.inputs(x[each], keep=True) for each in batches)])
+            more = describing.descriptions(gaussian, cache.on_demand(x.subset(new)))
+            found = np.vstack([found, more])
 
-        def heat(pixels: np.ndarray, patches: Any = patches) -> np.ndarray:
-            places = patches.places(ops.convert_to_tensor(patches.for_answers(pixels[None])))
-            return ops.convert_to_numpy(patches.density.as_map(places.log_surprise))[0]
+        def heat(pixels: np.ndarray, gaussian: density.Density = gaussian) -> np.ndarray:
+            places = gaussian.places(numpy_ops, cache.read(pixels[None]))
+            return places.log_surprise.reshape(backbone.patch_shape[:2])
 
-        parts = np.split(found, np.cumsum(patches.widths)[:-1], axis=1)
-        space = Space(parts, linear.expected_weights(patches.widths).tolist(), found[:, -1])
-        yield Described(rows, space, heat, True)
+        space = Space(Parts.described(found, density.widths(backbone)), found[:, -1])
+        yield Instalment(rows, space, heat, True)
 
 
-def describe(data: ImageSet, backbone: Any, first: Callable[[], Any]) -> Iterator[Described]:
-    """Ever more of the training images. `first` gives the rows that have a label by then."""
-    order = np.argsort([lot(name).hex() for name in data.train.files])
+def describe(data: ImageSet, backbone: Any, first: Callable[[], Any]) -> Iterator[Instalment]:
+    """Describe ever more of the training images. `first` gives the rows labeled by then."""
+    order = random_order(list(data.train.files))
     if backbone is None:
         yield from _sketched(data, _instalments(order, first, MOST_IMAGES))
     else:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_dgdn.choosing.learner import Beliefs
 from keras_dgdn.choosing.space import Space
 from keras_dgdn.data.images import class_counts, is_labeled, sample
 
@@ -32,11 +31,18 @@ def is_random_turn(labels: int) -> bool:
     return _TURNS[labels % len(_TURNS)] == RANDOM
 
 
+def _margins(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
+    """From 0 to 1, by how much each answer leads the next likeliest one."""
+    if multi_label or probabilities.shape[1] < 2:
+        return np.abs(2 * probabilities - 1).min(axis=1)
+    return np.diff(np.partition(probabilities, -2, axis=1)[:, -2:], axis=1)[:, 0]
+
+
 class _Picker:
-    def __init__(self, space: Space, y: np.ndarray, beliefs: Beliefs | None, free: np.ndarray):
+    def __init__(self, space: Space, y: np.ndarray, beliefs: np.ndarray | None, free: np.ndarray):
         self.space, self.y, self.beliefs, self.free = space, y, beliefs, free.copy()
         self.taken = sample(np.flatnonzero(is_labeled(y)), _CANDIDATES)
-        self.margins = np.ones(len(space)) if beliefs is None else beliefs.margins
+        self.margins = np.ones(len(space)) if beliefs is None else _margins(beliefs, y.ndim == 2)
         self.cover = space.nearness(self.taken, space.witnesses).max(axis=0, initial=0)
         self.counts = class_counts(y, 0)
         self._candidates, self._near = self.taken[:0], np.zeros(0)
@@ -65,10 +71,10 @@ class _Picker:
         return int(np.argmax(ranks * self.free + self.free))
 
     def rare(self) -> int:
-        assert self.beliefs
+        assert self.beliefs is not None
         number = int(np.where(self.counts > 0, self.counts, np.inf).argmin())
         self.counts[number] += 1
-        return self._best(self.beliefs.probabilities[:, number] + 1e-6)
+        return self._best(self.beliefs[:, number] + 1e-6)
 
     def reason(self, turn: int) -> str:
         reason, seen = _TURNS[turn % len(_TURNS)], self.counts[self.counts > 0]
@@ -89,14 +95,15 @@ class _Picker:
 def picks(
     space: Space,
     y: np.ndarray,
-    beliefs: Beliefs | None,
+    beliefs: np.ndarray | None,
     free: np.ndarray,
     order: np.ndarray,
     first: int,
 ) -> Iterator[Pick]:
-    """The `free` rows, the most useful first. Those at random come in this `order` of all rows.
+    """Give the `free` rows, the most useful first. Those at random come in this `order` of all.
 
-    The turn of the `first` is the number of labels so far.
+    `beliefs` has each image's probabilities, if there are any yet. The turn of the `first` is the
+    number of labels so far.
     """
     picker = _Picker(space, y, beliefs, free)
     for turn in range(first, first + int(free.sum())):

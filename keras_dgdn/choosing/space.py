@@ -1,12 +1,11 @@
 """Images as points with few enough dimensions that a model on them is solved in a moment."""
 
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 
 from keras_dgdn.data.images import sample
-from keras_dgdn.learning import linear
+from keras_dgdn.learning.parts import Parts, evening
 
 # The part that is expected to count most keeps the first many dimensions, and others the second.
 _MAIN, _OTHERS, _FITTED = 256, 64, 2000
@@ -20,7 +19,7 @@ def _reduced(part: np.ndarray, size: int) -> np.ndarray:
     from sklearn.utils.extmath import randomized_svd
 
     some = part[sample(np.arange(len(part)), _FITTED)]
-    centre, factors = some.mean(axis=0), linear.evening(some.std(axis=0))
+    centre, factors = some.mean(axis=0), evening(some.std(axis=0))
     if part.shape[1] <= size:
         return (part - centre) * factors
     axes = randomized_svd((some - centre) * factors, size, n_iter=2, random_state=0)[2]
@@ -28,25 +27,24 @@ def _reduced(part: np.ndarray, size: int) -> np.ndarray:
 
 
 class Space:
-    """Features that come in parts, each of which has a variance of about one in all.
+    """The images' features, and a short form of them in which their nearness is measured.
 
     Args:
-        parts: A row for each image in each part.
-        expected: What each part should count for before any label is seen, and last the noise.
+        parts: The features.
         strangeness: A number for each image that is higher for an unusual one. By default, its
             distance from the mean.
+
+    Attributes:
+        whole: The features as they were given.
+        reduced: The same parts in fewer dimensions, each with a variance of about one in all.
     """
 
-    def __init__(
-        self,
-        parts: Sequence[np.ndarray],
-        expected: Sequence[float],
-        strangeness: np.ndarray | None = None,
-    ) -> None:
-        self.expected = np.array(expected)
-        sizes = np.where(self.expected[:-1] == self.expected[:-1].max(), _MAIN, _OTHERS)
-        self.parts = [_reduced(*each).astype("float32") for each in zip(parts, sizes, strict=True)]
-        points = self.weighed(self.expected[:-1])
+    def __init__(self, parts: Parts, strangeness: np.ndarray | None = None) -> None:
+        weights = np.array(parts.expected[:-1])
+        sizes = np.where(weights == weights.max(), _MAIN, _OTHERS)
+        short = [_reduced(*each) for each in zip(parts.split(parts.rows), sizes, strict=True)]
+        self.whole, self.reduced = parts, Parts.of(short, parts.expected)._replace(even=True)
+        points = self.reduced.rows * np.repeat(np.sqrt(weights), self.reduced.widths).astype("f")
         lengths = np.linalg.norm(points, axis=1)
         self.strangeness = lengths if strangeness is None else strangeness
         self.witnesses = sample(np.arange(len(points)), _WITNESSES)
@@ -60,16 +58,11 @@ class Space:
     def __len__(self) -> int:
         return len(self._unit)
 
-    def weighed(self, weights: np.ndarray) -> np.ndarray:
-        """The points, with each part's variance set to its weight."""
-        pairs = zip(self.parts, np.sqrt(weights).tolist(), strict=True)
-        return np.hstack([part * factor for part, factor in pairs])
-
     @functools.cached_property
     def _spread(self) -> float:
         some = self._unit[self.witnesses[:500]]
         return float(_WIDTH**2 * np.median(1 - some @ some.T) + 1e-6)
 
     def nearness(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-        """From 0 to 1, how well each of some images stands for each of some others."""
+        """Say, from 0 to 1, how well each of some images stands for each of some others."""
         return np.exp(((self._unit[rows] @ self._unit[others].T).clip(-1, 1) - 1) / self._spread)

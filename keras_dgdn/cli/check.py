@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from dgdn_runtime import InputError
-from keras_dgdn.cli import console, options
+from keras_dgdn.cli import console, flags
 from keras_dgdn.progress.display import Display
 from keras_dgdn.runs import checking
 
@@ -45,29 +45,14 @@ def _show(found: dict[str, Any]) -> None:
     )
 
 
+@flags.of(checking.check)
 def check(
-    images: options.Images,
-    labels: options.Labels = None,
-    captions: options.Captions = None,
-    as_json: options.Json = False,
-    file_column: options.FileColumn = None,
-    label_column: options.LabelColumn = None,
-    caption_column: options.CaptionColumn = None,
-    group_column: options.GroupColumn = None,
-    multi_label: options.MultiLabel = False,
-    exclude: options.Exclude = None,
-    encoding: options.Encoding = None,
-    validation: options.Validation = None,
-    size: options.Size = None,
-    minutes: options.Minutes = None,
-    backbone: options.Backbone = None,
-    seed: options.Seed = 0,
+    images: flags.Folder, labels: flags.Labels = None, as_json: flags.Json = False, **keywords: Any
 ) -> None:
     """Say what training would find: classes, captions, sizes, bad files, duplicates and leakage."""
-    keywords = {name: value for name, value in locals().items() if name != "as_json"}
     keywords |= {} if as_json else {"examples": _EXAMPLES}
     with Display() as display:
-        found = checking.check(**keywords, progress=display)
+        found = checking.check(images, labels, progress=display, **keywords)
     if as_json:
         print(json.dumps(found))
     else:

@@ -1,30 +1,27 @@
 """`dgdn evaluate`."""
 
 import json
+from typing import Any
 
-from keras_dgdn.cli import console, options
+from keras_dgdn import kinds
+from keras_dgdn.cli import console, flags
 from keras_dgdn.data.source import Source
-from keras_dgdn.data.tables import Columns
-from keras_dgdn.runs import tasks
+from keras_dgdn.options import Options
+from keras_dgdn.runs.run import Run
 from keras_dgdn.using import evaluating
 from keras_dgdn.using.opening import open_predictor
 
 
+@flags.of(Run.evaluate)
 def evaluate(
-    model: options.Model,
-    images: options.Images,
-    labels: options.Labels = None,
-    captions: options.Captions = None,
-    as_json: options.Json = False,
-    file_column: options.FileColumn = None,
-    label_column: options.LabelColumn = None,
-    caption_column: options.CaptionColumn = None,
-    multi_label: options.MultiLabel = False,
-    exclude: options.Exclude = None,
-    encoding: options.Encoding = None,
-    device: options.Device = "cpu",
-    beam: options.Beam = None,
-    backbone: options.LocalBackbone = None,
+    model: flags.Model,
+    images: flags.Folder,
+    labels: flags.Labels = None,
+    as_json: flags.Json = False,
+    device: flags.Device = "cpu",
+    beam: flags.Beam = None,
+    backbone: flags.LocalBackbone = None,
+    **keywords: Any,
 ) -> None:
     """Score a model on labeled or captioned images; on the test split, if there are splits.
 
@@ -33,9 +30,9 @@ def evaluate(
     predictor = open_predictor(
         model, device, backbone, novelty=None, perplexity=True, known_images=True, beam=beam
     )
-    columns = Columns(file_column, label_column, None, caption_column, encoding, multi_label)
     with console.reporter() as reporter:
-        source, skipped = Source(images, labels, captions, columns, exclude), console.Skipped()
+        source, skipped = Source.of(images, labels, Options(**keywords)), console.Skipped()
         found = evaluating.evaluate(predictor, model, source, reporter, skipped)
-    print(json.dumps(found) if as_json else tasks.of_model(predictor.metadata).describe(found))
+    presenter = kinds.of_model(predictor.metadata).presenter
+    print(json.dumps(found) if as_json else presenter.describe(found))
     skipped.finish()

@@ -1,19 +1,21 @@
 """`dgdn export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dgdn_runtime import InputError
-from keras_dgdn.cli import console, options
+from keras_dgdn.cli import console, flags
 from keras_dgdn.judging.promises import Promises
+from keras_dgdn.options import PROMISES
 from keras_dgdn.report import choices
 from keras_dgdn.runs import exporting, records
 
 
+@flags.adding(*PROMISES)
 def export(
-    model: options.KerasModel,
+    model: flags.KerasModel,
     out: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
     draws: Annotated[
         int | None,
@@ -34,33 +36,32 @@ def export(
             min=0, max=1, help="With --int8: refuse if a larger share of predictions changes."
         ),
     ] = 0.02,
-    beam: options.Beam = None,
+    beam: flags.Beam = None,
     novelty: Annotated[
         bool | None,
         typer.Option(
             help="Add how unlike the training set each image is. On a backbone it is added."
         ),
     ] = None,
-    recall: options.Recall = None,
-    max_error: options.MaxError = None,
-    false_alarms: options.FalseAlarms = None,
-    backbone: options.LocalBackbone = None,
+    backbone: flags.LocalBackbone = None,
+    **keywords: Any,
 ) -> None:
-    """Write the model as one ONNX file, once it is seen to agree with Keras."""
+    """Write the model as one ONNX file, once it is seen to agree with the model itself."""
+    promises = Promises.check(**keywords)
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
-    if int8 and (novelty or false_alarms):
+    if int8 and (novelty or promises.false_alarms):
         raise InputError(
             "Expected no --novelty or --false-alarms with --int8, whose rounding would move the "
             "score."
         )
-    if false_alarms and novelty is False:
+    if promises.false_alarms and novelty is False:
         raise InputError("Expected no --false-alarms with --no-novelty.")
     if int8 and beam is not None:
         raise InputError(
             "Expected a model with captions for --beam, and one with classes for --int8."
         )
-    loaded = exporting.opened(model, out, backbone, Promises.check(recall, max_error, false_alarms))
+    loaded = exporting.opened(model, out, backbone, promises)
     if int8:
         with console.reporter() as told:
             found = exporting.export_int8(loaded, model, out, draws, images, max_changed, told)

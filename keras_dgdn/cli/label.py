@@ -1,31 +1,23 @@
 """`dgdn label`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from keras_dgdn.cli import options
+from keras_dgdn.cli import flags
+from keras_dgdn.labelling import starting
 
 
+@flags.of(starting.label)
 def label(
-    images: options.Images,
+    images: flags.Folder,
     labels: Annotated[
         Path, typer.Option(metavar="FILE", help="The table for the labels. It need not exist yet.")
     ],
-    backbone: options.Backbone = None,
-    port: options.Port = 0,
+    port: flags.Port = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
-    size: options.Size = None,
-    file_column: options.FileColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    multi_label: options.MultiLabel = False,
-    exclude: options.Exclude = None,
-    encoding: options.Encoding = None,
+    **keywords: Any,
 ) -> None:
     """Label images on a page in your browser, with a model that learns as you go."""
-    keywords = dict(locals())  # Each flag is the keyword of the same name.
-    from keras_dgdn.labelling import starting
-
-    starting.label(**keywords)
+    starting.label(images, labels, port=port, browser=browser, **keywords)

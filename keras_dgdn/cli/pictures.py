@@ -7,16 +7,16 @@ import typer
 
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
-from keras_dgdn.cli import console, options
+from keras_dgdn.cli import console, flags
 from keras_dgdn.using.opening import open_keras
 from keras_dgdn.using.streaming import sample_images
 
 
 def pictures(
-    model: options.KerasModel,
-    images: options.Images,
+    model: flags.KerasModel,
+    images: flags.Folder,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the PNG files.")],
-    overwrite: options.Overwrite = False,
+    overwrite: flags.Overwrite = False,
 ) -> None:
     """Draw reconstructions, samples, the latent space, the dictionaries and the switches."""
     if out.exists() and not out.is_dir():

@@ -10,7 +10,7 @@ import typer
 
 from dgdn_runtime import InputError, Tally
 from dgdn_runtime.terminal import printable
-from keras_dgdn.cli import console, options
+from keras_dgdn.cli import console, flags
 from keras_dgdn.data import tags
 from keras_dgdn.data.spreadsheet import write_csv
 from keras_dgdn.using.opening import open_predictor
@@ -25,13 +25,14 @@ def _as_text(field: str, cell: Any) -> str:
     return f"{cell:.4f}" if isinstance(cell, float) else printable(cell)
 
 
+@flags.adding("exclude")
 def predict(
-    model: options.Model,
-    images: options.AnyImages,
-    as_json: options.Json = False,
+    model: flags.Model,
+    images: flags.AnyImages,
+    as_json: flags.Json = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV for a spreadsheet.")] = False,
-    device: options.Device = "cpu",
-    beam: options.Beam = None,
+    device: flags.Device = "cpu",
+    beam: flags.Beam = None,
     temperature: Annotated[
         float | None, typer.Option(help="Sample a caption's words at this temperature instead.")
     ] = None,
@@ -39,15 +40,15 @@ def predict(
         int | None, typer.Option(help="Average a caption's probability over this many codes.")
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Fixes the sampled words.")] = None,
-    novelty: options.Novelty = False,
-    backbone: options.LocalBackbone = None,
+    novelty: flags.Novelty = False,
+    backbone: flags.LocalBackbone = None,
     heat_maps: Annotated[
         Path | None, typer.Option(help="Draw in this folder where in each image the evidence is.")
     ] = None,
     sort_into: Annotated[
         Path | None, typer.Option(help="Copy each file into a folder for its answer, in this one.")
     ] = None,
-    exclude: options.Exclude = None,
+    **keywords: Any,
 ) -> None:
     """Print a line for each image: its file, then its label and probability, or its caption.
 
@@ -65,7 +66,9 @@ def predict(
     }
     predictor = open_predictor(model, device, backbone, novelty=novelty or None, **search)
     fields, tally = predictor.fields, Tally(predictor)
-    results = map(tally.add, predictions(predictor, images, skipped, heat_maps, sort_into, exclude))
+    results = map(
+        tally.add, predictions(predictor, images, skipped, heat_maps, sort_into, **keywords)
+    )
     if not (as_json or ((rule := predictor.metadata.rule) and rule.max_error)):
         fields = [field for field in fields if field != "sure"]  # It would only repeat `novel`.
     # On a terminal the lines themselves show the progress.

@@ -8,7 +8,7 @@ import typer
 
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import KERAS, ONNX
-from keras_dgdn.cli import console, options, repeats
+from keras_dgdn.cli import console, flags, repeats
 from keras_dgdn.using.opening import open_keras
 from keras_dgdn.zoo import writing as folders
 
@@ -21,7 +21,7 @@ def _one_line(text: str) -> str:
 
 
 @zoo.command("list")
-def list_presets(as_json: options.Json = False) -> None:
+def list_presets(as_json: flags.Json = False) -> None:
     """List the presets: the package's own, or those at DGDN_ZOO."""
     rows = []
     for name in presets.names():
@@ -41,8 +41,8 @@ def get(
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Also copy the preset to this folder.")
     ] = None,
-    overwrite: options.Overwrite = False,
-    backbone: options.LocalBackbone = None,
+    overwrite: flags.Overwrite = False,
+    backbone: flags.LocalBackbone = None,
 ) -> None:
     """Fetch and check a preset, and print where its files are.
 

@@ -27,7 +27,7 @@ _VERSION = 2
 _Computed = tuple[Any, list[tuple[bytes, bytes]]]
 
 
-class Entry(NamedTuple):
+class Facts(NamedTuple):
     """What is known of the catalogue's image with this id: `facts`, or why it is unreadable."""
 
     image: int
@@ -66,16 +66,16 @@ class Cache:
         self._store = Store(cache_folder() / f"images-{_VERSION}-{name}.sqlite")
         self._catalogue = catalogue
 
-    def _remembered(self, purpose: str, compute: Callable[[str], _Computed]) -> Iterator[Entry]:
-        def fill(files: list[tuple[int, bytes]]) -> list[Entry]:
+    def _remembered(self, purpose: str, compute: Callable[[str], _Computed]) -> Iterator[Facts]:
+        def fill(files: list[tuple[int, bytes]]) -> list[Facts]:
             keys, entries, new = [_file_key(path, purpose) for _, path in files], [], []
             for (image, path), key, known in zip(files, keys, self._store.get(keys), strict=True):
                 try:
                     facts, rows = (json.loads(known), []) if known else compute(os.fsdecode(path))
                 except InputError as error:
-                    entries.append(Entry(image, error=error))
+                    entries.append(Facts(image, error=error))
                     continue
-                entries.append(Entry(image, facts))
+                entries.append(Facts(image, facts))
                 new += [] if known else [*rows, (key, json.dumps(facts).encode())]
             self._store.put(new)
             return entries
@@ -84,7 +84,7 @@ class Cache:
         for batch in ahead(fill, files, 64):
             yield from batch
 
-    def headers(self, reader: int) -> Iterator[Entry]:
+    def headers(self, reader: int) -> Iterator[Facts]:
         """For each image, an entry whose facts are the fields of its header, and any patient."""
 
         def compute(path: str) -> _Computed:
@@ -95,7 +95,7 @@ class Cache:
 
         return self._remembered(f"header and patient {reader}", compute)
 
-    def decode(self, reader: Preprocessing) -> Iterator[Entry]:
+    def decode(self, reader: Preprocessing) -> Iterator[Facts]:
         """For each image, an entry whose facts are its pixels' digest, least and largest.
 
         Last come each channel's least and largest as JSON, where it may get a range of its own.

@@ -124,6 +124,11 @@ class Split(NamedTuple):
         others = (None if each is None else each[rows] for each in (self.captions, self.tags))
         return Split(self.x.subset(rows), self.y[rows], self.files.subset(rows), *others)
 
+    def in_chunks(self, function: Callable[[Any], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """Apply a function to these rows' pixels, of which only a few are in memory at a time."""
+        chunks = np.split(rows, range(200, len(rows), 200))
+        return np.concatenate([function(self.x[chunk]) for chunk in chunks])
+
     def labeled(self, most: int | None = None) -> np.ndarray:
         """The rows that have a label, or a fixed sample of `most` of them."""
         return sample(np.flatnonzero(self.y != UNLABELED), most)

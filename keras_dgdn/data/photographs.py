@@ -6,8 +6,7 @@ from keras_dgdn.data.images import ImageSet, sample
 
 ADVICE = (
     "These look like photographs, on which a pretrained backbone is usually far more accurate. "
-    "Install the `backbones` extra and pass --backbone hf://facebook/dinov2-small, which "
-    "downloads 88 MB."
+    "Pass --backbone hf://facebook/dinov2-small, which downloads 88 MB."
 )
 
 

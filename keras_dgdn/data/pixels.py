@@ -1,23 +1,28 @@
 """Choosing a shape and a scale for a catalogue's images, and decoding them."""
 
+import contextlib
 import dataclasses
+import itertools
 import json
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from dgdn_runtime import InputError
+from dgdn_runtime import InputError, decoding
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from keras_dgdn.data import cache
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Track
 from keras_dgdn.data.shapes import Resizing
 
+_LOOKED_AT = 100
+
 
 def _record(
     catalogue: Catalogue,
-    entries: Iterator[cache.Entry],
+    entries: Iterator[cache.Facts],
     columns: str,
     description: str,
     track: Track,
@@ -47,6 +52,18 @@ def typical_shape(catalogue: Catalogue) -> Shape:
     query = "SELECT channels FROM images GROUP BY 1 ORDER BY count(*) DESC, 1 DESC"
     channels = [count for (count,) in catalogue.db.execute(query)]
     return height, width, 3 if channels[0] == 1 and 3 in channels else channels[0]
+
+
+def usual_longer_side(catalogue: Catalogue) -> float:
+    """Give the median longer side of a sample of the images, before any is decoded."""
+    if catalogue.archive:
+        return max(catalogue.archive.image(0).shape[:2])
+    sides, count = [], catalogue.one("SELECT count(*) FROM images")
+    paths = catalogue.db.execute("SELECT path FROM images ORDER BY name")
+    for (path,) in itertools.islice(paths, 0, None, 1 + count // _LOOKED_AT):
+        with contextlib.suppress(InputError):  # Reading names such a file later.
+            sides.append(max(decoding.inspect(os.fsdecode(path))[:2]))
+    return float(np.median(sides)) if sides else 0
 
 
 def _read_arrays(

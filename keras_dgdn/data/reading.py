@@ -1,10 +1,8 @@
 """From a folder or an `.npz` file, and perhaps a table, to images that `fit` takes."""
 
 import functools
-import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,8 @@ from keras_dgdn.data import near_copies, pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
 from keras_dgdn.data.shapes import Resizing
-from keras_dgdn.data.tables import Columns
+from keras_dgdn.data.source import AnyPath, Source
+from keras_dgdn.options import READING, Options, takes
 
 
 def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -> Split:
@@ -78,23 +77,9 @@ def prepare(
     return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
 
 
+@takes(*READING)
 def read_images(
-    images: str | os.PathLike[str],
-    labels: str | os.PathLike[str] | None = None,
-    *,
-    captions: str | os.PathLike[str] | None = None,
-    size: int | None = None,
-    backbone: Any = None,
-    like: Any = None,
-    validation: float | None = None,
-    seed: int = 0,
-    file_column: str | None = None,
-    label_column: str | None = None,
-    caption_column: str | None = None,
-    group_column: str | None = None,
-    multi_label: bool = False,
-    exclude: Any = None,
-    encoding: str | None = None,
+    images: AnyPath, labels: AnyPath | None = None, *, like: Any = None, options: Options
 ) -> ImageSet:
     """Read images as `dgdn train` does. The result goes straight into `fit`.
 
@@ -105,27 +90,15 @@ def read_images(
     Args:
         images: A folder, or an `.npz` file.
         labels: A table of files and labels. Without one, each folder is a class.
-        captions: A file of captions, or a folder with a `.txt` file for each image.
-        size: The longer side to resize files to. By default, their own up to 64.
         backbone: The backbone that the model will have, if any. Files then keep more detail.
         like: A trained model, whose shape and pixel scale the images then get.
-        validation: The share of the labels to hold out. By default a fifth, if there are enough.
-        seed: Picks the validation images.
-        file_column: The header of the table's file names, if it is not a usual one.
-        label_column: Likewise, of its labels.
-        caption_column: Likewise, of its captions.
-        group_column: Likewise, of groups that must stay on one side of the split.
-        multi_label: Whether an image may have several labels. A split's `labels` is then a matrix.
-        exclude: A pattern such as "*.png", or a list of them, for files to leave out.
-        encoding: The code page of a table that is not Unicode, such as "cp1251".
     """
-    headers = file_column, label_column, group_column, caption_column
-    columns = Columns(*headers, encoding, multi_label)
-    table, texts = (None if path is None else Path(path) for path in (labels, captions))
-    catalogue = Catalogue(Path(images), table, columns, texts, exclude)
-    scale = None if like is None else like.pixel_scale.get()
-    resizing = Resizing(size, backbone=backbone is not None)
-    data = prepare(catalogue, resizing, like=scale, validation=validation, seed=seed)
+    catalogue = Source.of(images, labels, options).catalogue()
+    scale, split = (
+        None if like is None else like.pixel_scale.get(),
+        options.given("validation", "seed"),
+    )
+    data = prepare(catalogue, Resizing.of(options), like=scale, **split)
     if lines := catalogue.notes.lines(10) + catalogue.problems.lines(10):
         warnings.warn("\n".join(map(printable, lines)), stacklevel=2)
     return data

@@ -7,10 +7,10 @@ from dgdn_runtime import InputError
 from dgdn_runtime.decoding import READER
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.checks import check_whole
+from keras_dgdn.options import MAX_SIDE, Options
 
 # Larger images are scaled down until their longer side is this, unless a size is given.
 DEFAULT_SIDE = 64
-MAX_SIDE = 2048
 # Most backbones are made for this size. A larger image is cut into windows of about this side.
 WINDOW = 224
 # For a backbone, the longer side of small files is rounded up to one of these.
@@ -38,6 +38,12 @@ class Resizing:
     def __post_init__(self) -> None:
         if self.size is not None:
             check_whole(self.size, "size", 1, MAX_SIDE)
+
+    @classmethod
+    def of(cls, options: Options) -> "Resizing":
+        """Give the rule for these options."""
+        backbone = options.backbone is not None and options.backbone != "none"
+        return cls(options.size, options.minutes, backbone, options.windows, options.reader)
 
     def require_none(self, given: str) -> None:
         """Refuse a size where `given` has fixed the shape already."""

@@ -9,6 +9,7 @@ from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.options import Options
 
 AnyPath = str | os.PathLike[str]
 
@@ -29,6 +30,13 @@ class Source:
     captions: AnyPath | None = None
     columns: Columns = dataclasses.field(default_factory=Columns)
     exclude: Any = None
+
+    @classmethod
+    def of(cls, images: AnyPath, labels: AnyPath | None, options: Options) -> "Source":
+        """Give the source that these options describe."""
+        headers = options.file_column, options.label_column, options.group_column
+        columns = Columns(*headers, options.caption_column, options.encoding, options.multi_label)
+        return cls(images, labels, options.captions, columns, options.exclude)
 
     @property
     def path(self) -> Path:

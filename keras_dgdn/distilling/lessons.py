@@ -7,9 +7,12 @@ import keras
 import numpy as np
 from keras import ops
 
+from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.distilling.answers import Answers
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning.closed_form import explained
+from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.training.terms import Term
 
 # The share of a batch that gets a mark, where marks mean something to the teacher.
@@ -31,7 +34,7 @@ class Lesson(keras.layers.Layer, abc.ABC):
     terms: tuple[str, ...] = ()
     depth, marked_share = 1, 0.0
 
-    def __init__(self, student: Any) -> None:
+    def __init__(self, student: ImageVAE) -> None:
         super().__init__(dtype="float32", name="lesson")
         self.student = lambda: student  # As an attribute, Keras would take it for a part of this.
         self.built = True
@@ -53,15 +56,16 @@ def _centred(maps: Any) -> Any:
     return maps - ops.mean(maps, axis=(1, 2), keepdims=True)
 
 
-class Classes(Lesson):
+class ClassLesson(Lesson):
     """The teacher's probabilities, and the places at which it found its class.
 
     The student's own heat must match the teacher's, so its answer comes to rest on those places.
     """
 
     terms = ("answer", "heat", "accuracy")
+    _rule = Rule()
 
-    def __init__(self, student: Any, answers: Answers, marked: int) -> None:
+    def __init__(self, student: ImageVAE, answers: Answers, marked: int) -> None:
         super().__init__(student)
         heat = answers.heat - answers.heat.mean(axis=(1, 2), keepdims=True)
         self._spread = float(heat.std()) or 1.0
@@ -100,7 +104,7 @@ class Classes(Lesson):
             )
         logits = head(encoder.distribution(top)[0])
         weights = ops.matmul(encoder.code.mean_kernel, head.linear.kernel)
-        weights = ops.matmul(head.explained(values, None), ops.transpose(weights))
+        weights = ops.matmul(explained(ops, values, self._rule), ops.transpose(weights))
         heat = ops.sum(top * weights[:, None, None], axis=3) * ops.exp(self.log_factor)
         has_heat = ops.cast(ops.max(ops.abs(maps), axis=(1, 2)) > 0, "float32")
         gaps = ops.mean(ops.square(_centred(heat - maps)), axis=(1, 2))
@@ -112,8 +116,10 @@ class Classes(Lesson):
         }
 
 
-class Tags(Classes):
+class TagLesson(ClassLesson):
     """The same where several classes may apply. The heat is that of the likeliest one."""
+
+    _rule = Tagging()
 
     def rows(self, answers: Answers, y: np.ndarray) -> np.ndarray:
         # Among classes that are labeled as present, the teacher's likeliest stays the likeliest.
@@ -130,7 +136,7 @@ class Tags(Classes):
         return ops.sum(ops.softplus(logits) - values * logits, axis=1), agrees
 
 
-class Novelty(Lesson):
+class NoveltyLesson(Lesson):
     """The teacher's novelty and heat, in standard deviations.
 
     Normal images alone do not show what a flaw is, so a mark counts as clearly novel.
@@ -139,7 +145,7 @@ class Novelty(Lesson):
     terms, marked_share = ("novelty", "heat"), _MARKED
     _CLEARLY = 3.0  # A mark's novelty and heat lie this far above a usual image's.
 
-    def __init__(self, student: Any, answers: Answers) -> None:
+    def __init__(self, student: ImageVAE, answers: Answers) -> None:
         super().__init__(student)
         self.readout = student.readout
         self._scores = float(answers.scores.mean()), float(answers.scores.std()) or 1.0

@@ -25,12 +25,12 @@ def steps(images: int) -> int:
     return math.ceil(max(usual, _LEAST_PASSES * per_pass))
 
 
-def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed: int) -> Any:
+def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed: int) -> ImageVAE:
     """A student of images on this `scale`, with the filters of any general network `start`."""
     shape = scale.image_shape
     keywords: dict[str, Any] = {"architecture": architectures.general(shape), "seed": seed}
     if teacher.class_names:
-        student: Any = LabeledVAE(
+        student: ImageVAE = LabeledVAE(
             shape, teacher.class_names, head="softmax", multi_label=teacher.multi_label, **keywords
         )
     else:
@@ -43,13 +43,13 @@ def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed:
     return student
 
 
-def pupil(student: Any, answers: Answers, habits: Habits) -> Pupil:
+def pupil(student: ImageVAE, answers: Answers, habits: Habits) -> Pupil:
     """What trains this student on a teacher's answers for the training images."""
     if student.targets.are_tags:
-        lesson: Any = lessons.Tags(student, answers, -1)
+        lesson: Any = lessons.TagLesson(student, answers, -1)
     elif student.head:
-        lesson = lessons.Classes(student, answers, habits.marked)
+        lesson = lessons.ClassLesson(student, answers, habits.marked)
     else:
-        lesson = lessons.Novelty(student, answers)
+        lesson = lessons.NoveltyLesson(student, answers)
     views = Views((habits.upside_down, habits.mirrored), noise.derive(student.seed, 5) or 0)
     return Pupil(student, lesson, views)

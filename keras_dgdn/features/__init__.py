@@ -1,1 +1,1 @@
-"""Frozen pretrained networks, whose feature maps a DGDN models in place of pixels."""
+"""Turning images into features, with a pretrained network or without one, and keeping them."""

@@ -2,17 +2,16 @@
 
 import contextlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import keras
-
-from dgdn_runtime import InputError
+import numpy as np
 
 # The sides at which a network sees images. Below the least, features lose much of their worth.
 _SIDES = (168, 224, 336, 448)
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
-_PREPROCESSOR = "preprocessor_config.json"
+CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
 # The first of these that a repository has holds its weights, or lists the files that do.
 _WEIGHTS = (
     "model.safetensors",
@@ -22,29 +21,17 @@ _WEIGHTS = (
 )
 
 
-def library() -> Any:
-    """KerasHub."""
-    try:
-        import keras_hub
-    except Exception as error:  # Beside too new a Keras it fails with other errors too.
-        raise InputError(
-            f"A pretrained backbone needs KerasHub, which cannot be imported ({error}). Install "
-            "keras-dgdn with its `backbones` extra: pip install 'keras-dgdn[backbones]'."
-        ) from None
-    return keras_hub
+def read(folder: Path, name: str) -> dict[str, Any]:
+    """Read one of a model's JSON files. A file that is not there reads as empty."""
+    return json.loads(path.read_bytes()) if (path := folder / name).is_file() else {}
 
 
-def _read(folder: str | Path, name: str) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if (path := Path(folder, name)).is_file() else {}
-
-
-def download(name: str, pinned: str | None) -> tuple[str, str]:
-    """The folder of `hf://owner/repo[@revision]` in the hub's cache, and its commit."""
+def download(name: str, pinned: str | None) -> Path:
+    """Fetch `hf://owner/repo[@revision]` into the hub's cache, in a folder named for its commit."""
     from huggingface_hub import errors, hf_hub_download
 
     repository, _, revision = name.removeprefix("hf://").rstrip("/").partition("@")
-    config = hf_hub_download(repository, "config.json", revision=pinned or revision or None)
-    folder = Path(config).parent
+    folder = Path(hf_hub_download(repository, CONFIG, revision=pinned or revision or None)).parent
 
     def fetched(file: str) -> bool:
         """Every file comes from that one commit, even if the branch moves meanwhile."""
@@ -53,43 +40,27 @@ def download(name: str, pinned: str | None) -> tuple[str, str]:
         return False
 
     weights = next(filter(fetched, _WEIGHTS), "")
-    shards = _read(folder, weights)["weight_map"].values() if weights.endswith("json") else []
-    own = "registered_name" in _read(folder, "config.json")
-    for file in {
-        *keras.tree.flatten(list(shards)),
-        "image_converter.json" if own else _PREPROCESSOR,
-    }:
+    shards = read(folder, weights)["weight_map"].values() if weights.endswith("json") else []
+    own = "registered_name" in read(folder, CONFIG)
+    files = {str(file) for shard in shards for file in np.ravel(shard)}
+    for file in files | {"image_converter.json" if own else PREPROCESSOR}:
         fetched(file)
-    return str(folder), folder.name
+    return folder
 
 
-def network_in(folder: str, longest_side: int) -> Any:
-    """The network, for images of a whole number of its patches and about this side or more."""
-    config = _read(folder, "config.json")
-    side, patch = (
-        next((s for s in _SIDES if s >= longest_side), _SIDES[-1]),
-        config.get("patch_size"),
-    )
-    if isinstance(patch, int):
-        # KerasHub can stretch the learned positions of a DINO, but of no other transformer.
-        fixed = not config.get("model_type", "dino").startswith("dino")
-        side = config["image_size"] if fixed else -(-side // patch) * patch
-    shape = (side, side, 3)
-    return library().models.Backbone.from_preset(folder, image_shape=shape, dtype="float32")
+def side_for(config: Mapping[str, Any], longest_side: int) -> int:
+    """Choose the side at which a network sees images: whole patches, and about theirs or more."""
+    side = next((each for each in _SIDES if each >= longest_side), _SIDES[-1])
+    if not isinstance(patch := config.get("patch_size"), int):
+        return side
+    # The learned positions of a DINO can be stretched, but those of no other transformer.
+    fixed = not config.get("model_type", "dino").startswith("dino")
+    return config["image_size"] if fixed else -(-side // patch) * patch
 
 
-def normalization(network: Any, folder: str | None, preprocessor: bool) -> Any:
-    """Each channel's factor and offset for pixels from 0 to 1, or None for raw pixels."""
-    if not type(network).__module__.startswith("keras_hub."):
-        return None
-    stated = _read(folder, _PREPROCESSOR) if folder and preprocessor else {}
-    if folder and not stated:
-        converter = library().layers.ImageConverter.from_preset(folder)
-        if converter is not None and converter.scale is not None:
-            factor, offset = keras.tree.flatten(converter.scale), converter.offset or 0.0
-            return [255 * each for each in factor], keras.tree.flatten(offset)
+def normalization(stated: Mapping[str, Any]) -> tuple[list[float], list[float]]:
+    """Give each channel's factor and offset for pixels from 0 to 1, as a preprocessor states."""
     if not stated.get("do_normalize", True):
         return [1.0], [0.0]
-    means, deviations = (keras.tree.flatten((_IMAGENET | stated)[name]) for name in _IMAGENET)
-    pairs = zip(means, deviations, strict=True)
-    return [1 / each for each in deviations], [-mean / each for mean, each in pairs]
+    means, deviations = (np.ravel(stated.get(name, usual)) for name, usual in _IMAGENET.items())
+    return (1 / deviations).tolist(), (-means / deviations).tolist()

@@ -2,13 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
-import keras
+import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.features import hub
+from keras_dgdn.features import dinov2, hub
+from keras_dgdn.starting_keras import start_keras
+from keras_dgdn.tracing.numpy_ops import Ops, Value
 
 LOCAL_COPY = (
     "To use a local copy, pass the folder with its config.json and model.safetensors, or its "
@@ -16,69 +20,106 @@ LOCAL_COPY = (
 )
 
 
+class UnreachableError(InputError):
+    """A backbone could not be downloaded or opened."""
+
+
+class Network(Protocol):
+    """A frozen network.
+
+    Attributes:
+        input_shape: The shape of the image that it takes, with None for a side of any length.
+        depth: How many blocks it has whose outputs can be read.
+        structure: All that decides its outputs beside its weights, or None if that is unknown.
+    """
+
+    name: str
+    input_shape: tuple[Any, ...]
+    depth: int
+    structure: Any
+
+    def weights(self) -> Iterator[np.ndarray]:
+        """Give the weights, always in the same order."""
+
+    def outputs(self, ops: Ops, pixels: Value, blocks: Sequence[int]) -> list[Value]:
+        """Give the output of each of these blocks, and then the network's own output."""
+
+
 class Fetched(NamedTuple):
     """A network, and the name that finds it again, which is None for one passed as an object.
 
     Attributes:
         revision: The commit of a hub's repository that it came from.
-        normalization: For a KerasHub network, each channel's factor and offset for pixels from 0
-            to 1. Any other network takes raw pixels.
+        normalization: For a hub's network, each channel's factor and offset for pixels from 0 to 1.
+            Any other network takes raw pixels.
     """
 
-    network: Any
+    network: Network
     source: str | None
-    revision: str | None
-    normalization: Any
+    revision: str | None = None
+    normalization: Any = None
 
 
-def checksums(network: Any) -> tuple[str, str]:
-    """SHA-256 of the weights: in their order, and in any order, which a library may change.
-
-    Those that loading computes are left out, since their last bits can differ.
-    """
+def checksums(network: Network) -> tuple[str, str]:
+    """Give the SHA-256 of the weights in their order, and one that ignores their order."""
     ordered, each = hashlib.sha256(), []
-    for weight in network.weights:
-        if "interpolated" not in weight.name:
-            ordered.update(data := weight.numpy().tobytes())
-            each.append(hashlib.sha256(data).digest())
+    for weight in network.weights():
+        ordered.update(data := weight.tobytes())
+        each.append(hashlib.sha256(data).digest())
     return ordered.hexdigest(), hashlib.sha256(b"".join(sorted(each))).hexdigest()
 
 
-def _open(name: str, side: int, stored: Mapping[str, Any]) -> tuple[Any, str | None, str | None]:
-    """The network, its folder if it has one, and its revision."""
-    if name.endswith(".keras"):
-        return keras.saving.load_model(name, compile=False, safe_mode=True), None, None
-    hub.library()
-    folder, revision = name, None
+def _from_keras(layer: Any, name: str | None) -> Fetched:
+    from keras_dgdn.features import keras_network
+
+    layer = keras_network.from_file(name) if name else layer
+    of_a_hub = type(layer).__module__.startswith("keras_hub.")
+    normalization = hub.normalization({}) if of_a_hub else None
+    return Fetched(keras_network.KerasNetwork(layer), name, None, normalization)
+
+
+def _from_hub(name: str, longest_side: int, stored: Mapping[str, Any]) -> Fetched:
+    folder, revision = Path(name), None
     if name.startswith("hf://"):
         pinned = stored.get("revision") if name == stored.get("source") else None
-        folder, revision = hub.download(name, pinned)
-    return hub.network_in(folder, side), folder, revision
+        revision = (folder := hub.download(name, pinned)).name
+    if not (config := hub.read(folder, hub.CONFIG)):
+        raise ValueError(f"it has no {hub.CONFIG}")
+    side = hub.side_for(config, longest_side)
+    stated = hub.read(folder, hub.PREPROCESSOR) if stored.get("preprocessor", True) else {}
+    if dinov2.is_in(folder, config):
+        network = dinov2.Dinov2(folder, config, side)
+        return Fetched(network, name, revision, hub.normalization(stated))
+    start_keras()
+    from keras_dgdn.features import keras_network
+
+    built = keras_network.KerasNetwork(keras_network.from_hub(folder, side))
+    own = None if stated else keras_network.stated_normalization(folder)
+    return Fetched(built, name, revision, own or hub.normalization(stated))
 
 
 def fetch(source: Any, longest_side: int, stored: Mapping[str, Any]) -> Fetched:
-    """The network for images of this side. `stored` has what a stored model keeps of it."""
-    if not isinstance(source, keras.layers.Layer | str | os.PathLike):
+    """Open the network for images of this side. `stored` has what a stored model keeps of it."""
+    if (keras := sys.modules.get("keras")) and isinstance(source, keras.layers.Layer):
+        return _from_keras(source, None)
+    if not isinstance(source, str | os.PathLike):
         raise InputError(
             "Expected `backbone` to be a name such as 'hf://facebook/dinov2-small', a path or a "
             f"Keras model. Found: {source!r}."
         )
-    name = None if isinstance(source, keras.layers.Layer) else os.fspath(source)
-    if name and not name.startswith("hf://") and not os.path.exists(name := os.path.abspath(name)):
+    name = os.fspath(source)
+    if not name.startswith("hf://") and not os.path.exists(name := os.path.abspath(name)):
         raise InputError(
             f"Expected a backbone at {name}. Found nothing. A hub's is named like "
             f"hf://facebook/dinov2-small. {LOCAL_COPY}"
         )
     try:
-        network, folder, revision = (
-            _open(name, longest_side, stored) if name else (source, None, None)
-        )
-        if "normalization" in stored:
-            return Fetched(network, name, revision, stored["normalization"])
-        # A model of format version 2 or older was trained without the preprocessor's file.
-        return Fetched(network, name, revision, hub.normalization(network, folder, not stored))
+        if not name.endswith(".keras"):
+            return _from_hub(name, longest_side, stored)
+        start_keras()
+        return _from_keras(None, name)
     except InputError:
         raise
     except Exception as error:  # Hubs, networks and damaged files fail in many ways.
         cause = " ".join(str(error).split())[:200].rstrip(".")
-        raise InputError(f"Cannot fetch the backbone {name}: {cause}. {LOCAL_COPY}") from None
+        raise UnreachableError(f"Cannot fetch the backbone {name}: {cause}. {LOCAL_COPY}") from None

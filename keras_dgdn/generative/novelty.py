@@ -5,33 +5,17 @@ takes the parts of the bound one by one. It asks how rare the code is, and how f
 are from their usual values, on either side.
 """
 
-import dataclasses
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
-from scipy import special
 from scipy.linalg import block_diag
 
-from dgdn_runtime.rule import USUAL_FALSE_ALARMS as FLAGGED
-from keras_dgdn.generative.typical import Typical
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning.closed_form import Standard
 
 _SIGNS, _DISTANCE_WEIGHT = 4, 0.6
-
-
-def threshold_for(scores: np.ndarray) -> float:
-    """The score that the share `FLAGGED` of new images should exceed, from held-out images' scores.
-
-    A few scores seldom reach that far, so it is never below what a normal distribution predicts.
-    """
-    count = len(scores)
-    if count < 2:
-        return float(scores[0])
-    reach = special.stdtrit(count - 1, 1 - FLAGGED) * np.sqrt(1 + 1 / count)
-    ranked = np.quantile(scores, min(1, (1 - FLAGGED) * (count + 1) / count))
-    return float(max(ranked, scores.mean() + reach * scores.std(ddof=1)))
 
 
 def signs(decoder: Any, mixture: Any, pixels: Tensor, posterior: Any) -> Tensor:
@@ -47,19 +31,6 @@ def signs(decoder: Any, mixture: Any, pixels: Tensor, posterior: Any) -> Tensor:
     return ops.stack([*errors, switch_cost, code_cost], axis=1)
 
 
-@dataclasses.dataclass
-class Learned:
-    """What a model of format version 3 or later knows about novelty, beside its weights.
-
-    Attributes:
-        scores: The scores that the threshold came from.
-        typical: In a classifier on a backbone, the usual summaries.
-    """
-
-    scores: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
-    typical: Typical | None = None
-
-
 class NoveltyScale(keras.layers.Layer):
     """The usual values of the `signs`, and the score above which an image is flagged."""
 
@@ -70,7 +41,6 @@ class NoveltyScale(keras.layers.Layer):
             self.add_weight(shape, "zeros", trainable=False, name=name)
             for name, shape in shapes.items()
         )
-        self.learned = Learned()
         self.built = True
 
     def fit(self, found: np.ndarray) -> None:
@@ -80,25 +50,20 @@ class NoveltyScale(keras.layers.Layer):
         variances, axes = np.linalg.eigh(even.T @ even / len(even))
         self.centre.assign(centre)
         self.whitening.assign(block_diag(axes / np.sqrt(variances + 0.01), 1) / spread[:, None])
-        self._set_threshold(ops.convert_to_numpy(self.score(ops.convert_to_tensor(found))))
-
-    def _set_threshold(self, scores: np.ndarray) -> None:
-        self.learned.scores = scores
-        self.threshold.assign(threshold_for(scores))
         self.fitted.assign(1)
 
-    def fit_single(self, found: np.ndarray) -> None:
-        """Fit to one sign for each image, which takes the place of the code's cost."""
-        spread = found.std() + 1e-2
-        self.centre.assign(np.full(_SIGNS, found.mean()))
-        self.whitening.assign(np.eye(_SIGNS) / spread)
-        self._set_threshold((found - found.mean()) / spread)
+    def set_single(self, standard: Standard) -> None:
+        """Take the scale of a model that has one sign, which takes the place of the code's cost."""
+        self.centre.assign(np.full(_SIGNS, standard.centre))
+        self.whitening.assign(np.eye(_SIGNS) * standard.factor)
+        self.fitted.assign(1)
 
-    def score_single(self, found: Tensor) -> Tensor:
-        """That sign in standard deviations."""
-        return (found - self.centre[-1]) * self.whitening[-1, -1]
+    @property
+    def single(self) -> Standard:
+        """The scale that `set_single` took."""
+        return Standard(self.centre[-1], self.whitening[-1, -1])
 
     def score(self, found: Tensor) -> Tensor:
-        """The code's cost in standard deviations, plus a share of the others' distance."""
+        """Give the code's cost in standard deviations, plus a share of the others' distance."""
         even = ops.matmul(found - self.centre, self.whitening)
         return even[:, -1] + _DISTANCE_WEIGHT * ops.sqrt(ops.sum(ops.square(even[:, :-1]), axis=1))

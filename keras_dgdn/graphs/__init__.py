@@ -1,4 +1,4 @@
-"""From Keras to a verified ONNX file."""
+"""From a model to a verified ONNX file."""
 
 
 class ExportError(RuntimeError):

@@ -1,5 +1,6 @@
-"""Exporting a model: convert, describe, verify, and only then write."""
+"""Exporting a model: make its graph, describe it, verify it, and only then write it."""
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -9,18 +10,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import onnx
 
 from dgdn_runtime.storage import replacing
+from keras_dgdn.features.cache import open_cache
 from keras_dgdn.graphs import ExportError
 from keras_dgdn.graphs.joining import behind_backbone
 from keras_dgdn.graphs.verify import verify
-from keras_dgdn.tracing.convert import convert
+from keras_dgdn.trained_model import Exportable
 
 
-def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
+def _convert_in_tensorflow(model: Exportable, settings: dict[str, Any]) -> onnx.ModelProto:
     """tf2onnx reads only TensorFlow graphs, and a process has one backend, so start another."""
     if importlib.util.find_spec("tensorflow") is None:
         raise ExportError(
@@ -30,9 +31,9 @@ def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelPr
     with tempfile.TemporaryDirectory() as folder:
         saved, exported = Path(folder, "model.keras"), Path(folder, "model.onnx")
         model.save(saved)
-        backbone = model.backbone.source if model.backbone else ""
-        if backbone is None:
-            model.backbone.network.save(backbone := Path(folder, "backbone.keras"))
+        backbone = model.backbone.given if model.backbone else ""
+        if not isinstance(backbone, str):
+            backbone.save(backbone := Path(folder, "backbone.keras"))
         script = (
             "import json, sys, keras_dgdn; _, saved, exported, backbone, settings = sys.argv;"
             "model = keras_dgdn.load(saved, backbone=backbone or None);"
@@ -50,29 +51,30 @@ def _convert_in_tensorflow(model: Any, settings: dict[str, Any]) -> onnx.ModelPr
         return onnx.load(exported)
 
 
-def to_onnx(model: Any, settings: dict[str, Any]) -> onnx.ModelProto:
-    """The function `model.answering(**settings)`, as a graph that is checked against Keras."""
-    model = model.for_export()
-    function, pixels = model.answering(**settings), model.pixel_scale.get()
-    if keras.backend.backend() == "tensorflow":
-        graph = behind_backbone(model, function) if model.backbone else convert(function, pixels)
-        for key, value in model.metadata().to_properties().items():
-            graph.metadata_props.add(key=key, value=value)
-    else:
+def to_onnx(model: Exportable, **settings: Any) -> onnx.ModelProto:
+    """Give the export with these settings, once it is seen to agree with the model itself."""
+    about, answer, keras = model.metadata(), model.answerer(**settings), sys.modules.get("keras")
+    cache = open_cache(model.backbone, about.preprocessing) if model.backbone else None
+    traced = model.is_traced or (cache and not cache.backbone.network.structure)
+    if traced and keras and keras.backend.backend() != "tensorflow":
         graph = _convert_in_tensorflow(model, settings)
+    else:
+        graph = model.graph(**settings)
+        graph = behind_backbone(cache, graph) if cache else graph
+        for key, value in about.to_properties().items():
+            graph.metadata_props.add(key=key, value=value)
 
     def reference(images: np.ndarray) -> dict[str, np.ndarray]:
         # A GPU may multiply with fewer bits than the tolerance allows.
-        with keras.device("cpu:0"):
-            outputs = function(keras.ops.convert_to_tensor(images))
-            return keras.tree.map_structure(keras.ops.convert_to_numpy, outputs)
+        with keras.device("cpu:0") if keras else contextlib.nullcontext():
+            return answer(cache.exact(images) if cache else images)
 
-    verify(graph, reference, pixels)
+    verify(graph, reference, about.preprocessing)
     return graph
 
 
-def export_onnx(model: Any, path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
-    """Write `to_onnx` to `path`."""
-    graph = to_onnx(model, settings)
+def export_onnx(model: Exportable, path: str | os.PathLike[str], **settings: Any) -> None:
+    """Write the export with these settings to `path`."""
+    graph = to_onnx(model, **settings)
     with replacing(path) as draft:
         draft.write_bytes(graph.SerializeToString())

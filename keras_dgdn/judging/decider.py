@@ -2,15 +2,13 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule, Tagging
-from keras_dgdn.generative.novelty import NoveltyScale
-from keras_dgdn.generative.typical import Typical
 from keras_dgdn.judging import thresholds
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
@@ -20,18 +18,24 @@ _ARRAYS = ("probabilities", "y", "units", "rows")
 
 
 class Decider:
-    """A `.keras` file holds this among its assets.
+    """Decides by a model's answers. A `.keras` file holds it among its assets.
+
+    Args:
+        multi_label: Whether several classes may apply to an image.
+        flag_above: Gives the model the score above which an image is novel, which is a weight.
 
     Attributes:
-        rule: The thresholds. It may be None before `fit`, and is so in
-            a model of format version 2 or older.
+        rule: The thresholds. It is None in a model that was never given any by `fit`.
         held_out: A classifier's answers for labeled images that it had not learned from.
+        novelty_scores: The novelty of held-out images like the training set.
+        novelty_units: A number for each of those images, which those of one group share.
     """
 
-    def __init__(self, novelty: NoveltyScale, multi_label: bool) -> None:
-        self.novelty, self._kind = novelty, Tagging if multi_label else Rule
+    def __init__(self, multi_label: bool, flag_above: Callable[[float], object]) -> None:
+        self._flag_above, self._kind = flag_above, Tagging if multi_label else Rule
         self.rule: Rule | None = Tagging() if multi_label else None
         self.held_out: HeldOut | None = None
+        self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
@@ -42,15 +46,15 @@ class Decider:
         self.held_out = held_out and held_out.thinned()
         self.rule = self._kind(false_alarms=(self.rule or Rule()).false_alarms)
 
-    def copy_from(self, other: "Decider") -> None:
-        """Take all that another model's has."""
-        self.rule, self.held_out = other.rule, other.held_out
-        self.novelty.learned = dataclasses.replace(other.novelty.learned)
+    def keep_novelty(self, scores: np.ndarray, units: np.ndarray) -> None:
+        """Take the novelty of held-out images, and set the usual threshold by it."""
+        self.novelty_scores, self.novelty_units = scores, units
+        self._flag_above(thresholds.for_novelty(scores, None))
 
-    @property
-    def novelty_scores(self) -> np.ndarray:
-        """The novelty of images like the training set."""
-        return self.novelty.learned.scores
+    def copy_from(self, other: "Decider") -> None:
+        """Take all that another model's decider has."""
+        self.rule, self.held_out = other.rule, other.held_out
+        self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
 
     def promise(self, promises: Promises, names: Sequence[str]) -> None:
         """Set the thresholds for all of these promises or, if one cannot be kept, for none."""
@@ -72,7 +76,7 @@ class Decider:
                     "untrained or of an earlier release. Train it again with --false-alarms."
                 )
             promises.require_images(len(self.novelty_scores))
-            self.novelty.threshold.assign(thresholds.exceeded_by(self.novelty_scores, share))
+            self._flag_above(thresholds.for_novelty(self.novelty_scores, share))
             rule = dataclasses.replace(rule, false_alarms=share)
         if promises != Promises():
             self.rule = rule
@@ -84,8 +88,8 @@ class Decider:
             settings = {"rule": self.rule.to_json(), "method": held and held.method}
             (folder / _SETTINGS).write_text(json.dumps(settings))
             arrays = {name: getattr(held, name) for name in _ARRAYS if held}
-            arrays |= typical._asdict() if (typical := self.novelty.learned.typical) else {}
-            for name, array in (arrays | {"novelty": self.novelty_scores}).items():
+            arrays |= {"novelty": self.novelty_scores, "novelty_units": self.novelty_units}
+            for name, array in arrays.items():
                 np.save(folder / f"{name}.npy", array, allow_pickle=False)
 
     def load(self, folder: Path, classes: int) -> None:
@@ -97,8 +101,9 @@ class Decider:
         if (folder / _SETTINGS).exists():
             settings = json.loads((folder / _SETTINGS).read_bytes())
             self.rule = Rule.from_json(settings["rule"], classes)
-            self.novelty.learned.scores = array("novelty")
-            if (folder / "centre.npy").exists():
-                self.novelty.learned.typical = Typical(*map(array, Typical._fields))
+            self.novelty_scores = array("novelty")
+            self.novelty_units = np.arange(len(self.novelty_scores))
+            if (folder / "novelty_units.npy").exists():
+                self.novelty_units = array("novelty_units")
             if method := settings["method"]:
                 self.held_out = HeldOut(**{name: array(name) for name in _ARRAYS}, method=method)

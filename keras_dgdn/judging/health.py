@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.rule import Rule
-from keras_dgdn.judging import folds, promises
+from keras_dgdn.data import folds
+from keras_dgdn.data.images import ImageSet, class_counts
+from keras_dgdn.judging import promises
 from keras_dgdn.judging.held_out import HeldOut
 
 # With fewer held-out labels, even a class that is always found may have a recall of 70%.
@@ -34,10 +36,11 @@ def collapse(guesses: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> l
     ]
 
 
-def rare(counts: np.ndarray, names: Sequence[str]) -> list[str]:
-    """A warning if a class has labels, but under a tenth as many as the largest."""
+def rare_in(data: ImageSet) -> list[str]:
+    """Warn if a class has labels, but under a tenth as many as the largest."""
+    counts, names = class_counts(data.train.y, len(data.class_names)), data.class_names
     few = np.flatnonzero((counts > 0) & (counts < counts.max() / 10))
-    if not len(few):
+    if not len(few) or data.train.tags is not None:
         return []
     listed = ", ".join(f"{names[i]!r} has {counts[i]:,}" for i in few[:5]) + ", …" * (len(few) > 5)
     return [

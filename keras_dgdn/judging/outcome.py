@@ -17,7 +17,7 @@ class Outcome(NamedTuple):
     split: Split
     rows: np.ndarray
     rule: Rule | None
-    probabilities: np.ndarray
+    probabilities: Any = None
     code: Any = None
     novel: np.ndarray | None = None
     novelty: np.ndarray | None = None

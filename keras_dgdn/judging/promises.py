@@ -11,6 +11,7 @@ import numpy as np
 from dgdn_runtime import InputError
 from keras_dgdn.data.images import class_counts
 from keras_dgdn.data.names import key
+from keras_dgdn.options import Options
 
 # Products such as 0.1 × 30 must count as the whole numbers that they stand for.
 SLACK = 1e-9
@@ -72,6 +73,11 @@ class Promises:
             None if max_error is None else _share(max_error, "--max-error", "0.02"),
             None if false_alarms is None else _share(false_alarms, "--false-alarms", "0.01"),
         )
+
+    @classmethod
+    def of(cls, options: Options) -> "Promises":
+        """Give the promises among a command's options."""
+        return cls.check(options.recall, options.max_error, options.false_alarms)
 
     @property
     def need_labels(self) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dgdn_runtime import InputError
-from dgdn_runtime.rule import Catch, Rule, Tagging
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS, Catch, Rule, Tagging
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import SLACK, Promises
 
@@ -77,3 +77,18 @@ def keeping(promises: Promises, rule: Rule, held: HeldOut, names: Sequence[str])
         least = sure_from(rule.confidence(held.probabilities), right, max_error)
         rule = dataclasses.replace(rule, max_error=max_error, sure_from=least)
     return rule
+
+
+def for_novelty(scores: np.ndarray, share: float | None) -> float:
+    """Give the score that this share of new images should exceed, from held-out images' scores.
+
+    Without a share it is the usual one, which a few scores seldom reach. So that threshold is
+    never below what a normal distribution predicts.
+    """
+    from scipy import special
+
+    if share or (count := len(scores)) < 2:
+        return exceeded_by(scores, share) if share else float(scores[0])
+    reach = special.stdtrit(count - 1, 1 - USUAL_FALSE_ALARMS) * np.sqrt(1 + 1 / count)
+    ranked = np.quantile(scores, min(1, (1 - USUAL_FALSE_ALARMS) * (count + 1) / count))
+    return float(max(ranked, scores.mean() + reach * scores.std(ddof=1)))

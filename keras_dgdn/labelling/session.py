@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 from dgdn_runtime import InputError
 from keras_dgdn.choosing import describing, picking
+from keras_dgdn.choosing.chooser import Pool, lot
 from keras_dgdn.data import names, reading, tags
 from keras_dgdn.data.images import AT_RANDOM, ImageSet
 from keras_dgdn.data.label_table import Entry
 from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.data.source import Source
 from keras_dgdn.labelling import book
-from keras_dgdn.labelling.model import Images, LabelModel
+from keras_dgdn.labelling.model import LabelModel
+from keras_dgdn.learners import approach
+from keras_dgdn.options import Options
 
 _LONGEST_NAME = 100
 # The first image waits this long for features, and is drawn at random if there are none by then.
@@ -41,18 +44,21 @@ class Session:
     def __init__(
         self, source: Source, backbone: Any, size: int | None, say: Callable[[str], None]
     ) -> None:
-        self._resizing = Resizing(size, backbone=backbone is not None)
-        self.source, self._backbone = book.writable(source, say), backbone
+        self.source, self._asked = book.writable(source, say), backbone
         self.multi_label = source.columns.multi_label
         self.catalogue = book.readable(self.source).catalogue()
+        self._backbone = approach.backbone_for(
+            self.catalogue, Options(backbone=backbone, size=size)
+        )
+        self._resizing = Resizing(size, backbone=self._backbone is not None)
         query = "SELECT name FROM images WHERE split = 'train'"
-        self.names = sorted((n for (n,) in self.catalogue.db.execute(query)), key=describing.lot)
+        self.names = sorted((n for (n,) in self.catalogue.db.execute(query)), key=lot)
         self.book = book.LabelBook(self.source, self.catalogue)
         self.lock, self._ready = threading.RLock(), threading.Event()
         self.activity, self.skipped = "Reading the images.", set[str]()
         self.data: ImageSet | None = None
-        self.described: describing.Described | None = None
-        self._images: Images | None = None
+        self.described: describing.Instalment | None = None
+        self._images: Pool | None = None
         self._model: LabelModel | None = None
         self._added: list[str] = []
         self._counted: tuple[Any, dict[str, int]] = None, {}
@@ -78,7 +84,7 @@ class Session:
 
             for found in describing.describe(data, self._backbone, labeled):
                 own = [files[row] for row in found.rows]
-                self.described, self._images = found, Images(own, units[found.rows], found.space)
+                self.described, self._images = found, Pool(own, units[found.rows], found.space)
                 waiting = self._backbone is not None and not found.on_backbone
                 self.activity = f"Features are ready for {len(own):,} of {len(files):,} images."
                 self.activity = "Loading the backbone." if waiting else self.activity
@@ -226,9 +232,7 @@ class Session:
         ]
         flags = {f"{role}-column": getattr(columns, role) for role in ("file", "label", "group")}
         flags |= {"encoding": columns.encoding, "size": self._resizing.size}
-        flags["backbone"] = (
-            self._backbone if isinstance(self._backbone, str | os.PathLike) else None
-        )
+        flags["backbone"] = self._asked if isinstance(self._asked, str | os.PathLike) else None
         patterns = [source.exclude] if isinstance(source.exclude, str) else source.exclude or []
         for flag, value in [*flags.items(), *(("exclude", each) for each in patterns)]:
             words += [] if value is None else [f"--{flag}", str(value)]

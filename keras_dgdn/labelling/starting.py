@@ -3,50 +3,33 @@
 import secrets
 import threading
 import webbrowser
-from typing import Any
 
 from dgdn_runtime import hosting
 from keras_dgdn.data.source import AnyPath, Source
-from keras_dgdn.data.tables import Columns
 from keras_dgdn.labelling.session import Session
+from keras_dgdn.options import GROUPED_TABLE, Options, takes
 from keras_dgdn.progress.display import Display
 from keras_dgdn.progress.reports import Reporter
 
 
+@takes(*GROUPED_TABLE, "backbone", "size")
 def label(
-    images: AnyPath,
-    labels: AnyPath,
-    *,
-    backbone: Any = None,
-    port: int = 0,
-    browser: bool = True,
-    size: int | None = None,
-    file_column: str | None = None,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    multi_label: bool = False,
-    exclude: Any = None,
-    encoding: str | None = None,
+    images: AnyPath, labels: AnyPath, *, port: int = 0, browser: bool = True, options: Options
 ) -> None:
     """Print the address of a page for labelling, and serve it until Ctrl-C. This is `dgdn label`.
-
-    The arguments that are not listed here are those of `train`.
 
     Args:
         images: A folder, or an `.npz` file.
         labels: The table that gets the labels. It is made if it is not there.
-        backbone: A pretrained network, whose features give far better guesses.
         port: The port on this computer. By default, any free one.
         browser: Whether to open the page too.
     """
     from keras_dgdn.labelling.server import create_app
 
-    columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
     reporter, token = Reporter(Display()), secrets.token_urlsafe(24)
     with hosting.listening(hosting.THIS_MACHINE, port) as (listener, address):
-        session = Session(
-            Source(images, labels, None, columns, exclude), backbone, size, reporter.say
-        )
+        source = Source.of(images, labels, options)
+        session = Session(source, options.backbone, options.size, reporter.say)
         reporter.tell(session.catalogue)
         reporter.say(f"Each label is saved in {session.book.path} at once. Ctrl-C ends the page.")
         print(page := f"{address}/{token}/", flush=True)

@@ -1,1 +1,1 @@
-"""The ways in which a run gets its model."""
+"""The ways in which a run gets its model: in closed form, by gradient steps, or from a teacher."""

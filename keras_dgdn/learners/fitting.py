@@ -50,7 +50,7 @@ class _Reporting(keras.callbacks.Callback):
 
 
 def first_step_path(checkpoint: Path) -> Path:
-    """Where a model that trains in two steps keeps the checkpoint of its first."""
+    """Say where a model that trains in two steps keeps the checkpoint of its first."""
     return checkpoint.with_stem(f"{checkpoint.stem}-images")
 
 
@@ -101,3 +101,14 @@ def fit(
         verbose=0,
     )
     return kept
+
+
+def record(model: ImageModel, done: Checkpoint) -> dict[str, Any]:
+    """Give the keys of `metrics.json` that describe the training which `fit` has done."""
+    return {
+        "architecture": model.architecture,
+        "steps": done.history["step"][-1],
+        "kept_step": done.best_step,
+        "seconds": round(done.seconds, 1),
+        "history": done.history,
+    }

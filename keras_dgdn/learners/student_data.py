@@ -12,11 +12,11 @@ from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, Track, is_labeled
 from keras_dgdn.data.names import key
-from keras_dgdn.data.shapes import WINDOW
+from keras_dgdn.data.shapes import WINDOW, Resizing
 from keras_dgdn.judging.side_by_side import LEAST_IMAGES
-from keras_dgdn.runs.request import Request
-from keras_dgdn.runs.tasks.labels import match_classes
-from keras_dgdn.runs.tasks.tags import in_model_order
+from keras_dgdn.options import Options
+from keras_dgdn.targets.classes import match_classes
+from keras_dgdn.targets.tags import in_model_order
 
 # A student sees this many pixels along each window of its teacher.
 _SIDE = 128
@@ -66,26 +66,30 @@ def _in_classes(data: ImageSet, catalogue: Catalogue, names: list[str], table: b
 
 def read(
     catalogue: Catalogue,
-    request: Request,
+    options: Options,
+    table: bool,
     teacher: Metadata,
     trained_on: Container[str],
     track: Track,
     approve: Callable[[Shape], None],
 ) -> ImageSet:
-    """The images at the student's size. Those named in `trained_on` are never held out."""
+    """Read the images at the student's size. Their labels may have come from a `table`.
+
+    Those named in `trained_on` are never held out.
+    """
     if catalogue.has_captions:
         raise InputError("Expected images with labels or without. Found captions: pass --labels.")
     scale = teacher.preprocessing
     if catalogue.archive:
-        request.resizing.require_none("an .npz file")
+        Resizing.of(options).require_none("an .npz file")
     else:
         scale = dataclasses.replace(
-            scale, image_shape=_shape(scale.image_shape, request.resizing.size)
+            scale, image_shape=_shape(scale.image_shape, Resizing.of(options).size)
         )
     data = reading.prepare(
         catalogue,
         like=scale,
-        hold_out=lambda: _hold_out(catalogue, request.seed, trained_on),
+        hold_out=lambda: _hold_out(catalogue, options.seed, trained_on),
         unlabeled_validation=True,
         track=track,
         approve=approve,
@@ -94,4 +98,4 @@ def read(
         raise InputError(f"Expected at least two images to train on. Found {len(data.train.y)}.")
     if not teacher.class_names:
         return data
-    return _in_classes(data, catalogue, list(teacher.class_names), bool(request.source.labels))
+    return _in_classes(data, catalogue, list(teacher.class_names), table)

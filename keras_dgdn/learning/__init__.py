@@ -1,1 +1,1 @@
-"""Densities and linear learners, in NumPy and SciPy."""
+"""What is learned in closed form from frozen features, in NumPy and SciPy."""

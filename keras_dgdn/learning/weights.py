@@ -10,6 +10,9 @@ import numpy as np
 from dgdn_runtime import InputError
 from keras_dgdn.data.images import UNLABELED
 
+# By default, a rare class is made to count this share as much as the largest.
+RARE_SHARE = 0.3
+
 
 def balancing(y: np.ndarray, least_share: float) -> np.ndarray | None:
     """Weights under which each class counts at least `least_share` as much as the largest.

@@ -18,7 +18,7 @@ from keras_dgdn.models.caption_head import GATES, CaptionHead, Context
 from keras_dgdn.models.image_model import Answer, ImageModel
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.search import search
-from keras_dgdn.models.targets import Captions, Targets
+from keras_dgdn.models.targets import CaptionLists, Targets
 from keras_dgdn.text import vocabulary as vocabularies
 from keras_dgdn.text.words import MAX_WORDS
 from keras_dgdn.training.captions import CaptionRows, check_captions, require_some
@@ -42,7 +42,7 @@ class CaptioningVAE(ImageVAE):
         **kwargs: `recipe`, `architecture`, `augment`, `backbone` and `seed`, as for `ImageVAE`.
     """
 
-    targets: Captions
+    targets: CaptionLists
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class CaptioningVAE(ImageVAE):
     ) -> None:
         if cell not in tuple(GATES):
             raise InputError(f"Expected `cell` to be 'gru' or 'lstm'. Found: {cell!r}.")
-        super().__init__(image_shape, targets=Captions(cell, bool(two_step)), **kwargs)
+        super().__init__(image_shape, targets=CaptionLists(cell, bool(two_step)), **kwargs)
         self.targets.attach(self.recipe, self.seed, self._build_head)
         self.two_step = bool(two_step)
         if two_step:
@@ -186,8 +186,12 @@ class CaptioningVAE(ImageVAE):
 
         Each caption's end counts as a word, and a word outside the vocabulary as the unknown one.
         """
+        return self.perplexity_of(self.modelled.inputs(x), captions, draws)
+
+    def perplexity_of(self, inputs: Any, captions: Any, draws: int | None = None) -> float:
+        """Give the `perplexity` for checked pixels or, on a backbone, for their features."""
         self.targets.require_words()
-        inputs, count = self.modelled.inputs(x), self._draws(draws)
+        count = self._draws(draws)
         checked = check_captions(captions, len(inputs))
         require_some([text for each in checked for text in each])
         encoded = CaptionRows(checked, self.targets.words, 0, False, 0).encoded

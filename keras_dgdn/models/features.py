@@ -1,4 +1,4 @@
-"""What a captioner on a backbone models, and any model without `patches`: a coarse map."""
+"""What a captioner on a backbone models: a coarse map of the backbone's features."""
 
 import warnings
 from collections.abc import Callable
@@ -10,11 +10,11 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.data.images import Images, ImageSet, Track, untracked
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.data.images import Grouping, Images, ImageSet, Track, untracked
 from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.features.cache import FeatureCache, open_cache
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.learning.spreading import spread_labels
 from keras_dgdn.models import architectures
 from keras_dgdn.models.feature_scale import FeatureScale
 from keras_dgdn.models.modelled import Modelled, spaced
@@ -23,13 +23,17 @@ from keras_dgdn.training.borrowing import borrow
 from keras_dgdn.training.feature_dropout import FeatureDropout
 from keras_dgdn.training.recipes import Recipe
 
+_INPUTS = "inputs"
+
 
 class Features(Modelled):
-    """An image's input is the backbone's row of features, which comes from a cache."""
+    """An image's input is the backbone's row of features, which comes from a cache.
+
+    Keras is given such inputs under a key, and any bare tensor that it passes on holds pixels.
+    """
 
     backbone: Backbone
     feature_scale: FeatureScale
-    has_pixels = False
     backbone_kind = Backbone
 
     def __init__(self, pixel_scale: PixelScale, backbone: Any, recipe: Recipe) -> None:
@@ -44,9 +48,9 @@ class Features(Modelled):
     def _lay_out(self) -> None:
         self.shape = self.backbone.map_shape(self.recipe.feature_side)
 
-    def _map(self, batch: Tensor) -> Tensor:
-        """The maps for a tensor of images or inputs, before they are scaled."""
-        return self.backbone.as_map(self.as_inputs(batch), self.recipe.feature_side)
+    def _map(self, inputs: Tensor) -> Tensor:
+        """The maps for a tensor of inputs, before they are scaled."""
+        return self.backbone.as_map(ops, inputs, self.recipe.feature_side)
 
     def require_pixels(self, method: str) -> None:
         raise InputError(
@@ -77,47 +81,53 @@ class Features(Modelled):
             )
         if self.backbone_kind is Backbone and max(data.image_shape[:2]) > Backbone.largest_side:
             warnings.warn(
-                f"This model's backbone sees an image at {Backbone.largest_side} pixels at most, "
-                "so a larger size adds no detail. Only a classifier or a model of images alone, "
-                "with the default recipe, reads large images window by window.",
+                f"A captioner's backbone sees an image at {Backbone.largest_side} pixels at most, "
+                "so a larger size adds no detail.",
                 stacklevel=4,
             )
 
-    def _cache(self) -> FeatureCache:
+    def cache(self) -> FeatureCache:
+        """Give the cache of the backbone's features, for images on the model's present scale."""
         return open_cache(self.backbone, self.pixel_scale.get())
 
-    def _are_inputs(self, batch: Any) -> bool:
-        return tuple(getattr(batch, "shape", ())[1:]) == (self.backbone.size,)
+    def checked_lazily(self, images: Any) -> Any:
+        """Check the images. Those on disk stay there, so only the first of them is checked."""
+        checked = self.check(images[:1] if isinstance(images, Images) else images)
+        return images if isinstance(images, Images) else checked
 
     def inputs(self, images: Any, keep: bool = False) -> np.ndarray:
-        if self._are_inputs(images):
-            return images
-        images = self.check(images)
-        return self.keep(images)[:] if keep else self._cache().read(images)
+        return self.cache().on_demand(self.checked_lazily(images), keep=keep)[:]
 
-    def keep(self, images: Any, track: Track = untracked) -> Images:
-        return self._cache().keep(images, track)
+    def keep(self, images: Any, track: Track = untracked) -> Any:
+        return self.cache().keep(images, track)
 
-    def training_inputs(self, images: Any, track: Track = untracked) -> Any:
+    def training_inputs(
+        self, images: Any, track: Track = untracked, grouping: Grouping | None = None
+    ) -> Any:
         inputs = super().training_inputs(images, track)
         if not self.feature_scale.fitted.numpy():
             some = ops.convert_to_tensor(inputs[spaced(len(inputs))])
             self.feature_scale.fit(self._map(some))
         return inputs
 
-    def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
-        return spread_labels(inputs, self.backbone.channels, y, recipe.neighbours)
+    def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe, folds: Folds) -> np.ndarray:
+        return y  # A classifier on a backbone spreads its labels itself.
 
     def more_captions(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
         return borrow(inputs, self.backbone.channels, y, recipe.borrowed)
 
-    def as_inputs(self, batch: Tensor) -> Tensor:
-        if self._are_inputs(batch):
-            return batch
-        return self.backbone.features(self.as_batch(batch), *self.pixel_scale.bounds())
+    def packed(self, inputs: Any) -> Any:
+        return {_INPUTS: inputs}
 
-    def to_unit(self, batch: Tensor) -> Tensor:
-        return self.feature_scale.to_unit(self._map(batch))
+    def _of_pixels(self, images: Tensor) -> Tensor:
+        found = self.backbone.features(ops, self.as_batch(images), self.pixel_scale.bounds())
+        return ops.stop_gradient(found)
 
-    def for_encoder(self, batch: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        return self.to_unit(batch), (1.0, 0.0)
+    def unpacked(self, batch: Any) -> Tensor:
+        return batch[_INPUTS] if isinstance(batch, dict) else self._of_pixels(batch)
+
+    def to_unit(self, inputs: Tensor) -> Tensor:
+        return self.feature_scale.to_unit(self._map(inputs))
+
+    def for_encoder(self, inputs: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        return self.to_unit(inputs), (1.0, 0.0)

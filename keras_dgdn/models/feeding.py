@@ -22,6 +22,8 @@ from keras_dgdn.training.recipes import Recipe
 
 # A dataset is checked, and its pixel scale fitted, on this many batches.
 _PEEKED_BATCHES = 32
+# A model without gradient steps is solved on this many batches of a dataset that has no end.
+_ENDLESS = 200
 # Validation images are held in memory: of an image set's, at most this many pixel values.
 _VALIDATION_VALUES = 2**26
 
@@ -81,7 +83,7 @@ class Feeder:
         return None
 
     def held_out(self, data: Any, keep: bool = False) -> Any:
-        """Validation data in the form that Keras takes."""
+        """Give validation data as a dataset that Keras takes, or as inputs and any targets."""
         if data is None or datasets.is_dataset(data):
             return None if data is None else self.targets.for_dataset(data)
         x, y = (*data, None)[:2] if isinstance(data, tuple | list) else (data, None)
@@ -89,16 +91,22 @@ class Feeder:
         y = self.targets.check(y, len(x))
         return (x,) if y is None else (x, self.targets.rows(y)(np.arange(len(x)), 0))
 
+    def packed(self, held_out: Any) -> Any:
+        """Put what `held_out` gave in the form that Keras takes."""
+        if isinstance(held_out, tuple):
+            return self.modelled.packed(held_out[0]), *held_out[1:]
+        return held_out
+
     def _peek(self, data: Any, most: int) -> list[Any]:
         batches = datasets.peek(data, _PEEKED_BATCHES)
         count = min(most, self.modelled.peeked_values // max(1, np.size(batches[0][0])))
         return datasets.peek(data, count) if count > _PEEKED_BATCHES else batches
 
-    def from_dataset(self, data: Any, asked: length.Request) -> Feed:
+    def from_dataset(self, data: Any, asked: length.AskedLength) -> Feed:
         """A dataset's own batches, of which the first few are checked."""
         data = self.targets.for_dataset(data, learn=True)
         count = None if asked.steps_per_epoch else datasets.count_batches(data)
-        batches = self._peek(data, count or asked.plan(self.recipe.steps, None).steps)
+        batches = self._peek(data, count or asked.plan(self.recipe.steps or _ENDLESS, None).steps)
         images = [as_images(x, self.modelled.image_shape) for x, _ in batches]
         each = [self.targets.of_batch(y, len(x)) for x, y in batches]
         if known := [y for y in each if y is not None]:
@@ -116,33 +124,37 @@ class Feeder:
         self,
         x: Any,
         y: Any,
-        asked: length.Request,
+        asked: length.AskedLength,
         seed: int | None,
         done: int,
         track: Track,
         given: Given | None,
+        grouping: Grouping | None,
     ) -> Feed:
         """Batches that mix labeled and unlabeled images, after the `done` steps of earlier fits."""
         known: Any = np.zeros(len(x), bool) if y is None else self.targets.learn(y)
         if self.targets.head_alone and not known.all():
             x = x.subset(known) if isinstance(x, Images) else x[known]
             y, known = y[known], known[known]
-        x = self.modelled.training_inputs(x, track)
-        wider: Any = y if y is None else self.targets.widen(self.modelled, x, y, self.recipe)
+        x = self.modelled.training_inputs(x, track, grouping)
+        wider: Any = None
+        if y is not None:
+            wider = self.targets.widen(self.modelled, x, y, self.recipe, grouping)
         spread = wider is not y
         usual = self.targets.usual_steps(self.recipe, known, asked.batch_size, spread)
         if spread:
             y, known = wider, self.targets.learn(wider)
         weights = self.targets.weights(y, self.recipe, given)
         mixer = Mixer(known, asked.batch_size, self.recipe.labeled_share, seed, weights)
-        if spread and self.modelled.has_pixels:
+        if spread and not self.modelled.backbone:
             usual = sizing.after_spreading(len(y), asked.batch_size, usual)
         run = asked.plan(usual, asked.epochs and mixer.steps_per_pass)
         # A later call to `fit` goes on through the data rather than starting again.
         first = asked.initial_epoch * run.steps_per_epoch or done
         span = range(first, first + run.epochs * run.steps_per_epoch)
-        batches = ArrayBatches(x, None if y is None else self.targets.rows(y), mixer, span)
-        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y, weights)
+        rows = None if y is None else self.targets.rows(y)
+        batches = ArrayBatches(x, rows, mixer, span, self.modelled.packed)
+        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping)
 
 
 def _check_some_are_labeled(batches: list[np.ndarray]) -> None:

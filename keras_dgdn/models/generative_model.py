@@ -13,14 +13,16 @@ from keras_dgdn.layers.gaussian_code import log_normal
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.generating import Painter
 from keras_dgdn.models.image_model import ImageModel
-from keras_dgdn.models.patches import Patches
+from keras_dgdn.models.solved import SolvedParts
 from keras_dgdn.models.summary import Summary
+from keras_dgdn.tracing import numpy_ops
 
 
 class GenerativeModel(ImageModel):
     """The base of `ImageVAE`, which builds the parts that these methods use."""
 
     seen: Summary
+    solved: SolvedParts | None
     _painter: Painter
 
     def _require_encoder(self) -> None:
@@ -78,6 +80,8 @@ class GenerativeModel(ImageModel):
     def novelty(self, x: Any) -> np.ndarray:
         """A score for each image, higher for images less like the training set."""
         self._require_summary("novelty")
+        if self.solved:
+            return self.solved.in_numpy().novelty(numpy_ops, self.modelled.inputs(x))
         return self.seen.novelty(x)
 
     @property
@@ -108,13 +112,19 @@ class GenerativeModel(ImageModel):
     @property
     def usual_novelty(self) -> bool:
         """Whether an export has novelty unasked: where it costs little, or has a set threshold."""
-        rule, free = self.decider.rule, isinstance(self.modelled, Patches) and self.head
+        rule, free = self.decider.rule, self.solved and self.head
         return bool(rule and self.seen.fitted and (free or rule.false_alarms))
+
+    @property
+    def usual_draws(self) -> int:
+        """How many draws a prediction or an export averages unasked."""
+        return self.recipe.draws
 
     def log_likelihood(self, x: Any, *, draws: int = 100) -> np.ndarray:
         """log p(X) of each image in nats, for pixels on the scale of 0 to 1.
 
         It is estimated by importance sampling. On average it is too low, less so with more `draws`.
+        On a backbone it is that of the image's features, and in closed form it is exact.
         """
         self._require_encoder()
         prior = self.mixture.log_density if self.recipe.learned_prior else log_normal
@@ -124,4 +134,6 @@ class GenerativeModel(ImageModel):
             return likelihood.log_weights(self.encoder, self.decoder, prior, maps)
 
         count = check_whole(draws, "draws", 1, likelihood.MAX_DRAWS)
+        if self.solved and self.solved.code:
+            return self.solved.code.log_likelihood(self.modelled.inputs(x))
         return likelihood.estimate(weigh, self.modelled.inputs(x), count)

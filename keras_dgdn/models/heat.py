@@ -8,7 +8,6 @@ place of its block each value of that map came.
 import numpy as np
 from keras import ops
 
-from dgdn_runtime.rule import Rule
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.architectures import Stage
 from keras_dgdn.models.encoder import Encoder
@@ -16,15 +15,6 @@ from keras_dgdn.models.encoder import Encoder
 # Being active, and being a block's largest, come in gradually over this distance. ONNX Runtime
 # rounds differently from Keras, and would fall on the other side of a sharp step.
 _RAMP = 0.1
-
-
-def chosen_class(probabilities: Tensor, rule: Rule | None = None) -> Tensor:
-    """Weights that take the value of the model's answer, less the mean of all the classes'."""
-    best = ops.cast(probabilities >= ops.max(probabilities, axis=1, keepdims=True), "float32")
-    for number, threshold, _ in reversed(rule.catches if rule else ()):
-        own = np.float32(np.arange(probabilities.shape[1]) == number)
-        best = ops.where(probabilities[:, number : number + 1] >= threshold, own, best)
-    return best - ops.mean(best, axis=1, keepdims=True)
 
 
 def has_heat(encoder: Encoder) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import random
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -12,8 +12,10 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.storage import replacing
-from keras_dgdn.checks import check_shape, check_whole
-from keras_dgdn.data.images import ImageSet, Track, untracked
+from keras_dgdn import migrating
+from keras_dgdn.checks import check_lengths, check_shape, check_whole
+from keras_dgdn.data.images import Grouping, ImageSet, Track, untracked
+from keras_dgdn.features import keys
 from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.layers import noise
 from keras_dgdn.layers.replicas import Tensor
@@ -21,19 +23,27 @@ from keras_dgdn.models.feeding import Feed, Feeder, keras_bar
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.models.targets import Targets
+from keras_dgdn.trained_model import Answerer, Exportable
 from keras_dgdn.training import datasets, length
 from keras_dgdn.training.callbacks import Schedule, StopOnNaN
 from keras_dgdn.training.checkpoints import Checkpoint
 from keras_dgdn.training.optimizer import make_optimizer
 from keras_dgdn.training.recipes import Recipe
 
-FORMAT_VERSION = 3
-# From a batch of images or inputs to a model's outputs, under the names that an export gives them.
+if TYPE_CHECKING:
+    import onnx
+
+# From a batch of pixels, or of a backbone's features, to a model's outputs, under
+# the names that an export gives them.
 Answer = Callable[[Tensor], dict[str, Tensor]]
 
 
 def _is_given(argument: Any) -> bool:
     return bool(argument) if isinstance(argument, int | float | list) else argument is not None
+
+
+def _grouping_of(x: Any) -> Grouping | None:
+    return x.train.files.grouping() if isinstance(x, ImageSet) else None
 
 
 class ImageModel(keras.Model):
@@ -128,10 +138,10 @@ class ImageModel(keras.Model):
 
         Afterwards the model has all its weights, so that a checkpoint can be restored into it.
         """
-        x, y, _ = self._feeder.unpack(x, y)
+        grouping, (x, y, _) = _grouping_of(x), self._feeder.unpack(x, y)
         if y is not None:
             self.targets.learn(y)
-        self.modelled.training_inputs(x, track)
+        self.modelled.training_inputs(x, track, grouping)
 
     def pretrain(self, train: Callable[["ImageModel"], object]) -> None:
         """Call `train` on any model of the images alone that must be trained before this one."""
@@ -168,7 +178,7 @@ class ImageModel(keras.Model):
             batch_size: Labeled and unlabeled images together. By default, the recipe's.
             epochs: Passes over the larger of the labeled and the unlabeled group.
             steps: The length in steps instead. With no length given, the recipe's steps. Such a
-                run is shown as ten epochs.
+                run is shown as ten epochs. A model in closed form then takes no step at all.
             minutes: The length as a time instead. The schedule stretches to fit it.
             method: `"gibbs"` or `"mcem"` trains a `paper` decoder and its SVM without the encoder,
                 as in section 5.1. It takes only `x`, `y`, `verbose`, and `epochs` or `minutes`.
@@ -181,7 +191,7 @@ class ImageModel(keras.Model):
         """
         given: dict[str, Any] = {"epochs": epochs, "steps": steps, "minutes": minutes}
         given["steps_per_epoch"] = steps_per_epoch
-        length.check_request(**given, batch_size=batch_size)
+        check_lengths(**given, batch_size=batch_size)
         if method != "encoder":
             others = batch_size, callbacks, validation_split, validation_data, steps, initial_epoch
             if kwargs or steps_per_epoch or any(map(_is_given, others)):
@@ -192,7 +202,7 @@ class ImageModel(keras.Model):
             return self._train_without_encoder(method, x, y, epochs, minutes, verbose)
         weights = [kwargs.pop(name, None) for name in ("class_weight", "sample_weight")]
         feeder, callbacks = self._feeder, list(callbacks or ())
-        grouping = x.train.files.grouping if isinstance(x, ImageSet) else None
+        grouping, stepping = _grouping_of(x), bool(self.recipe.steps or any(given.values()))
         x, y, held_out = feeder.unpack(x, y, validation_split * (validation_data is None))
         split_off = len(held_out[0]) if validation_split and isinstance(held_out, tuple) else 0
         weighting = feeder.check_weights(x, split_off, *weights)
@@ -207,22 +217,24 @@ class ImageModel(keras.Model):
         self.pretrain(first_step)
         if not self.compiled:
             self.compile()
-        asked = length.Request(batch_size or self.usual_batch_size, initial_epoch, **given)
+        asked = length.AskedLength(batch_size or self.usual_batch_size, initial_epoch, **given)
         if datasets.is_dataset(x):
             feed = feeder.from_dataset(x, asked)
         else:
             done = int(self.optimizer.iterations.numpy())
             track = keras_bar if verbose in (1, "auto") else untracked
             feed = feeder.from_arrays(
-                x, y, asked, self.seed if shuffle else None, done, track, weighting
+                x, y, asked, self.seed if shuffle else None, done, track, weighting, grouping
             )
         self.method = method
-        self._before_training(feed._replace(grouping=grouping and grouping()))
+        self._before_training(feed, stepping)
+        held_out = feeder.held_out(held_out if validation_data is None else validation_data, True)
+        if not stepping:
+            return self._without_steps(feed, held_out, callbacks)
         if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
             # TensorFlow traces a step twice if variables are made in it, which takes seconds.
             with self.distribute_strategy.scope():
                 self.optimizer.build(self.trainable_variables)
-        held_out = feeder.held_out(held_out if validation_data is None else validation_data, True)
         spent = sum(each.seconds for each in callbacks if isinstance(each, Checkpoint))
         schedule = Schedule(feed.length, spent)
         try:
@@ -231,7 +243,7 @@ class ImageModel(keras.Model):
                 epochs=feed.length.epochs,
                 verbose=verbose,
                 callbacks=[schedule, StopOnNaN(), *callbacks],
-                validation_data=held_out,
+                validation_data=feeder.packed(held_out),
                 shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
                 initial_epoch=initial_epoch,
                 steps_per_epoch=feed.steps_per_epoch,
@@ -245,8 +257,12 @@ class ImageModel(keras.Model):
     def _train_without_encoder(self, method: str, *data: Any) -> keras.callbacks.History:
         raise InputError(f"Expected method='encoder' for this kind of model. Found: {method!r}.")
 
-    def _before_training(self, feed: Feed) -> None:
-        """Called with the training data before the first step."""
+    def _before_training(self, feed: Feed, stepping: bool) -> None:
+        """Called with the training data before the first step, and with whether steps follow."""
+
+    def _without_steps(self, feed: Feed, held_out: Any, callbacks: Any) -> keras.callbacks.History:
+        """End the `fit` of a model that needs no gradient steps."""
+        raise NotImplementedError
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
         """Called with the training data and any validation data, when a run has ended well."""
@@ -258,7 +274,7 @@ class ImageModel(keras.Model):
         if datasets.is_dataset(x):
             x = self.targets.for_dataset(x)
         else:
-            x, y = (*self._feeder.held_out((x, y)), None)[:2]
+            x, y = (*self._feeder.packed(self._feeder.held_out((x, y))), None)[:2]
         return super().evaluate(x, y, *args, **kwargs)
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
@@ -266,16 +282,37 @@ class ImageModel(keras.Model):
         if datasets.is_dataset(x):
             self.modelled.check(datasets.peek(x, 1)[0][0])
         else:
-            x = self.modelled.inputs(x)
+            x = self.modelled.packed(self.modelled.inputs(x))
         return super().predict(x, *args, **kwargs)
 
     def metadata(self) -> Metadata:
         """What an export says about itself: how to read images, and the classes or the words."""
         return Metadata(self.pixel_scale.get())
 
-    def for_export(self) -> "ImageModel":
-        """The model in float32 and on one device."""
+    def for_export(self) -> Exportable:
+        """Give the model in the form that is exported: in float32 and on one device."""
         return self
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether `graph` needs TensorFlow."""
+        return True
+
+    def answerer(self, **settings: Any) -> Answerer:
+        """Give the function of `answering`, for arrays."""
+        answer, ops = self.answering(**settings), keras.ops
+        return lambda x: keras.tree.map_structure(
+            ops.convert_to_numpy, answer(ops.convert_to_tensor(x))
+        )
+
+    def graph(self, **settings: Any) -> "onnx.ModelProto":
+        """Trace the function of `answering`, and convert it to a graph."""
+        from keras_dgdn.tracing import convert
+
+        if not self.backbone:
+            return convert.convert(self.answering(**settings), self.pixel_scale.get())
+        features = {keys.FEATURES: ((None, self.backbone.size), "float32")}
+        return convert.trace(self.answering(**settings), features)
 
     def save(self, filepath: Any, overwrite: bool = True, **kwargs: Any) -> None:
         """Write a `.keras` file, with class names and preprocessing. The write is atomic."""
@@ -291,11 +328,11 @@ class ImageModel(keras.Model):
             raise InputError(f"Expected format='onnx'. Found: {format!r}.")
         from keras_dgdn.graphs.export import export_onnx
 
-        export_onnx(self, filepath, settings)
+        export_onnx(self.for_export(), filepath, **settings)
 
     def get_config(self) -> dict[str, Any]:
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": migrating.MODEL_VERSION,
             "name": self.name,
             "trainable": self.trainable,
             "image_shape": self.image_shape,
@@ -304,15 +341,9 @@ class ImageModel(keras.Model):
 
     @classmethod
     def _keywords(cls, config: dict[str, Any], custom_objects: Any) -> dict[str, Any]:
-        """The constructor's arguments for a config of this format version."""
+        """Give the constructor's arguments for a config in today's form."""
         return config
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
-        config = dict(config)
-        if (version := config.pop("format_version")) > FORMAT_VERSION:
-            raise InputError(
-                f"Expected model format version {FORMAT_VERSION} or older. Found version "
-                f"{version}: upgrade keras-dgdn."
-            )
-        return cls(**cls._keywords(config, custom_objects))
+        return cls(**cls._keywords(migrating.model_config(config), custom_objects))

@@ -14,14 +14,19 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
+from dgdn_runtime.rule import Rule
+from keras_dgdn import migrating
 from keras_dgdn.checks import check_whole
-from keras_dgdn.data.images import UNLABELED, sample
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.data.images import UNLABELED, Grouping, sample
+from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.generative.inpainting import Filler
 from keras_dgdn.generative.mixture import CodeMixture
 from keras_dgdn.generative.novelty import NoveltyScale
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.layers import replicas
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning import closed_form
 from keras_dgdn.models import architectures, averaging, chain_codes, precision, summary
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
@@ -30,12 +35,20 @@ from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.generating import Painter
 from keras_dgdn.models.generative_model import GenerativeModel
 from keras_dgdn.models.image_model import Answer
-from keras_dgdn.models.patches import Patches
+from keras_dgdn.models.solved import Patches, SolvedParts
+from keras_dgdn.solved.model import SolvedModel
+from keras_dgdn.trained_model import Exportable
 from keras_dgdn.training import datasets
 from keras_dgdn.training.augmentation import check_augment
 from keras_dgdn.training.objective import Objective
-from keras_dgdn.training.recipes import Recipe, get_recipe
+from keras_dgdn.training.recipes import Recipe, get_recipe, require_patches
 from keras_dgdn.training.teacher import Teacher
+
+
+def _load_if_stored(layer: keras.layers.Layer, store: Any) -> None:
+    """A run in closed form stores no weights for the DGDN, which it did not train."""
+    if len(store.keys()):
+        type(layer).load_own_variables(layer, store)
 
 
 @keras.saving.register_keras_serializable(package="keras_dgdn")
@@ -87,6 +100,8 @@ class ImageVAE(GenerativeModel):
         if backbone is not None:
             if self.recipe.patches and captions:
                 raise InputError("Expected no `patches` in a captioner's recipe. Found: True.")
+            if not captions and type(backbone) is not Backbone:  # A stored model brings its own.
+                require_patches(self.recipe)
             kind = Patches if self.recipe.patches else Features
             self.modelled = kind(self.pixel_scale, backbone, self.recipe)
         shape = self.modelled.shape
@@ -104,10 +119,13 @@ class ImageVAE(GenerativeModel):
         classes = getattr(self.head, "classes", 1)
         self.mixture = CodeMixture(self.decoder.code_size, classes, name="mixture")
         self.novelty_scale = NoveltyScale(name="novelty_scale")
-        self.decider = Decider(self.novelty_scale, self.targets.are_tags)
-        self.filler: Any = Filler(shape, name="filler") if self.modelled.has_pixels else None
+        self.decider = Decider(self.targets.are_tags, self.novelty_scale.threshold.assign)
+        self.filler: Any = None if self.backbone else Filler(shape, name="filler")
         parts = self.encoder, self.decoder, self.mixture
-        self.seen = summary.for_modelled(self.modelled, *parts, self.novelty_scale)
+        self.seen = summary.Summary(self.modelled, *parts, self.novelty_scale)
+        self.solved = None
+        if isinstance(self.modelled, Patches):
+            self.solved = SolvedParts(self.modelled, self.novelty_scale, self.head)
         self._painter = Painter(self.modelled, self.recipe, *parts, self.filler)
         usual = "none" if self._bound_alone else self.recipe.augment
         self.augment = check_augment(augment or usual)
@@ -142,6 +160,8 @@ class ImageVAE(GenerativeModel):
         for part in ("feature_scale", "density", *parts):
             if layer := getattr(other, part, None):
                 getattr(self, part).set_weights(layer.get_weights())
+        if self.solved and other.solved:
+            self.solved.typical, self.solved.code = other.solved.typical, other.solved.code
 
     def plain_copy(self) -> Any:
         """The same model in float32, without an `augment` layer, optimizer or teacher."""
@@ -155,7 +175,13 @@ class ImageVAE(GenerativeModel):
         copy.decider.copy_from(self.decider)
         return copy
 
-    def for_export(self) -> "ImageVAE":
+    def for_export(self) -> Exportable:
+        if (solved := self.solved) and solved.code:
+            parts = solved.patches.backbone, self.pixel_scale.get(), solved.in_numpy()
+            model = SolvedModel(self.get_config(), *parts)
+            model.decider = self.decider
+            model.novelty_threshold = float(self.novelty_scale.threshold.numpy())
+            return model
         plain = self.compute_dtype == "float32" and not getattr(self, "_distribute_strategy", None)
         return self if plain else self.plain_copy()
 
@@ -167,33 +193,37 @@ class ImageVAE(GenerativeModel):
     def _draws(self, draws: int | None) -> int:
         return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)
 
-    def _codes(self, images: Tensor, draws: int) -> tuple[Tensor, Tensor]:
+    def _codes(self, inputs: Tensor, draws: int) -> tuple[Tensor, Tensor]:
         """The code's mean, and the code that the head sees."""
         self._require_encoder()
-        maps, scale = self.modelled.for_encoder(images)
+        if self.solved and self.solved.code:
+            return (self.solved.code(ops, inputs),) * 2
+        maps, scale = self.modelled.for_encoder(inputs)
         if draws:
             return averaging.average_codes(self.encoder, maps, scale, draws)
         mean = self.encoder.infer(maps, *scale)
         return mean, mean
 
-    def _outputs(self, images: Tensor, draws: int) -> dict[str, Tensor]:
-        return {"code": self._codes(images, draws)[0]}
+    def _outputs(self, inputs: Tensor, draws: int) -> dict[str, Tensor]:
+        return {"code": self._codes(inputs, draws)[0]}
 
     def _with_novelty(self, outputs: Answer, novelty: bool, heat: bool = True) -> Answer:
         if not novelty:
             return outputs
         self._require_summary("novelty")
+        return lambda inputs: outputs(inputs) | self.seen.outputs(inputs, heat)
 
-        def both(batch: Tensor) -> dict[str, Tensor]:
-            inputs = self.modelled.as_inputs(batch)
-            return outputs(inputs) | self.seen.outputs(inputs, heat)
-
-        return both
+    def _answering_by_network(self, draws: int, novelty: bool) -> Answer:
+        return self._with_novelty(lambda inputs: self._outputs(inputs, draws), novelty)
 
     def answering(self, draws: int | None = None, novelty: bool = False) -> Answer:
-        """The function that an export with these settings computes."""
+        """Give the function that an export with these settings computes, after any backbone."""
         count = self._draws(draws)
-        return self._with_novelty(lambda batch: self._outputs(batch, count), novelty)
+        if not self.solved:
+            return self._answering_by_network(count, novelty)
+        form, rule = self.solved.in_keras, self.decider.rule or Rule()
+        above = self.novelty_threshold if novelty else None
+        return lambda x: form(lambda rows: self._codes(rows, count)[0]).outputs(ops, x, rule, above)
 
     def _as_teacher(self, inputs: Tensor, training: bool | None) -> Any:
         """The scope of a pass over clean images, whose outputs are the targets in training."""
@@ -206,14 +236,14 @@ class ImageVAE(GenerativeModel):
         return super().predict(x, *args, **kwargs) if self.method == "encoder" else self.encode(x)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        with self._as_teacher(inputs, training):
+        with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
             return self._codes(inputs, 0 if training else self.recipe.draws)[0]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.decoder.code_size)
 
     def _loss(self, x: Tensor, labels: Tensor | None, predicted: Tensor, training: bool) -> Tensor:
-        distorted = clean = self.modelled.to_unit(x)
+        distorted = clean = self.modelled.to_unit(self.modelled.unpacked(x))
         if training and self.distortion:
             distorted = self.distortion(clean)
         elif training and self.augment != "none":
@@ -236,14 +266,37 @@ class ImageVAE(GenerativeModel):
     def _train_without_encoder(self, method: str, *data: Any) -> keras.callbacks.History:
         return chain_codes.train(self, method, *data)
 
+    def _before_training(self, feed: Feed, stepping: bool) -> None:
+        if self.solved:
+            self.solved.solve(feed.y, feed.weights, stepping)
+            self._forget_traces()
+
+    def _without_steps(self, feed: Feed, held_out: Any, callbacks: Any) -> keras.callbacks.History:
+        """Callbacks see one epoch, at whose end the model is complete."""
+        assert self.solved
+        told = keras.callbacks.CallbackList(callbacks, add_history=True, model=self, epochs=1)
+        told.on_train_begin()
+        told.on_epoch_begin(0)
+        self.after_training(feed, held_out)
+        logs = self.solved.scores(feed.inputs, feed.y)
+        if isinstance(held_out, tuple):
+            logs |= {f"val_{name}": value for name, value in self.solved.scores(*held_out).items()}
+        told.on_epoch_end(0, logs)
+        told.on_train_end(logs)
+        return self.history
+
     def after_training(self, feed: Feed, held_out: Any) -> None:
         rows = sample(np.arange(len(feed.inputs)), summary.SUMMARIZED)
-        self._summarize(feed.inputs, rows, None, held_out)
+        self._summarize(feed.inputs, rows, None, feed.grouping, held_out)
 
-    def _summarize(self, inputs: Any, rows: np.ndarray, y: Any, held_out: Any = None) -> None:
+    def _summarize(
+        self, inputs: Any, rows: np.ndarray, y: Any, grouping: Grouping | None, held_out: Any
+    ) -> None:
         """Summarize these rows of the training inputs, class by class if `y` has their labels."""
         self.decider.restart()
-        if not self.summarizes:
+        if self.solved and self.solved.solution:
+            self.solved.solution.inform(self.decider)
+        if self.solved or not self.summarizes:
             return
         rows = np.random.default_rng(0).permutation(rows)
 
@@ -254,7 +307,8 @@ class ImageVAE(GenerativeModel):
             return np.where(y[rows] == UNLABELED, guesses, y[rows])
 
         unseen = () if held_out is None or datasets.is_dataset(held_out) else held_out[0]
-        self.seen.fit(inputs, rows, classes_of, unseen)
+        folds = Folds.unlabeled(grouping or Grouping.none(len(inputs)))
+        self.decider.keep_novelty(*self.seen.fit(inputs, rows, classes_of, folds, unseen))
         if self.filler:
             self._painter.learn_to_fill(inputs, self.tunes_inpainting)
 
@@ -273,6 +327,20 @@ class ImageVAE(GenerativeModel):
         return self.modelled.in_batches(
             lambda batch: self._codes(batch, count)[0], self.modelled.inputs(x)
         )
+
+    def lower_maps(self, x: Any) -> np.ndarray:
+        """Give a row for each image, of the maps below the encoder's top stage.
+
+        Those have learned few single labels by heart, so they show which images look alike.
+        """
+
+        def of_batch(inputs: Tensor) -> Tensor:
+            maps = self.modelled.to_unit(inputs) - self.encoder.centre
+            for stage in self.encoder.stages[:-1]:
+                maps = stage.infer(maps)
+            return ops.reshape(maps, (len(inputs), -1))
+
+        return self.modelled.in_batches(of_batch, self.modelled.inputs(x))
 
     def export(
         self,
@@ -294,6 +362,8 @@ class ImageVAE(GenerativeModel):
         """
         self._require_encoder()
         novelty = self.usual_novelty if novelty is None else bool(novelty)
+        if novelty:
+            self._require_summary("novelty")
         self._export(filepath, format, draws=self._draws(draws), novelty=novelty)
 
     def save_to_preset(
@@ -320,10 +390,14 @@ class ImageVAE(GenerativeModel):
 
     def save_assets(self, folder: str) -> None:
         self.decider.save(Path(folder))
+        if self.solved:
+            closed_form.save_assets(Path(folder), self.solved.typical, self.solved.code)
 
     def load_assets(self, folder: str | None) -> None:
         if folder:
             self.decider.load(Path(folder), len(getattr(self.targets, "class_names", ())))
+        if folder and self.solved:
+            self.solved.typical, self.solved.code = closed_form.load_assets(Path(folder))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -339,10 +413,13 @@ class ImageVAE(GenerativeModel):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
-        keywords = dict(config)
+        keywords = migrating.model_config(config)
+        whole = keywords.pop("has_network", True)
         found = keywords.pop("normal_class", None), keywords.pop("method", "encoder")
         model = super().from_config(keywords, custom_objects)
         model.normal_class, model.method = found
+        for layer in () if whole else model._flatten_layers():  # noqa: SLF001
+            layer.load_own_variables = functools.partial(_load_if_stored, layer)
         return model
 
     @classmethod

@@ -3,15 +3,11 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
-from scipy import special
 
 from keras_dgdn.data.images import UNLABELED
-from keras_dgdn.judging.calibration import fit_temperature
 from keras_dgdn.layers import BayesianSVM
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import heat
 from keras_dgdn.training.consistency import Consistency
 from keras_dgdn.training.terms import cross_entropy
 
@@ -53,14 +49,6 @@ class LabelHead(keras.layers.Layer):
         logits = self.logits(self(code))
         return self.activate(logits / self.temperature if calibrated else logits)
 
-    def calibrated(self, logits: np.ndarray) -> np.ndarray:
-        """The probabilities for an array of logits."""
-        return special.softmax(logits / self.temperature.numpy(), axis=1)
-
-    def fit_temperature(self, logits: np.ndarray, labels: np.ndarray) -> None:
-        """Calibrate on held-out images."""
-        self.temperature.assign(fit_temperature(logits, labels))
-
     def as_labels(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """A batch's labels as the other methods take them, and whether any is out of range."""
         labels = ops.cast(ops.reshape(y, (-1,)), "int32")
@@ -73,10 +61,6 @@ class LabelHead(keras.layers.Layer):
     def right(self, probabilities: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Whether each answer is right, and whether that is known."""
         return ops.equal(ops.cast(ops.argmax(probabilities, axis=-1), "int32"), labels), labels >= 0
-
-    def explained(self, probabilities: Tensor, rule: Any) -> Tensor:
-        """The weights on the classes whose sum a heat map shows."""
-        return heat.chosen_class(probabilities, rule)
 
     def cross_entropy(self, labels: Tensor, logits: Tensor) -> Tensor:
         """Minus the log-probability of each image's label."""

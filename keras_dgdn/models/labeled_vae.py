@@ -1,7 +1,6 @@
 """The model of images and labels: section 3.1."""
 
 import collections
-import dataclasses
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -12,19 +11,24 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
+from dgdn_runtime.rule import Rule
 from keras_dgdn.checks import check_shape
-from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, is_labeled, sample
+from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, Grouping, is_labeled, sample
 from keras_dgdn.data.names import key
+from keras_dgdn.judging import calibration
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models import architectures, classifiers, transfer
+from keras_dgdn.learning.closed_form import LinearWeights, explained
+from keras_dgdn.learning.transductive import fit_transductive
+from keras_dgdn.models import architectures, heat, transfer
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.image_model import Answer
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
+from keras_dgdn.models.solved import Readout
 from keras_dgdn.models.summary import SUMMARIZED
 from keras_dgdn.models.tag_head import TagHead
-from keras_dgdn.models.targets import Labels, Tags
+from keras_dgdn.models.targets import Labels, TagRows
 from keras_dgdn.training import datasets
 from keras_dgdn.training.labels import require_some
 
@@ -82,10 +86,11 @@ class LabeledVAE(ImageVAE):
     ) -> None:
         if head not in ("svm", "softmax"):
             raise InputError(f"Expected `head` to be 'svm' or 'softmax'. Found: {head!r}.")
-        targets = (Tags if multi_label else Labels)(_class_names(classes), head)
+        targets = (TagRows if multi_label else Labels)(_class_names(classes), head)
         super().__init__(image_shape, targets=targets, **kwargs)
-        self._classifier = classifiers.for_model(self)
-        self.readout = self._classifier.readout
+        self.readout: Any = None
+        if solved := self.solved:
+            self.readout = solved.readout = Readout(solved.patches.backbone, self.head.classes)
 
     @property
     def class_names(self) -> list[str]:
@@ -98,22 +103,26 @@ class LabeledVAE(ImageVAE):
             self.targets.head, size, classes, self.recipe.gamma, self._seed(2), name="head"
         )
 
-    def _outputs(self, images: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
-        mean, drawn = self._codes(images, draws)
-        # Decision values are linear in the code, so this is their mean over the draws.
-        logits = self._classifier.logits(images, drawn)
+    def _logits(self, inputs: Tensor, code: Tensor) -> Tensor:
+        """The logits before calibration. They are linear in the code, which may be a mean."""
+        if self.readout:
+            return LinearWeights(*self.readout.weights).logits(ops, inputs)
+        return self.head.logits(self.head(code))
+
+    def _outputs(self, inputs: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
+        mean, drawn = self._codes(inputs, draws)
+        logits = self._logits(inputs, drawn)
         logits = logits / self.head.temperature if calibrated else logits
         return {"code": mean, "probabilities": self.head.activate(logits)}
 
-    def answering(self, draws: int | None = None, novelty: bool = False) -> Answer:
-        count = self._draws(draws)
-
-        def answer(batch: Tensor) -> dict[str, Tensor]:
-            inputs = self.modelled.as_inputs(batch)
-            found = self._outputs(self.modelled.condensed(inputs), count)
-            if self._classifier.has_heat:
-                chosen = self.head.explained(found["probabilities"], self.decider.rule)
-                found["heat"] = self._classifier.heat(inputs, chosen)
+    def _answering_by_network(self, draws: int, novelty: bool) -> Answer:
+        def answer(inputs: Tensor) -> dict[str, Tensor]:
+            found = self._outputs(inputs, draws)
+            if heat.has_heat(self.encoder):
+                chosen = explained(ops, found["probabilities"], self.decider.rule or Rule())
+                code = ops.matmul(chosen, ops.transpose(self.head.linear.kernel))
+                maps, scale = self.modelled.for_encoder(inputs)
+                found["heat"] = heat.class_heat(self.encoder, maps, scale, code)
             return found
 
         return self._with_novelty(answer, novelty, heat=False)
@@ -122,7 +131,7 @@ class LabeledVAE(ImageVAE):
         return Metadata(self.pixel_scale.get(), self.targets.class_names, rule=self.decider.rule)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        with self._as_teacher(inputs, training):
+        with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
             outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
         return outputs["probabilities"]
 
@@ -162,6 +171,10 @@ class LabeledVAE(ImageVAE):
             )
         if isinstance(earlier, LabeledVAE):
             kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
+        if earlier.backbone and not earlier.solved:  # Its coarse map is of no use to a classifier.
+            model = cls(shape, classes, backbone=earlier.backbone, **kwargs)
+            model.pixel_scale.copy_from(earlier.pixel_scale)
+            return model
         network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
         model = cls(earlier.image_shape, classes, backbone=earlier.backbone, **network, **kwargs)
         model.copy_from(earlier, "encoder", "decoder")
@@ -177,13 +190,20 @@ class LabeledVAE(ImageVAE):
                 layer.set_weights(weights)
         return model
 
+    @property
+    def temperature(self) -> float:
+        """What calibration divides the logits by."""
+        return float(self.head.temperature.numpy())
+
+    def _logits_of(self, inputs: Any) -> np.ndarray:
+        def of_batch(batch: Tensor) -> Tensor:
+            return self._logits(batch, self._codes(batch, self.recipe.draws)[1])
+
+        return self.modelled.in_batches(of_batch, inputs)
+
     def logits(self, x: Any) -> np.ndarray:
-        """The classes' logits before calibration."""
-
-        def of_batch(images: Tensor) -> Tensor:
-            return self._classifier.logits(images, self._codes(images, self.recipe.draws)[1])
-
-        return self.modelled.in_batches(of_batch, self.modelled.inputs(x))
+        """Give the classes' logits before calibration."""
+        return self._logits_of(self.modelled.inputs(x))
 
     def calibrate(self, x: Any, y: Any) -> None:
         """Scale the probabilities to be as sure as they are right, on held-out labeled images.
@@ -191,17 +211,18 @@ class LabeledVAE(ImageVAE):
         `fit` does this with its validation data. The most likely class stays the same. Thresholds
         for classes are removed, and `set_thresholds` makes new ones from these images.
         """
-        x = self.modelled.inputs(x)
-        y = self.targets.check(y, len(x))
+        inputs = self.modelled.inputs(x)
+        self._calibrate(inputs, self.targets.check(y, len(inputs)))
+
+    def _calibrate(self, inputs: Any, y: np.ndarray) -> None:
         require_some(y)
         rows = np.flatnonzero(is_labeled(y))
-        self.calibrate_on(HeldOut(self.logits(x[rows]), y[rows], rows, rows, VALIDATION))
+        self.calibrate_on(HeldOut(self._logits_of(inputs[rows]), y[rows], rows, rows, VALIDATION))
 
     def calibrate_on(self, held_out: HeldOut) -> None:
-        """As `calibrate`, from answers whose `probabilities` are still such `logits`."""
-        self.head.fit_temperature(held_out.probabilities, held_out.y)
-        probabilities = self.head.calibrated(held_out.probabilities)
-        self.decider.keep(dataclasses.replace(held_out, probabilities=probabilities))
+        """Do as `calibrate` does, from answers whose `probabilities` are still such `logits`."""
+        self.head.temperature.assign(calibration.fit_temperature(held_out))
+        self.decider.keep(calibration.tempered(held_out, self.temperature))
 
     def fit_transductive(self, x: Any, y: Any) -> None:
         """Fit the head alone, as a transductive SVM on the codes: section 5.2's route with ξ = 0.
@@ -209,7 +230,7 @@ class LabeledVAE(ImageVAE):
         The model is usually `from_model` of a trained `ImageVAE`. The unlabeled images, whose `y`
         is -1, push the boundaries into the gaps between codes. Their classes are taken to be about
         as common as among the labels. On a backbone's patches, this solves the classifier just as
-        `fit` does, and leaves out the steps that train the code.
+        a `fit` without a length does.
         """
         if not self.head.is_svm:
             raise InputError("Expected a model with head='svm'. Found: 'softmax'.")
@@ -217,16 +238,25 @@ class LabeledVAE(ImageVAE):
         require_some(y)
         if UNLABELED not in y:
             raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
-        x = self._classifier.learn_alone(x, y)
-        self._summarize_by_class(x, y)
+        if self.solved:
+            inputs = self.modelled.training_inputs(x)
+            self.solved.solve(y, self.targets.weights(y, self.recipe), stepping=False)
+            self._forget_traces()
+        elif self.targets.are_tags:
+            raise InputError("Expected a backbone for `fit_transductive` with `multi_label`.")
+        else:
+            inputs = self.modelled.inputs(x, keep=True)
+            self.head.linear.set_weights(fit_transductive(self.encode(x), y, self.head.classes))
+        self._summarize_by_class(inputs, y, None, None)
 
-    def _summarize_by_class(self, inputs: Any, y: Any, held_out: Any = None) -> None:
+    def _summarize_by_class(
+        self, inputs: Any, y: Any, grouping: Grouping | None, held_out: Any
+    ) -> None:
         """Every class that has a label is among the images that are summarized."""
         y = np.where(y.max(axis=1) == 1, y.argmax(axis=1), UNLABELED) if y.ndim == 2 else y
         rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
-        self._summarize(inputs, rows, y, held_out)
+        self._summarize(inputs, rows, y, grouping, held_out)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
-        self.decider.keep(self._classifier.held_out)
 
     def _class_numbers(self, label: Any, count: int) -> np.ndarray:
         if label is None:
@@ -248,16 +278,14 @@ class LabeledVAE(ImageVAE):
                 )
         return np.array([places[each] for each in wanted])
 
-    def _before_training(self, feed: Feed) -> None:
-        self._classifier.learn(feed.inputs, feed.y, feed.weights, feed.grouping)
-
     def after_training(self, feed: Feed, held_out: Any) -> None:
-        self._summarize_by_class(feed.inputs, feed.y, held_out)
+        self._summarize_by_class(feed.inputs, feed.y, feed.grouping, held_out)
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)
-            held_out = [np.concatenate(part) for part in zip(*batches, strict=True)]
+            x, y = (np.concatenate(part) for part in zip(*batches, strict=True))
+            held_out = self.modelled.inputs(x), self.targets.check(y, len(x))
         if held_out is not None and (held_out[1] != UNLABELED).any():
-            self.calibrate(*held_out)
+            self._calibrate(*held_out)
 
     def compute_loss(
         self,
@@ -275,7 +303,9 @@ class LabeledVAE(ImageVAE):
         self, x: Tensor, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None
     ) -> dict[str, Tensor]:
         labels = self.head.as_labels(y)[0]
-        labeled = ops.cast(ops.all(ops.reshape(labels, (ops.shape(x)[0], -1)) >= 0, 1), "float32")
+        labeled = ops.cast(
+            ops.all(ops.reshape(labels, (ops.shape(y_pred)[0], -1)) >= 0, 1), "float32"
+        )
         return super().compute_metrics(x, ops.maximum(labels, 0), y_pred, labeled)
 
     def predict(

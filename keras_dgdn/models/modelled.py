@@ -1,4 +1,4 @@
-"""What a model models. This is the case of pixels, and `features.py` has that of a backbone."""
+"""What a model models. This is the case of pixels. `features.py` has that of a backbone."""
 
 import math
 from collections.abc import Callable
@@ -10,10 +10,11 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape, as_images
-from keras_dgdn.data.images import Images, ImageSet, Track, untracked
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.data.images import Grouping, Images, ImageSet, Track, untracked
 from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.learning.spreading import spread_by_texture
+from keras_dgdn.learning.by_texture import spread_by_texture
 from keras_dgdn.models.feature_scale import FeatureScale
 from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.training.augmentation import Distortion
@@ -34,7 +35,6 @@ class Modelled:
 
     Attributes:
         shape: The shape of one image's map.
-        has_pixels: Whether the maps are pixels, so that the decoder can draw images.
         batch_size: How many inputs go through the network at once outside training.
         peeked_values: How many pixel values of a dataset are read before training, if that is
             more than its first few batches have.
@@ -43,7 +43,6 @@ class Modelled:
     backbone: Backbone | None = None
     feature_scale: FeatureScale | None = None
     density: Any = None
-    has_pixels = True
     peeked_values = 0
 
     def __init__(self, pixel_scale: PixelScale) -> None:
@@ -89,10 +88,6 @@ class Modelled:
         """The inputs of checked images. Those that are on disk stay there until indexed."""
         return images
 
-    def for_answers(self, images: Any) -> np.ndarray:
-        """Inputs that hold enough for all of an export's outputs."""
-        return self.inputs(images)
-
     def checked_for_training(self, images: Any) -> Any:
         """The images after a check. The first that a model trains on also set its pixel scale."""
         some = as_images(
@@ -103,15 +98,17 @@ class Modelled:
         some = self.pixel_scale.get().check(some)
         return images if isinstance(images, Images) else some
 
-    def training_inputs(self, images: Any, track: Track = untracked) -> Any:
+    def training_inputs(
+        self, images: Any, track: Track = untracked, grouping: Grouping | None = None
+    ) -> Any:
         """As `keep`, after a check. The first images that a model trains on also set its scales."""
         return self.keep(self.checked_for_training(images), track)
 
-    def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+    def more_labels(self, inputs: Any, y: np.ndarray, recipe: Recipe, folds: Folds) -> np.ndarray:
         """`y`, with the labels that the inputs alone leave little doubt about."""
         if not recipe.textures:
             return y
-        return spread_by_texture(inputs, self.pixel_scale.get(), y, recipe.neighbours)
+        return spread_by_texture(inputs, self.pixel_scale.get(), y, recipe.neighbours, folds)
 
     def more_captions(self, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
         """`y`, with any captions that images can borrow. Pixels do not say whose would fit."""
@@ -127,23 +124,23 @@ class Modelled:
         images = ops.cast(images, "float32")
         return images if shape == self.image_shape else ops.reshape(images, (-1, *self.image_shape))
 
-    def as_inputs(self, batch: Tensor) -> Tensor:
-        """The inputs for a tensor that holds either images or inputs."""
-        return batch
-
-    def condensed(self, inputs: Tensor) -> Tensor:
-        """The least form of these inputs that gives their code and their class."""
+    def packed(self, inputs: Any) -> Any:
+        """Put inputs in the form in which Keras passes them to the model."""
         return inputs
 
-    def to_unit(self, batch: Tensor) -> Tensor:
-        """The maps for a tensor of images or inputs."""
-        return self.pixel_scale.to_unit(self.as_batch(batch))
+    def unpacked(self, batch: Any) -> Tensor:
+        """Give the inputs for what Keras passed to the model: packed inputs, or else pixels."""
+        return batch
 
-    def for_encoder(self, batch: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+    def to_unit(self, inputs: Tensor) -> Tensor:
+        """Give the maps for a tensor of inputs."""
+        return self.pixel_scale.to_unit(self.as_batch(inputs))
+
+    def for_encoder(self, inputs: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """As `to_unit`, but with the last factor and offset left for the encoder to fold in."""
         if self.pixel_scale.ranges():
-            return self.to_unit(batch), (1.0, 0.0)
-        return self.as_batch(batch), self.pixel_scale.affine()
+            return self.to_unit(inputs), (1.0, 0.0)
+        return self.as_batch(inputs), self.pixel_scale.affine()
 
     def in_batches(
         self, function: Callable[[Tensor], Tensor], rows: Any, most: int = 2**18

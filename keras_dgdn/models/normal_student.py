@@ -10,6 +10,7 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.learning.closed_form import Standard
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.summary import Summary
 
@@ -42,11 +43,13 @@ class _ReadSummary(Summary):
         images, scale = self.modelled.for_encoder(inputs)
         return self.readout(self.encoder.infer_top(images, *scale))
 
-    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
-        self.scale.fit_single(self._over(lambda batch: self._read(batch)[0], inputs, rows))
+    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> np.ndarray:
+        signs = self._over(lambda batch: self._read(batch)[0], inputs, rows)
+        self.scale.set_single(standard := Standard.of(signs))
+        return standard(signs)
 
     def _score(self, inputs: Tensor) -> Tensor:
-        return self.scale.score_single(self._read(inputs)[0])
+        return self.scale.single(self._read(inputs)[0])
 
     def _heat(self, inputs: Tensor) -> Tensor:
         return self._read(inputs)[1]

@@ -9,6 +9,7 @@ from keras import ops
 
 from dgdn_runtime.decoding import READER
 from dgdn_runtime.preprocessing import Preprocessing, Shape
+from keras_dgdn import migrating
 from keras_dgdn.layers.replicas import Tensor
 
 
@@ -67,7 +68,7 @@ class PixelScale(keras.layers.Layer):
 
     def load_own_variables(self, store: Any) -> None:
         stored = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
-        reader, *ranges = stored.pop("reading", [1])
+        reader, *ranges = stored.pop("reading", [migrating.FIRST_READER])
         super().load_own_variables(stored)
         self._set_others(ranges, reader)
 

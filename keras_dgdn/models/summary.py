@@ -10,16 +10,14 @@ from keras import ops
 from PIL import Image
 
 from dgdn_runtime import InputError
-from keras_dgdn.data.images import sample
+from keras_dgdn.data.folds import Folds
 from keras_dgdn.features.backbone import resize
 from keras_dgdn.generative import novelty
 from keras_dgdn.generative.mixture import CodeMixture
-from keras_dgdn.generative.typical import Typical
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
 from keras_dgdn.models.modelled import Modelled
-from keras_dgdn.models.patches import Patches
 from keras_dgdn.training.batches import for_keras
 
 # At most this many images are summarized.
@@ -69,11 +67,13 @@ class Summary:
         inputs: Any,
         rows: np.ndarray,
         classes_of: Callable[[np.ndarray], np.ndarray],
+        folds: Folds,
         held_out: Any = (),
-    ) -> None:
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Summarize these rows of the inputs. `classes_of` gives a class to each of their codes.
 
-        `held_out` has the inputs of any images that the model did not train on.
+        `held_out` has the inputs of any images that the model did not train on. The result is the
+        novelty of those, or else of some rows that were set aside, and each one's group.
         """
 
         def posterior(batch: Tensor) -> Tensor:
@@ -84,16 +84,18 @@ class Summary:
         if not np.isfinite([codes, variances]).all():
             raise FloatingPointError("Training ended on weights that give no finite codes.")
         classes = classes_of(codes)
-        aside = np.arange(len(rows)) % _SET_ASIDE == _SET_ASIDE - 1
+        aside = np.isin(np.arange(len(rows)), folds.subset(rows).of_images(_SET_ASIDE)[-1])
         aside[np.unique(classes, return_index=True)[1]] = False
         self.mixture.fit(codes[~aside], variances[~aside], classes[~aside])
         if len(held_out) >= _LEAST_HELD_OUT:
-            self._fit_scale(held_out, np.arange(len(held_out)))
-        else:
-            self._fit_scale(inputs, rows[aside] if aside.sum() > 1 else rows)
+            return self._fit_scale(held_out, rows := np.arange(len(held_out))), rows
+        rows = rows[aside] if aside.sum() > 1 else rows
+        return self._fit_scale(inputs, rows), folds.units[rows]
 
-    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
-        self.scale.fit(self._over(self._signs, inputs, rows))
+    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> np.ndarray:
+        """Fit the scale of novelty to these rows, and give their scores."""
+        self.scale.fit(signs := self._over(self._signs, inputs, rows))
+        return ops.convert_to_numpy(self.scale.score(ops.convert_to_tensor(signs)))
 
     def _score(self, inputs: Tensor) -> Tensor:
         return self.scale.score(self._signs(inputs))
@@ -104,9 +106,8 @@ class Summary:
         found = self.encoder.expect(maps)
         errors = ops.square(self.decoder.decode(found.code, found.switches()) - maps)
         size = tuple(min(side, _HEAT_SIDE) for side in self.modelled.shape[:2])
-        return resize(ops.mean(errors, axis=3, keepdims=True), size, Image.Resampling.BILINEAR)[
-            ..., 0
-        ]
+        errors = ops.mean(errors, axis=3, keepdims=True)
+        return resize(ops, errors, size, Image.Resampling.BILINEAR)[..., 0]
 
     def outputs(self, inputs: Tensor, heat: bool) -> dict[str, Tensor]:
         """An export's outputs `novelty` and `novel` and, if it is asked for, their `heat`."""
@@ -118,41 +119,3 @@ class Summary:
         """Each image's score."""
         inputs = self.modelled.inputs(x)
         return self._over(self._score, inputs, np.arange(len(inputs)))
-
-
-class PatchSummary(Summary):
-    """Novelty is the image's surprise, in standard deviations from that of held-out images.
-
-    In a classifier it is the larger of that and the strangeness of the image as a whole.
-    """
-
-    modelled: Patches
-
-    def fit(self, inputs: Any, rows: np.ndarray, classes_of: Any, held_out: Any = ()) -> None:
-        """The scale comes from the training images, each of which is held out in its turn."""
-        super().fit(inputs, rows, classes_of)
-
-    def _fit_scale(self, inputs: Any, rows: np.ndarray) -> None:
-        found = self.modelled.held_out_surprise
-        if self.mixture.classes > 1:
-            some = sample(np.arange(len(inputs)), len(found))
-            summaries = inputs[some, : sum(self.modelled.backbone.widths)]
-            self.scale.learned.typical, strangeness = Typical.fit(summaries, found)
-            found = np.maximum(found, strangeness)
-        self.scale.fit_single(found)
-
-    def _score(self, inputs: Tensor) -> Tensor:
-        described, typical = self.modelled.describe(inputs), self.scale.learned.typical
-        sign = described[:, -1]
-        return self.scale.score_single(
-            ops.maximum(sign, typical.sign(described)) if typical else sign
-        )
-
-    def _heat(self, inputs: Tensor) -> Tensor:
-        surprise = self.modelled.places(inputs).log_surprise
-        return self.modelled.density.as_map(self.scale.score_single(surprise))
-
-
-def for_modelled(modelled: Modelled, *parts: Any) -> Summary:
-    """The summary that suits what a model models. The `parts` are its other fields."""
-    return (PatchSummary if isinstance(modelled, Patches) else Summary)(modelled, *parts)

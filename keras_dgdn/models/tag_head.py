@@ -1,10 +1,7 @@
 """The label head where an image may have several labels. Each class's SVM then answers alone."""
 
-import numpy as np
 from keras import ops
-from scipy import special
 
-from keras_dgdn.judging.calibration import fit_temperature
 from keras_dgdn.layers.bayesian_svm import log_pseudo_likelihood
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.label_head import LabelHead
@@ -23,13 +20,6 @@ class TagHead(LabelHead):
     def activate(self, logits: Tensor) -> Tensor:
         return ops.sigmoid(logits)
 
-    def calibrated(self, logits: np.ndarray) -> np.ndarray:
-        return special.expit(logits / self.temperature.numpy())
-
-    def fit_temperature(self, logits: np.ndarray, labels: np.ndarray) -> None:
-        both = np.column_stack([0 * logits[labels >= 0], logits[labels >= 0]])
-        self.temperature.assign(fit_temperature(both, labels[labels >= 0]))
-
     def as_labels(self, y: Tensor) -> tuple[Tensor, Tensor]:
         labels = ops.cast(ops.reshape(y, (-1, self.classes)), "int32")
         return labels, ops.any(ops.abs(labels) > 1)
@@ -47,6 +37,3 @@ class TagHead(LabelHead):
     def cross_entropy(self, labels: Tensor, logits: Tensor) -> Tensor:
         costs = ops.softplus(logits) - ops.cast(labels, "float32") * logits
         return ops.sum(_known(labels) * costs, axis=1)
-
-    def explained(self, probabilities: Tensor, rule: object) -> Tensor:
-        return ops.cast(probabilities >= ops.max(probabilities, axis=1, keepdims=True), "float32")

@@ -7,7 +7,8 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
-from keras_dgdn.data.images import UNLABELED, ImageSet, Split, is_labeled
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet, Split, is_labeled
 from keras_dgdn.learning.weights import Given, balancing
 from keras_dgdn.models import architectures
 from keras_dgdn.models.modelled import Modelled
@@ -53,7 +54,14 @@ class Targets:
         """Take note of the training images' targets, and say which images have one."""
         return y != UNLABELED
 
-    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+    def widen(
+        self,
+        modelled: Modelled,
+        inputs: Any,
+        y: np.ndarray,
+        recipe: Recipe,
+        grouping: Grouping | None,
+    ) -> np.ndarray:
         """`y`, with any targets that can be read off the training inputs."""
         return y
 
@@ -120,8 +128,15 @@ class Labels(Targets):
         labels.require_some(y)
         return is_labeled(y)
 
-    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
-        return modelled.more_labels(inputs, y, recipe)
+    def widen(
+        self,
+        modelled: Modelled,
+        inputs: Any,
+        y: np.ndarray,
+        recipe: Recipe,
+        grouping: Grouping | None,
+    ) -> np.ndarray:
+        return modelled.more_labels(inputs, y, recipe, Folds.of(y, grouping))
 
     def check_weights(self, by_class: Any, by_image: Any, images: int) -> Given | None:
         if by_class is None and by_image is None:
@@ -132,7 +147,7 @@ class Labels(Targets):
         return given.of(y) if given else balancing(y, recipe.rare_share)
 
 
-class Tags(Labels):
+class TagRows(Labels):
     """For each image, a row with 1, 0 or -1 for each class."""
 
     are_tags = True
@@ -154,7 +169,7 @@ class Tags(Labels):
             )
 
 
-class Captions(Targets):
+class CaptionLists(Targets):
     """A list of captions for each image, and the vocabulary that turns them into numbers.
 
     Attributes:
@@ -207,7 +222,14 @@ class Captions(Targets):
             self.set_words(vocabulary.build(texts), max(map(len, vocabulary.tokenize(texts))))
         return np.array([bool(each) for each in y])
 
-    def widen(self, modelled: Modelled, inputs: Any, y: np.ndarray, recipe: Recipe) -> np.ndarray:
+    def widen(
+        self,
+        modelled: Modelled,
+        inputs: Any,
+        y: np.ndarray,
+        recipe: Recipe,
+        grouping: Grouping | None,
+    ) -> np.ndarray:
         return modelled.more_captions(inputs, y, recipe)
 
     def weights(self, y: Any, recipe: Recipe, given: Given | None = None) -> np.ndarray | None:

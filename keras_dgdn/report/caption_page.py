@@ -9,13 +9,14 @@ import numpy as np
 from keras_dgdn.data.images import Split, sample
 from keras_dgdn.judging import caption_scores
 from keras_dgdn.report import figures, rendering
+from keras_dgdn.report.presenter import Trained
 
 SHOWN, _WORST, _REFERENCES = 24, 8, 5
 
 
 def write_report(
     path: Path,
-    model: Any,
+    trained: Trained,
     metrics: dict[str, Any],
     part: str,
     split: Split,
@@ -27,7 +28,7 @@ def write_report(
     def cards(images: Split, texts: Sequence[str], rows: Any) -> list[dict[str, Any]]:
         return [
             {
-                "picture": figures.thumbnail(images.x[row], model.pixel_scale.get()),
+                "picture": figures.thumbnail(images.x[row], trained.data.preprocessing),
                 "file": images.files[row],
                 "caption": texts[row],
                 "references": images.captions[row][:_REFERENCES],
@@ -42,7 +43,7 @@ def write_report(
     rendering.write_page(
         path,
         "captions.html",
-        model,
+        trained.drawing,
         metrics,
         split.x[sample(rows, rendering.RECONSTRUCTIONS)],
         part=part,

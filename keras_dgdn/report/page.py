@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data import tags
-from keras_dgdn.data.images import UNLABELED, ImageSet, sample
+from keras_dgdn.data.images import UNLABELED, ImageSet, is_labeled, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
 from keras_dgdn.judging import estimates, scores, suspects
-from keras_dgdn.judging.held_out import VALIDATION
+from keras_dgdn.judging.decider import Decider
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.outcome import Outcome
 from keras_dgdn.report import briefing, choices, overlays, rendering
+from keras_dgdn.report.presenter import Trained
 
 _CARDS, _CLASSES_TO_CHOOSE_FOR = 12, 3
 # With more classes, the confusion matrix is given as a list of its largest cells.
@@ -31,9 +34,8 @@ def _card(served: Predictor, outcome: Outcome, row: int, other: Any, share: floa
 
 
 def _confusion(scored: Outcome, names: Sequence[str]) -> dict[str, Any]:
-    from sklearn.metrics import confusion_matrix
-
-    matrix = confusion_matrix(scored.y, scored.guesses, labels=range(len(names)))
+    matrix = np.zeros((len(names), len(names)), int)
+    np.add.at(matrix, (scored.y, scored.guesses), 1)
     cells = [(names[a], names[b], matrix[a, b]) for a, b in np.argwhere(matrix) if a != b]
     return {
         "matrix": matrix.tolist() if len(names) <= _MATRIX_CLASSES else [],
@@ -63,40 +65,70 @@ def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
 
 
 def _lead(
-    model: Any, data: ImageSet, metrics: dict[str, Any], test: Outcome | None
+    decider: Decider, data: ImageSet, metrics: dict[str, Any], test: Outcome | None
 ) -> tuple[str, Outcome, float] | None:
     """The key of the figures that rest on the most images, those images, and each one's worth."""
-    held = model.decider.held_out
+    held = decider.held_out
     if test and not (held and len(held.y) > len(test.rows)):
         return "test", test, 1.0
     if not held:
         return None
     split = data.validation if held.method == VALIDATION else data.train
     assert split
-    found = Outcome(split, held.rows, estimates.as_if_new(model.decider.rule), held.probabilities)
+    found = Outcome(
+        split, held.rows, estimates.as_if_new(decider.rule or Rule()), held.probabilities
+    )
     return "estimate", found, estimates.worth_of(held, ~found.right)
 
 
-def _recall_choices(model: Any, numbers: Sequence[int], run: Path) -> dict[str, Any]:
-    held, names = model.decider.held_out, model.class_names
-    plain, one = type(model.decider.rule)(), len(names) == 2 and not model.targets.are_tags
-    shown = numbers[: 1 if one else _CLASSES_TO_CHOOSE_FOR] if held else ()
+def _suspects(trained: Trained, training: Outcome) -> Outcome:
+    """Answers for training images that did not come from those images' own labels.
+
+    They are those of cross-validation or else, with one class an image, the neighbours' votes.
+    """
+    held, rule = trained.model.decider.held_out, type(training.rule or Rule())()
+    if held and held.method != VALIDATION:
+        return Outcome(training.split, held.rows, rule, held.probabilities)
+    if training.y.ndim == 2 or len(training.rows) < 2:
+        return Outcome(training.split, training.rows[:0], rule, training.probabilities[:0])
+    points, drawing = training.code, trained.drawing
+    if drawing:
+        points = training.split.in_chunks(drawing.lower_maps, training.rows)
+    classes = np.where(training.y == UNLABELED, training.guesses, training.y)
+    return Outcome(training.split, training.rows, rule, suspects.votes(points, classes))
+
+
+def _doubted(served: Predictor, unseen: Outcome) -> list[Any]:
+    rule, guesses = unseen.rule or Rule(), unseen.guesses
+    shares, found = (
+        rule.confidence(unseen.probabilities),
+        suspects.find(unseen.probabilities, unseen.y, rule),
+    )
+    return [_card(served, unseen, unseen.rows[i], guesses[i], shares[i]) for i in found[:_CARDS]]
+
+
+def _recall_choices(
+    held: HeldOut | None, about: Metadata, numbers: Sequence[int], run: Path
+) -> dict[str, Any]:
+    if not held:
+        return {}
+    names, plain = about.class_names, type(about.rule or Rule())()
+    shown = numbers[: 1 if len(names) == 2 and not about.multi_label else _CLASSES_TO_CHOOSE_FOR]
     return {names[number]: choices.for_recall(held, names, plain, number, run) for number in shown}
 
 
 def write_report(
     path: Path,
-    model: Any,
-    served: Predictor,
-    data: ImageSet,
+    trained: Trained,
     metrics: dict[str, Any],
     training: Outcome,
     test: Outcome | None,
 ) -> None:
-    """`training` has the answers for a sample of the training images."""
-    names, rule, held = model.class_names, model.decider.rule, model.decider.held_out
+    """Write the page. `training` has the answers for a sample of the training images."""
+    data, model, served, *_ = trained
+    names, rule, held = served.class_names, model.decider.rule or Rule(), model.decider.held_out
     source, judged = training, None
-    if lead := _lead(model, data, metrics, test):
+    if lead := _lead(model.decider, data, metrics, test):
         part, source, worth = lead
         sought = briefing.sought(metrics[part], rule)
         shown = briefing.figures(source, names, next(iter(sought), None), worth)
@@ -105,21 +137,21 @@ def write_report(
             "figures": shown,
             "guessing": briefing.against_guessing(metrics[part], rule),
             "next": briefing.next_step(metrics[part], shown, rule, bool(model.backbone)),
-            "recalls": _recall_choices(model, sought, path.parent),
+            "recalls": _recall_choices(held, served.metadata, sought, path.parent),
             "errors": held and choices.for_error(held, names, rule, path.parent),
         }
-    doubted = [] if model.targets.are_tags else suspects.find(model, training)[:_CARDS]
+    unseen = _suspects(trained, training)
     rendering.write_page(
         path,
         "labels.html",
-        model,
+        trained.drawing,
         metrics,
         source.split.x[sample(source.rows, rendering.RECONSTRUCTIONS)],
         names=names,
         no_estimate=NO_ESTIMATE,
         verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
         judged=judged,
-        suspects=[_card(served, training, *suspect) for suspect in doubted],
+        suspects=_doubted(served, unseen),
         evidence=_evidence(served, test or training) if served.has_heat else [],
-        looked_at=0 if model.targets.are_tags else int((training.y != UNLABELED).sum()),
+        looked_at=int(is_labeled(unseen.y).sum()),
     )

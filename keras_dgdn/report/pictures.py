@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from keras import ops
@@ -12,6 +12,9 @@ from dgdn_runtime import InputError
 from keras_dgdn.layers import blocks
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.report.figures import as_picture
+
+if TYPE_CHECKING:
+    from keras_dgdn.models.image_model import ImageModel
 
 _COLUMNS, _ROWS = 12, 6
 # The images whose codes give each dimension's spread, and the most dimensions that are walked.
@@ -65,7 +68,7 @@ def _plane(codes: np.ndarray) -> np.ndarray:
     return centre + grid * (codes @ axes.T).std(axis=0) @ axes
 
 
-def _dictionary(model: Any, level: int) -> np.ndarray:
+def _dictionary(model: "ImageModel", level: int) -> np.ndarray:
     """What each element of a stage adds to the pixels, around grey, cut to where any does."""
     stage = model.decoder.stages[level]
     count = stage.dictionary.shape[3]
@@ -86,7 +89,7 @@ def _dictionary(model: Any, level: int) -> np.ndarray:
     return 0.5 + added[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1] / 2
 
 
-def _uncertainty(model: Any, pixels: np.ndarray) -> Iterator[np.ndarray]:
+def _uncertainty(model: "ImageModel", pixels: np.ndarray) -> Iterator[np.ndarray]:
     """For each pooling stage, the switches' entropy over the channels: white where it is most."""
     height, width, channels = model.image_shape
     for pooled in filter(None, model.encoder.expect(ops.array(pixels, "float32")).pooled):
@@ -96,14 +99,14 @@ def _uncertainty(model: Any, pixels: np.ndarray) -> Iterator[np.ndarray]:
         yield maps[:, :, np.arange(width) * maps.shape[2] // width, None].repeat(channels, axis=3)
 
 
-def pictures(model: Any, x: Any) -> dict[str, Image.Image]:
+def pictures(model: "ImageModel", x: Any) -> dict[str, Image.Image]:
     """Pillow images of what a trained model does, by name.
 
     They are `reconstructions`, `samples`, `interpolations`, `walks`, `plane`, `dictionary_1` and
     up, `switches` and `styles`, as far as the model has those parts.
 
     Args:
-        model: Any model that has pixels, the lecture's included.
+        model: "ImageModel" model that has pixels, the lecture's included.
         x: Raw pixels of two images or more. The first 12 are shown, and the codes of the first
             1,000 set the range of the walks and of the plane.
     """

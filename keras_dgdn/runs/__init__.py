@@ -1,1 +1,1 @@
-"""From a folder of images to a finished run, and what can then be done with the run."""
+"""A run's folder, and the order of the stages that fill it."""

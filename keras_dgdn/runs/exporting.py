@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule
 from dgdn_runtime.storage import replacing
+from keras_dgdn import kinds
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.progress.reports import Reporter
-from keras_dgdn.runs import tasks
 from keras_dgdn.runs.folder import RunFolder
+from keras_dgdn.trained_model import TrainedModel
 from keras_dgdn.using import opening
 from keras_dgdn.using.streaming import sample_images
 
@@ -25,24 +26,35 @@ def _check_name(out: Path) -> None:
         raise InputError(f"Expected a name that ends in .onnx for the export. Found: {out}.")
 
 
-def opened(model: str, out: Path, backbone: Any, promises: Promises) -> Any:
-    """The model in a `.keras` file or a preset, with these promises, for an export to `out`."""
+def _check_draws(loaded: TrainedModel, draws: int | None) -> None:
+    if draws and not loaded.for_export().is_traced:
+        raise InputError("Expected no --draws for a model in closed form, which draws nothing.")
+
+
+def opened(model: str, out: Path, backbone: Any, promises: Promises) -> TrainedModel:
+    """Open the model in a `.keras` file or a preset, with these promises, to export to `out`."""
     _check_name(out)
-    loaded = opening.open_keras(model, backbone)
+    loaded = opening.open_model(model, backbone)
     loaded.decider.promise(promises, loaded.metadata().class_names)
     return loaded
 
 
-def export(loaded: Any, out: Path, beam: int | None, draws: int | None, novelty: Any) -> None:
+def export(
+    loaded: TrainedModel, out: Path, beam: int | None, draws: int | None, novelty: Any
+) -> None:
     """Write such a model to `out`."""
-    task, rule = tasks.of_model(loaded.metadata()), loaded.decider.rule
-    if draws not in (None, loaded.recipe.draws) and rule and (rule.catches or rule.max_error):
+    from keras_dgdn.graphs.export import export_onnx
+
+    target, rule = kinds.of_model(loaded.metadata()).target, loaded.decider.rule
+    _check_draws(loaded, draws)
+    if draws not in (None, loaded.usual_draws) and rule and (rule.catches or rule.max_error):
         raise InputError("Expected no --draws with thresholds, which were set without that flag.")
-    loaded.export(out, draws=draws, novelty=novelty, **task.search_options(beam=beam))
+    settings = {"draws": draws, "novelty": loaded.usual_novelty if novelty is None else novelty}
+    export_onnx(loaded.for_export(), out, **settings, **target.search_options(beam=beam))
 
 
 def export_int8(
-    loaded: Any,
+    loaded: TrainedModel,
     model: str,
     out: Path,
     draws: int | None,
@@ -65,9 +77,12 @@ def export_int8(
     if not ((source := images or (run and run.training_source())) and source.exists()):
         found = f"nothing at {source}" if source else f"no run beside {model} that names any"
         raise InputError(f"Expected images to calibrate on: pass --images. Found {found}.")
-    most = _SAMPLE if loaded.modelled.has_pixels else _SAMPLE_ON_A_BACKBONE
-    pixels = sample_images(source, loaded.pixel_scale.get(), most, reporter)
-    graph, comparison = quantize(to_onnx(loaded, {"draws": draws}), pixels, max_changed, rule)
+    _check_draws(loaded, draws)
+    most = _SAMPLE_ON_A_BACKBONE if loaded.backbone else _SAMPLE
+    pixels = sample_images(source, loaded.metadata().preprocessing, most, reporter)
+    graph, comparison = quantize(
+        to_onnx(loaded.for_export(), draws=draws), pixels, max_changed, rule
+    )
     with replacing(out) as draft:
         draft.write_bytes(graph)
     if loaded.usual_novelty:

@@ -16,18 +16,19 @@ import keras_dgdn
 from dgdn_runtime import InputError
 from dgdn_runtime.presets import is_model_file
 from dgdn_runtime.storage import DRAFT_PREFIX, replacing
+from keras_dgdn import migrating
 from keras_dgdn.data import spreadsheet
 from keras_dgdn.data.source import AnyPath, as_path
-from keras_dgdn.learners.folding import FOLDS
+from keras_dgdn.learners.trainer import NETWORK_FOLDS, Checkpoints
+from keras_dgdn.trained_model import TrainedModel
 
-FORMAT_VERSION = 3
 _CHECKPOINTS = (
     "main.npz",
     "main-images.npz",
     "labels-only.npz",
     "labels-only-images.npz",
     "teacher.npz",
-    *(f"fold-{turn}.npz" for turn in range(FOLDS)),
+    *(f"fold-{turn}.npz" for turn in range(NETWORK_FOLDS)),
 )
 
 
@@ -41,8 +42,9 @@ def _read_ours(path: Path) -> dict[str, Any]:
 
 
 def _write_json(path: Path, content: dict[str, Any]) -> None:
+    stated = {"format_version": migrating.RUN_VERSION}
     with replacing(path) as draft:
-        draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | content, indent=2) + "\n")
+        draft.write_text(json.dumps(stated | content, indent=2) + "\n")
 
 
 def _remove_if_empty(*folders: Path) -> None:
@@ -64,8 +66,8 @@ class RunFolder:
         self._unfinished = path / "unfinished"
         self._settings = self._unfinished / "settings.json"
         self._checkpoints = [self._unfinished / name for name in _CHECKPOINTS]
-        self.checkpoint, self.comparison_checkpoint, self.answers = self._checkpoints[:5:2]
-        self.fold_checkpoints = self._checkpoints[5:]
+        main, _, comparison, _, teacher, *folds = self._checkpoints
+        self.checkpoints = Checkpoints(main, comparison, teacher, folds)
 
     @classmethod
     def for_run(cls, out: AnyPath, images: Path) -> "RunFolder":
@@ -158,10 +160,7 @@ class RunFolder:
     def begin(self, settings: dict[str, Any], overwrite: bool) -> bool:
         """Mark the run as unfinished. True if it was so already, with these same settings."""
         stored, settings = self.unfinished_settings(), json.loads(json.dumps(settings))
-        if stored.get("format_version", FORMAT_VERSION) < FORMAT_VERSION and "recipe" in settings:
-            stored["recipe"] = settings["recipe"] | stored.get("recipe", {})  # It lacks new fields.
-        changed = [name for name, value in settings.items() if stored.get(name) != value]
-        changed += ["format version"] * (stored.get("format_version", 0) > FORMAT_VERSION)
+        changed = migrating.changed_settings(stored, settings)
         if stored and not changed:
             return True
         if stored and not overwrite:
@@ -175,7 +174,7 @@ class RunFolder:
         _write_json(self._settings, settings | {"version": keras_dgdn.__version__})
         return False
 
-    def save_model(self, model: Any) -> None:
+    def save_model(self, model: TrainedModel) -> None:
         """Write the `.keras` file. An earlier run's results never stay beside the new model."""
         earlier = self.read_metrics()
         model.save(self.model)

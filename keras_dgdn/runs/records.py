@@ -11,6 +11,7 @@ from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, class_counts
 from keras_dgdn.progress.reports import FINDINGS_TOLD
 from keras_dgdn.report import choices
+from keras_dgdn.trained_model import TrainedModel
 
 _DIGESTED = {
     "images": "SELECT name, digest FROM images ORDER BY name, id",
@@ -49,24 +50,16 @@ def counts(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
     }
 
 
-def thresholds(model: Any) -> dict[str, Any]:
-    """What the model's thresholds promise, and what they cost."""
+def thresholds(model: TrainedModel) -> dict[str, Any]:
+    """Say what the model's thresholds promise, and what they cost."""
     decider = model.decider
     return choices.costs(decider.held_out, model.metadata().class_names, decider.rule or Rule())
 
 
-def training(model: Any, done: Any) -> dict[str, Any]:
-    """The keys that describe the model and its training, whose checkpoint is `done`."""
-    return {
-        "architecture": model.architecture,
-        "backbone": model.backbone and model.backbone.name,
-        "seed": model.seed,
-        "steps": done.history["step"][-1],
-        "kept_step": done.best_step,
-        "seconds": round(done.seconds, 1),
-        "history": done.history,
-        "thresholds": thresholds(model),
-    }
+def of_model(model: TrainedModel) -> dict[str, Any]:
+    """Give the keys of `metrics.json` that describe any model."""
+    backbone = model.backbone and model.backbone.name
+    return {"backbone": backbone, "seed": model.seed, "thresholds": thresholds(model)}
 
 
 def split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:

@@ -5,21 +5,24 @@ import shlex
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.terminal import printable
+from keras_dgdn import kinds, migrating
 from keras_dgdn.choosing import suggesting
 from keras_dgdn.data import npz
 from keras_dgdn.data.source import AnyPath, Source, as_path
-from keras_dgdn.data.tables import Columns
 from keras_dgdn.judging import side_by_side
+from keras_dgdn.options import CAPTIONS, GROUPED_TABLE, TABLE, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.report import choices
-from keras_dgdn.runs import tasks
-from keras_dgdn.runs.folder import FORMAT_VERSION, RunFolder
+from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.using import evaluating, opening, predicting, streaming
+
+if TYPE_CHECKING:
+    from keras_dgdn.models.image_vae import ImageVAE
 
 OnError = Callable[[InputError], object] | None
 
@@ -37,7 +40,9 @@ class Run:
         metrics: The content of `metrics.json`.
     """
 
-    def __init__(self, path: AnyPath, *, backbone: Any = None, model: Any = None) -> None:
+    def __init__(
+        self, path: AnyPath, *, backbone: Any = None, model: "ImageVAE | None" = None
+    ) -> None:
         self.path: Path = as_path(path, "path")
         self._folder, self._backbone, self._model = RunFolder(self.path), backbone, model
         self.metrics: dict[str, Any] = self._folder.read_metrics()
@@ -46,24 +51,23 @@ class Run:
             if self._folder.unfinished_settings():
                 found = "an unfinished one, which the call or command that started it resumes"
             raise InputError(f"Expected a finished run in {self.path}. Found {found}.")
-        if (version := self.metrics["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                f"Expected a run of format version {FORMAT_VERSION} or older in {self.path}. Found "
-                f"version {version}: upgrade keras-dgdn."
-            )
+        self.metrics = migrating.metrics(self.metrics, self.path)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
     def __str__(self) -> str:
         """The scores, and where the files are."""
-        folder, lines = self._folder, tasks.of_metrics(self.metrics).summarize(self.metrics)
+        folder, lines = (
+            self._folder,
+            kinds.KINDS[self.metrics["kind"]].presenter.summarize(self.metrics),
+        )
         if "thresholds" in self.metrics:
             lines += choices.describe(self.metrics["thresholds"])
         if "distillation" in self.metrics:
             lines += side_by_side.summarize(self.metrics["distillation"])
         lines += [f"Model: {folder.model} and {folder.export}", f"Report: {folder.report}"]
-        if self.metrics.get("backbone") and "vocabulary" not in self.metrics:
+        if self.metrics.get("backbone") and self.metrics["kind"] != "captions":
             table = self.metrics.get("label_table")
             words = [
                 str(self.path),
@@ -77,7 +81,7 @@ class Run:
         return "\n".join(printable(each) for line in lines for each in line.split("\n"))
 
     @property
-    def model(self) -> Any:
+    def model(self) -> "ImageVAE":
         """The Keras model."""
         if self._model is None:
             self._model = opening.open_keras(self._folder.model, self._backbone)
@@ -126,56 +130,51 @@ class Run:
                 return list(streaming.predictions(self._served, [images], on_error))
         return list(self._served.stream(images, on_error=on_error))
 
+    @takes(*TABLE, *CAPTIONS)
     def evaluate(
         self,
         images: AnyPath,
         labels: AnyPath | None = None,
         *,
-        captions: AnyPath | None = None,
-        file_column: str | None = None,
-        label_column: str | None = None,
-        caption_column: str | None = None,
-        multi_label: bool = False,
-        exclude: Any = None,
-        encoding: str | None = None,
         on_error: OnError = None,
         progress: Watcher = None,
+        options: Options,
     ) -> dict[str, Any]:
         """Score the run's ONNX file, and return what `dgdn evaluate --json` prints.
 
-        It uses the test split, or else the validation split, or else every image. `on_error` is as
-        in `predict`, and the other arguments are those of `train`.
+        It uses the test split, or else the validation split, or else every image.
+
+        Args:
+            images: A folder, or an `.npz` file.
+            labels: A table of files and labels. Without one, each folder is a class.
+            on_error: Called with the error of each unreadable image, as in `predict`.
+            progress: A function to call with each report of progress, or False for silence.
         """
-        columns = Columns(file_column, label_column, None, caption_column, encoding, multi_label)
-        source = Source(images, labels, captions, columns, exclude)
         with reporting(progress) as reporter:
-            served = self._for_known_images()
+            served, source = self._for_known_images(), Source.of(images, labels, options)
             return evaluating.evaluate(served, str(self.path), source, reporter, on_error)
 
+    @takes(*GROUPED_TABLE)
     def suggest(
         self,
         images: AnyPath,
         labels: AnyPath | None = None,
         count: int = 100,
         *,
-        file_column: str | None = None,
-        label_column: str | None = None,
-        group_column: str | None = None,
-        multi_label: bool = False,
-        exclude: Any = None,
-        encoding: str | None = None,
         progress: Watcher = None,
+        options: Options,
     ) -> list[dict[str, str]]:
-        """The `count` unlabeled images that are most worth labelling, the most useful first.
+        """Give the `count` unlabeled images that are most worth labelling, the most useful first.
 
         Each is a dict with the image's `file`, as a table of labels would name it, the model's
-        `guess`, and `picked`, which is "random" or "model". The other
-        arguments are those of `train`.
+        `guess`, and `picked`, which is "random" or "model".
+
+        Args:
+            images: A folder, or an `.npz` file.
+            labels: A table of the labels so far.
+            count: How many images to suggest.
+            progress: A function to call with each report of progress, or False for silence.
         """
-        columns = Columns(file_column, label_column, group_column, None, encoding, multi_label)
-        source = Source(images, labels, None, columns, exclude)
         with reporting(progress) as reporter:
-            found = suggesting.with_model(
-                self._for_known_images(), str(self.path), source, count, reporter
-            )
-        return found.rows
+            served, source = self._for_known_images(), Source.of(images, labels, options)
+            return suggesting.with_model(served, str(self.path), source, count, reporter).rows

@@ -1,1 +1,1 @@
-"""Making and rewriting ONNX graphs. Nothing here knows of the models."""
+"""Computing a formula in NumPy or writing it as an ONNX graph. Nothing here knows of the models."""

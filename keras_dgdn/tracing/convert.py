@@ -8,11 +8,8 @@ import numpy as np
 import onnx
 
 from dgdn_runtime.preprocessing import Preprocessing
+from keras_dgdn.tracing.graph_ops import IR_VERSION, OPSET
 from keras_dgdn.tracing.repeats import merge_repeats
-
-OPSET = 17
-# The oldest IR version that holds this opset, so that older runtimes open the file.
-IR_VERSION = 8
 
 
 def _stop_carrying_constants(loop: onnx.NodeProto) -> None:

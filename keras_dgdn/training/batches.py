@@ -88,19 +88,21 @@ class Mixer:
 class ArrayBatches(keras.utils.PyDataset):
     """The batches of a range of steps. With several processes, each takes its part of each."""
 
-    def __init__(self, x: Any, y: TargetRows | None, mixer: Mixer, steps: range) -> None:
+    def __init__(
+        self, x: Any, y: TargetRows | None, mixer: Mixer, steps: range, pack: Callable[[Any], Any]
+    ) -> None:
         super().__init__()
-        self.x, self.y, self.mixer, self.steps = x, y, mixer, steps
+        self.x, self.y, self.mixer, self.steps, self.pack = x, y, mixer, steps, pack
         distribution = keras.distribution.distribution()
         self.parts = getattr(distribution, "num_data_shards", 1)
 
     def __len__(self) -> int:
         return len(self.steps) * self.parts
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, ...]:
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
         step, part = divmod(index, self.parts)
         rows = np.split(self.mixer.rows(self.steps[step]), self.parts)[part]
-        x = for_keras(self.x[rows])
+        x = self.pack(for_keras(self.x[rows]))
         return (x,) if self.y is None else (x, self.y(rows, self.steps[step]))
 
     def for_backend(self) -> Any:
@@ -113,14 +115,15 @@ class ArrayBatches(keras.utils.PyDataset):
             return self
         import tensorflow as tf
 
-        example = self[0]
+        example = tf.nest.flatten(layout := self[0])
 
         def fetch(index: Any) -> tuple[Any, ...]:
             batch = tf.numpy_function(
-                lambda i: list(self[int(i)]), [index], [part.dtype for part in example]
+                lambda i: tf.nest.flatten(self[int(i)]), [index], [part.dtype for part in example]
             )
             batch = tf.nest.flatten(batch)
-            return tuple(tf.ensure_shape(a, b.shape) for a, b in zip(batch, example, strict=True))
+            shaped = [tf.ensure_shape(a, b.shape) for a, b in zip(batch, example, strict=True)]
+            return tf.nest.pack_sequence_as(layout, shaped)
 
         options = tf.data.Options()
         # There is nothing to tune, and deleting an iterator can wait a minute for the tuner.

@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from keras_dgdn.data.images import sample
+from keras_dgdn.learning import ridge
 from keras_dgdn.text import vocabulary
 
 Words = tuple[str, ...]
@@ -112,8 +113,7 @@ def borrow(features: Any, channels: int, y: np.ndarray, count: int) -> np.ndarra
         return y
     points = _points(features, np.append(lenders, others), channels)
     nearness = np.exp(points @ points[: len(lenders)].T - 1)
-    inverse = np.linalg.inv(nearness[: len(lenders)] + _RIDGE * np.eye(len(lenders), dtype="f"))
-    shares = nearness[len(lenders) :] @ inverse
+    shares = ridge.solve(nearness[: len(lenders)], nearness[len(lenders) :].T, _RIDGE).T
     shares += (_USUAL - shares.sum(axis=1, keepdims=True)) / len(lenders)
 
     split = iter(vocabulary.tokenize([text.lower() for own in y[lenders] for text in own]))

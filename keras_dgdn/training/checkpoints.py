@@ -10,12 +10,19 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
+from keras_dgdn import migrating
 
 
 def _state(model: Any) -> list[keras.Variable]:
     """All that a step depends on, noise included. The schedule sets the learning rate."""
     rate = model.optimizer.learning_rate
     return [*model.variables, *(v for v in model.optimizer.variables if v is not rate)]
+
+
+def _arrays(stored: Any, name: str, variables: list[keras.Variable]) -> list[np.ndarray]:
+    count = sum(key.startswith(name) for key in stored)
+    arrays = [stored[f"{name}_{i}"] for i in range(count)]
+    return migrating.checkpoint(arrays, [variable.path for variable in variables])
 
 
 class Checkpoint(keras.callbacks.Callback):
@@ -50,9 +57,10 @@ class Checkpoint(keras.callbacks.Callback):
         model.optimizer.build(model.trainable_variables)
         try:
             with self.path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                for i, variable in enumerate(_state(model)):
-                    variable.assign(stored[f"now_{i}"])
-                self._best = [stored[f"best_{i}"] for i in range(len(model.weights))]
+                now = _arrays(stored, "now", _state(model))
+                for variable, array in zip(_state(model), now, strict=True):
+                    variable.assign(array)
+                self._best = _arrays(stored, "best", model.weights)
                 self.history, self.seconds, self.best_step = json.loads(str(stored["progress"]))
         except Exception:  # A damaged archive fails in many ways.
             raise InputError(

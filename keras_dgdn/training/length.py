@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 
 from dgdn_runtime import InputError
 
@@ -27,20 +26,8 @@ class Length:
         return math.ceil(self.steps / self.steps_per_epoch)
 
 
-def check_request(**request: float | None) -> None:
-    """Refuse lengths that are not positive, and two at once."""
-    given = {name: value for name, value in request.items() if value is not None}
-    for name, value in given.items():
-        kind = numbers.Real if name == "minutes" else numbers.Integral
-        if not isinstance(value, kind) or not 0 < value < math.inf:
-            whole = "" if name == "minutes" else " whole"
-            raise InputError(f"Expected `{name}` to be a positive{whole} number. Found: {value!r}.")
-    if len(given.keys() & {"epochs", "steps", "minutes"}) > 1:
-        raise InputError(f"Expected one of `epochs`, `steps` and `minutes`. Found: {given}.")
-
-
 @dataclasses.dataclass(frozen=True)
-class Request:
+class AskedLength:
     """The arguments of `fit` that decide a run's length. What was not given is None."""
 
     batch_size: int
@@ -52,7 +39,7 @@ class Request:
 
     def plan(self, usual_steps: int, one_pass: int | None) -> Length:
         """The run's length. `one_pass` is an epoch's steps, or None if any number will do."""
-        epoch, steps = self.steps_per_epoch or one_pass, self.steps or usual_steps
+        epoch, steps = self.steps_per_epoch or one_pass, self.steps or usual_steps or 1
         if self.epochs is not None:
             if epoch is None:
                 raise InputError(

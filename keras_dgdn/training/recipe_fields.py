@@ -7,6 +7,8 @@ number of pixel values times each of the other terms.
 import dataclasses
 import math
 
+from keras_dgdn.learning.weights import RARE_SHARE
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkFields:
@@ -89,7 +91,7 @@ class LabelFields:
     gamma: float = 1.0
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
-    rare_share: float = 0.3
+    rare_share: float = RARE_SHARE
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -136,7 +138,7 @@ class RunFields:
         batch_size: Images in a step, labeled and unlabeled together.
         image_batch_size: The same for a model with the bound alone, which decodes every one.
         labeled_share: The labeled share of a batch, the paper's ρ.
-        steps: The length of a run that is given no `epochs`.
+        steps: The length of a run that is given no `epochs`. A model in closed form needs none.
         learning_rate: Adam's learning rate, at its peak.
         muon: The size of Muon's steps for the encoder's filters, beside the learning rate. With 0
             they follow Adam.
@@ -160,7 +162,7 @@ class BackboneFields:
 
     Attributes:
         patches: Whether a Gaussian models every patch, and a classifier is solved on what its
-            switches pool. Otherwise, as in a captioner, the DGDN models a coarse map.
+            switches pool. It is False only in a captioner, whose DGDN models a coarse map.
         feature_side: The places along each side of that coarse map, up to 6. A backbone of few
             channels keeps more.
         feature_dropout: The share of channels that augmentation blanks.

@@ -1,7 +1,6 @@
 """Recipes: what a model optimizes, and how."""
 
 import dataclasses
-import math
 from typing import Any
 
 from dgdn_runtime import InputError
@@ -24,7 +23,6 @@ _POSITIVE = (
     "bound_every",
     "batch_size",
     "image_batch_size",
-    "steps",
     "learning_rate",
     "caption_units",
     "word_size",
@@ -75,16 +73,13 @@ _ANY_BACKBONE: dict[str, Any] = {
 }
 _OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {
     "patches": True,
-    "steps": 200,
+    "steps": 0,
     "learning_rate": 1e-3,
     "teacher_decay": 0.0,
 }
 _CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2, "borrowed": 2}
 # How a classifier's default differs from scratch, on images of more than 40 pixels.
 LARGER_IMAGES: dict[str, Any] = {"batch_size": 48, "augment_strength": 0.5}
-# The fields that a recipe of an earlier release lacks, with the values that keep its meaning.
-_ADDED: dict[str, Any] = {"patches": False, "textures": False, "rare_share": 0.0, "borrowed": 0}
-_ADDED |= {"top_activation": True, "centre": 0.0, "code_deviation": math.exp(-2), "mlp_scale": 0.0}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -101,7 +96,7 @@ class Recipe(
 
     `Recipe(steps=2000)` changes the fields that it names. A model takes the others from its own
     default, which differs for captions and on a backbone, and keeps the result as `model.recipe`.
-    `Recipe.default(…)` and `Recipe.paper(…)` set every field.
+    `Recipe.default(…)` and `Recipe.paper(…)` set every field, and so does `dataclasses.replace`.
 
     The classes in `keras_dgdn.training.recipe_fields` explain the fields, group by group.
 
@@ -109,20 +104,12 @@ class Recipe(
     32
     """
 
-    # `dataclasses.replace` names every field. It also passes this on, which tells it from a caller.
-    _origin: dataclasses.InitVar[Any] = None
-
     def __new__(cls, **given: Any) -> "Recipe":
         recipe = super().__new__(cls)
-        named = given.keys() - {"_origin"}
-        if origin := given.get("_origin"):
-            named = {n for n in named if n in origin["named"] or given[n] != origin["values"][n]}
-        vars(recipe)["_origin"] = {"named": named}
+        vars(recipe)["_named"] = frozenset(given)
         return recipe
 
-    def __post_init__(self, _: Any) -> None:
-        vars(self)["_origin"]["values"] = dataclasses.asdict(self)
-
+    def __post_init__(self) -> None:
         def expect(holds: bool, name: str, wanted: str) -> None:
             if not holds:
                 value = getattr(self, name)
@@ -138,20 +125,18 @@ class Recipe(
             expect(0 < getattr(self, name) < 1, name, "between 0 and 1")
         for name in ("teacher_decay", "mask", "dropout", "feature_dropout", "rare_share"):
             expect(0 <= getattr(self, name) < 1, name, "from 0 to below 1")
+        expect(self.steps >= 0, "steps", "0 or more")
         expect((self.label_weight or 0) >= 0, "label_weight", "0 or more, or None")
         expect("nvil" not in self.estimator or self.bound_every == 1, "bound_every", "1 with NVIL")
 
     @property
     def named(self) -> frozenset[str]:
         """The fields that were given, and that a model therefore takes from this recipe."""
-        return frozenset(vars(self)["_origin"]["named"])
+        return vars(self)["_named"]
 
     def over(self, default: "Recipe") -> "Recipe":
         """The whole recipe that has the fields which this one names, and `default`'s others."""
-        fields = dataclasses.asdict(default)
-        if self.named >= fields.keys() - _ADDED.keys():
-            fields |= _ADDED
-        return Recipe(**fields | {name: getattr(self, name) for name in self.named})
+        return dataclasses.replace(default, **{name: getattr(self, name) for name in self.named})
 
     @classmethod
     def default(cls, *, captions: bool = False, backbone: bool = False, **changes: Any) -> "Recipe":
@@ -204,7 +189,9 @@ class Recipe(
             beam=1,
             length_power=0.0,
             repeat_penalty=0.0,
-            **_ADDED | {"top_activation": False},
+            textures=False,
+            rare_share=0.0,
+            top_activation=False,
         )
         return dataclasses.replace(printed, **changes)
 
@@ -213,7 +200,18 @@ def get_recipe(recipe: str | Recipe | None, default: Recipe) -> Recipe:
     """The whole recipe that a model's `recipe` argument stands for, given the model's default."""
     named = {"default": default, "paper": Recipe.paper(), "vae-d": Recipe.paper(pooling="max")}
     if isinstance(recipe, Recipe):
-        return recipe.over(default)
+        if not ((whole := recipe.over(default)).steps or whole.patches):
+            raise InputError("Expected the recipe's `steps` to be positive. Found: 0")
+        return whole
     if recipe is None or (isinstance(recipe, str) and recipe in named):
         return named[recipe or "default"]
     raise InputError(f"Expected `recipe` to be a Recipe or one of {list(named)}. Found: {recipe!r}")
+
+
+def require_patches(recipe: Recipe) -> None:
+    """Refuse a recipe that a new classifier or model of images alone cannot have on a backbone."""
+    if not recipe.patches:
+        raise InputError(
+            "Expected the default recipe on a backbone, where only a captioner can do without "
+            "`patches`. Leave out the recipe, or train from scratch to use this one."
+        )

@@ -6,16 +6,16 @@ from typing import Any
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
+from keras_dgdn import kinds
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.source import Source
 from keras_dgdn.progress.reports import Reporter
-from keras_dgdn.runs import tasks
 
 
-def _split_to_score(catalogue: Catalogue, task: tasks.Task, reporter: Reporter) -> str:
+def _split_to_score(catalogue: Catalogue, word: str, reporter: Reporter) -> str:
     query = "SELECT DISTINCT split FROM images WHERE class >= 0"
     if not (splits := [split for (split,) in catalogue.db.execute(query)]):
-        total, word = catalogue.one("SELECT count(*) FROM images"), task.targets[:-1]
+        total = catalogue.one("SELECT count(*) FROM images")
         raise InputError(
             f"Expected {word}ed images in {catalogue.source}. Found {total} without a {word}."
         )
@@ -32,16 +32,16 @@ def evaluate(
     reporter: Reporter,
     on_error: Callable[[InputError], object] | None = None,
 ) -> dict[str, Any]:
-    """The scores of the model called `name`, on the test split if there are splits."""
-    task = tasks.of_model(predictor.metadata)
-    catalogue = task.catalogue_to_score(source.for_model(predictor.metadata), name)
+    """Score the model called `name`, on the test split if there are splits."""
+    target, _, presenter = kinds.of_model(predictor.metadata)
+    catalogue = target.catalogue_to_score(source.for_model(predictor.metadata), name)
     reporter.tell(catalogue)
-    query = "SELECT coalesce(path, slot), id, class FROM images WHERE class >= 0 AND split = ?"
-    rows = catalogue.db.execute(query, (_split_to_score(catalogue, task, reporter),))
-    known = {place: tasks.Known(image, number) for place, image, number in rows}
+    query = "SELECT coalesce(path, slot), id FROM images WHERE class >= 0 AND split = ?"
+    rows = catalogue.db.execute(query, (_split_to_score(catalogue, target.word, reporter),))
+    known = dict(rows)
 
     def answers() -> Iterable[Any]:
-        """Nothing is predicted until the task has checked the classes and asks for this."""
+        """Nothing is predicted until the presenter has checked the classes and asks for this."""
         if catalogue.archive:
             results = predictor.stream(
                 catalogue.archive.stacked(predictor.metadata.preprocessing)[0][list(known)]
@@ -54,4 +54,4 @@ def evaluate(
             raise InputError(f"None of the {len(known):,} images to score could be read.")
         return found
 
-    return task.score(predictor, catalogue, list(known.values()), answers, reporter)
+    return presenter.score(predictor, catalogue, list(known.values()), answers, reporter)

@@ -1,36 +1,23 @@
 """Opening a model by its file or by a preset's name."""
 
 import os
-import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dgdn_runtime
 from dgdn_runtime import InputError, presets
 from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.predictor import Predictor
+from keras_dgdn import kinds
 from keras_dgdn.data.source import AnyPath
-from keras_dgdn.runs import tasks
+from keras_dgdn.features.backbone import standing_in
+from keras_dgdn.model_predictor import ModelPredictor
+from keras_dgdn.starting_keras import start_keras
+from keras_dgdn.trained_model import TrainedModel
 from keras_dgdn.using.cached_export import with_cache
-from keras_dgdn.using.keras_predictor import KerasPredictor
 
-
-def start_keras() -> None:
-    """Import Keras without the lines that TensorFlow's C++ code prints as it starts."""
-    if "keras" in sys.modules:
-        return
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    real = os.dup(2)
-    try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        import keras
-
-        keras.ops.zeros(())  # Devices announce themselves at the first operation.
-    finally:
-        os.dup2(real, 2)
-        os.close(real)
+if TYPE_CHECKING:
+    from keras_dgdn.models.image_vae import ImageVAE
 
 
 def _locate(model: AnyPath, *suffixes: str) -> Path | presets.Preset:
@@ -45,10 +32,14 @@ def _locate(model: AnyPath, *suffixes: str) -> Path | presets.Preset:
     return path
 
 
-def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> Any:
-    """The DGDN in a `.keras` file or a preset or, with `any_kind`, one of the lecture's models."""
+def _keras_file(model: AnyPath) -> Path:
     path = _locate(model, ".keras")
-    path = path if isinstance(path, Path) else path.file(KERAS)
+    return path if isinstance(path, Path) else path.file(KERAS)
+
+
+def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> "ImageVAE":
+    """Open the DGDN in a `.keras` file or a preset or, with `any_kind`, a lecture's model too."""
+    path = _keras_file(model)
     start_keras()
     from keras_dgdn.zoo.loading import load
 
@@ -61,8 +52,18 @@ def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> 
     return loaded
 
 
+def open_model(model: AnyPath, backbone: Any = None) -> TrainedModel:
+    """Open a `.keras` file or a preset. Keras is not loaded for a model in closed form."""
+    from keras_dgdn.solved import files
+
+    path = _keras_file(model)
+    with standing_in(backbone):
+        solved = files.read(os.path.abspath(path))
+    return solved or open_keras(path, backbone)
+
+
 def find_export(model: AnyPath) -> Path | None:
-    """The ONNX file that `model` names, or that its preset has. None where only Keras has it."""
+    """Find the ONNX file that `model` names or that its preset has, or give None if it has none."""
     path = _locate(model, ".keras", ".onnx")
     if not isinstance(path, Path):
         return path.onnx()
@@ -86,7 +87,7 @@ def open_predictor(
     known_images: bool = False,
     **search: Any,
 ) -> Predictor:
-    """The model in a file or a preset. `search` has a captioner's options, None if not given.
+    """Open a model to predict with. `search` has a captioner's options, which may be None.
 
     With a `novelty` of None, a Keras model gives it where a run's export would. With
     `perplexity`, a preset that captions opens in Keras, which alone can give it. With
@@ -105,7 +106,7 @@ def open_predictor(
             )
         served = dgdn_runtime.load(path, device)
         if novelty is None:
-            novelty = tasks.of_model(served.metadata).exports_novelty
+            novelty = kinds.of_model(served.metadata).target.always_novelty
         if novelty and not served.has_novelty:
             raise InputError(
                 f"Expected an export with novelty in {path}. Make one with `dgdn export --novelty`."
@@ -113,7 +114,7 @@ def open_predictor(
         return with_cache(served, path) if known_images else served
     if device != "cpu":
         raise InputError(f"Expected an .onnx file with --device {device}. Found {path}.")
-    loaded = open_keras(path, backbone)
-    task = tasks.of_model(loaded.metadata())
-    novelty = (task.exports_novelty or loaded.usual_novelty) if novelty is None else novelty
-    return KerasPredictor(loaded, novelty, **task.search_options(**search))
+    loaded = open_model(path, backbone)
+    target = kinds.of_model(loaded.metadata()).target
+    novelty = (target.always_novelty or loaded.usual_novelty) if novelty is None else novelty
+    return ModelPredictor(loaded, novelty, **target.search_options(**search))

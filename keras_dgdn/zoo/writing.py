@@ -7,12 +7,15 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dgdn_runtime import InputError
 from dgdn_runtime.manifest import KERAS, MANIFEST, ONNX, Checksum, Manifest
 from dgdn_runtime.presets import read_manifest
 from dgdn_runtime.storage import DRAFT_PREFIX
+
+if TYPE_CHECKING:
+    from keras_dgdn.models.image_vae import ImageVAE
 
 README = "README.md"
 
@@ -68,7 +71,7 @@ def write(folder: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:
         (folder / ONNX).unlink(missing_ok=True)
 
 
-def _save_small(model: Any, path: Path) -> None:
+def _save_small(model: "ImageVAE", path: Path) -> None:
     """Without the optimizer and the teacher, and compressed."""
     model.plain_copy().save(plain := path.with_stem("plain"))
     with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as new:
@@ -76,8 +79,8 @@ def _save_small(model: Any, path: Path) -> None:
             new.writestr(name, old.read(name))
 
 
-def save(model: Any, folder: Path, card: Any, overwrite: bool) -> None:
-    """`ImageVAE.save_to_preset`."""
+def save(model: "ImageVAE", folder: Path, card: Any, overwrite: bool) -> None:
+    """Write a model as a preset, with the arguments of `ImageVAE.save_to_preset`."""
     if not (isinstance(card, Mapping) and all(isinstance(t, str) for t in (*card, *card.values()))):
         raise InputError(f"Expected `card` to map each topic to its text. Found: {card!r}.")
     check_free(folder, overwrite, "overwrite=True")
@@ -85,13 +88,13 @@ def save(model: Any, folder: Path, card: Any, overwrite: bool) -> None:
     with tempfile.TemporaryDirectory() as name:
         files = {KERAS: Path(name, KERAS)}
         _save_small(model, files[KERAS])
-        if model.modelled.has_pixels:  # A backbone is large, and is published elsewhere.
+        if not model.backbone:  # A backbone is large, and is published elsewhere.
             files[ONNX] = Path(name, ONNX)
             export(model, files[ONNX])
-        backbone = model.backbone and model.backbone.name
+        backbone = model.backbone.name if model.backbone else None
         write(folder, Manifest(type(model).__name__, backbone, dict(card), {}), files)
 
 
-def export(model: Any, path: Path) -> None:
+def export(model: "ImageVAE", path: Path) -> None:
     """A preset's ONNX file. That of a trained model of images alone gives novelty."""
     model.export(path, novelty=(not model.head and model.seen.fitted) or None)

@@ -1,0 +1,170 @@
+"""Solving a model in closed form, and judging it on the way by hiding images in turn.
+
+`train`, `LabeledVAE.fit`, `suggest` and the labelling page all get their classifier here.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.data.images import UNLABELED, is_labeled
+from keras_dgdn.features.patches import PatchBackbone
+from keras_dgdn.judging import calibration
+from keras_dgdn.judging.calibration import Expectation
+from keras_dgdn.judging.cross_validation import cross_validate
+from keras_dgdn.judging.decider import Decider
+from keras_dgdn.judging.held_out import HeldOut
+from keras_dgdn.learning import density, linear, linear_code
+from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
+from keras_dgdn.learning.describing import Described
+from keras_dgdn.learning.linear import Effort
+from keras_dgdn.learning.parts import Parts
+from keras_dgdn.learning.ridge import ridge
+from keras_dgdn.learning.typical import Typical
+
+_FEW_LABELS, _NEVER = 1000, -1e4
+
+
+class Classifier(NamedTuple):
+    """The kernel and the bias of calibrated logits, and the hidden images' answers, if any."""
+
+    kernel: np.ndarray
+    bias: np.ndarray
+    held_out: HeldOut | None
+
+
+def fold_count(labels: np.ndarray) -> int:
+    """Say how many folds judge a closed form. With few labels, each hides only a tenth of them."""
+    return 10 if is_labeled(labels).sum() <= _FEW_LABELS else 5
+
+
+def _calibrated(
+    learner: linear.LinearLearner, y: np.ndarray, folds: Folds, count: int, expected: Expectation
+) -> Classifier:
+    """The learner on all the rows. The hidden images' `probabilities` are still logits."""
+    found = cross_validate(learner, y, folds, count)
+    learner.fit(np.arange(len(y)))
+    held, scores, known = None, learner.predict(np.arange(0)), y[:0]
+    if found:
+        (held, turns), logits = found, np.empty(found[0].probabilities.shape)
+        scores, known = held.probabilities, held.y
+        for own in (turns == turn for turn in np.unique(turns)):
+            # A fold's answers are calibrated on the other folds, so that they stay unseen.
+            factor, offsets = calibration.fit(scores[~own], known[~own], expected)
+            logits[own] = factor * scores[own] + offsets
+        held = dataclasses.replace(held, probabilities=logits)
+    factor, offsets = calibration.fit(scores, known, expected)
+    return Classifier(learner.kernel * factor, learner.bias * factor + offsets, held)
+
+
+def classifier(
+    parts: Parts,
+    y: np.ndarray,
+    classes: int,
+    folds: Folds,
+    weights: np.ndarray | None = None,
+    effort: Effort = Effort(),  # noqa: B008
+) -> Classifier:
+    """Solve the classifier for these labels.
+
+    Args:
+        parts: The images' features.
+        y: Class numbers or rows of tags, with -1 for what is unknown.
+        classes: The number of classes. One without a label is never predicted.
+        folds: Which images belong together, and which labels may be scored.
+        weights: How much each image with a class number counts, or None if all count the same.
+        effort: How much the learner looks at.
+    """
+    count = effort.folds or fold_count(y)
+    if y.ndim == 2:
+        learner, shares = linear.TagLearner(parts, y, effort), linear.tag_shares(y)
+        found = _calibrated(learner, y, folds, count, Expectation.of_tags(shares))
+        return found._replace(held_out=found.held_out and calibration.tempered(found.held_out, 1))
+    weights = np.ones(len(y)) if weights is None else weights
+    given = np.where(weights > 0, y, UNLABELED)
+    kernel, bias = np.zeros((parts.rows.shape[1], classes), "float32"), np.full(classes, _NEVER)
+    present, counts = np.unique(given[given != UNLABELED], return_counts=True)
+    if len(present) < 2:
+        bias[present] = 0
+        return Classifier(kernel, bias, None)
+    y = np.where(given == UNLABELED, given, np.searchsorted(present, given))
+    # The regression takes the weights within each class. Those between classes shift the logits.
+    by_class = np.bincount(y[y != UNLABELED], weights[y != UNLABELED]) / counts
+    own = linear.ClassLearner(parts, y, weights / np.append(by_class, 1)[y], effort)
+    folds = dataclasses.replace(folds, strata=y)
+    kernel[:, present], bias[present], held = _calibrated(
+        own, y, folds, count, Expectation.of_classes(counts)
+    )
+    bias[present] += np.log(by_class)
+    if held:
+        logits = np.full((len(held.y), classes), _NEVER)
+        logits[:, present] = held.probabilities + np.log(by_class)
+        held = calibration.tempered(
+            dataclasses.replace(held, probabilities=logits, y=given[held.rows]), 1
+        )
+    return Classifier(kernel, bias, held)
+
+
+class Solution(NamedTuple):
+    """A whole model, and what it gave for images that it had not seen.
+
+    Attributes:
+        held_out: A classifier's answers for hidden labels.
+        novelty: The novelty of training images, each as if it were new.
+        novelty_units: A number for each of those images, which those of one group share.
+    """
+
+    form: ClosedForm
+    held_out: HeldOut | None
+    novelty: np.ndarray
+    novelty_units: np.ndarray
+
+    def inform(self, decider: Decider) -> None:
+        """Give the model's decider these answers, in place of all that it had."""
+        decider.restart()
+        decider.keep_novelty(self.novelty, self.novelty_units)
+        decider.keep(self.held_out)
+
+
+def _with_heat(
+    found: Classifier, descriptions: np.ndarray, backbone: PatchBackbone
+) -> LinearWeights:
+    """A summary has no places, so its evidence is given to the patches that would predict it."""
+    some, first = descriptions[:: max(1, len(descriptions) // 2000)], sum(backbone.widths)
+    region = some[:, -1 - backbone.channels : -1]
+    penalty = 0.01 * region.var(axis=0).sum() * len(some) + 1e-6
+    spread = ridge(region, some[:, :first] @ found.kernel[:first], penalty)[0]
+    return LinearWeights(*(each.astype("float32") for each in (found.kernel, found.bias, spread)))
+
+
+def solve(
+    backbone: PatchBackbone,
+    described: Described,
+    code_size: int | None,
+    y: np.ndarray | None = None,
+    classes: int = 0,
+    weights: np.ndarray | None = None,
+    spreading: bool = True,
+) -> Solution:
+    """Solve a model of these images, which with labels is a classifier too.
+
+    The last four arguments are those of `classifier` and of its `Effort`.
+    """
+    descriptions, signs, held = described.descriptions, described.surprise, None
+    part = linear_code.modelled(backbone)
+    code = linear_code.LinearCode.fit(descriptions, part, code_size or part.stop - part.start)
+    form = ClosedForm(backbone.patch_shape[:2], described.density, code, Standard.of(signs))
+    if y is not None:
+        folds, parts = Folds.of(y, described.grouping), density.widths(backbone)
+        effort = Effort(spreading=spreading)
+        found = classifier(Parts.described(descriptions, parts), y, classes, folds, weights, effort)
+        summaries = descriptions[described.fitted, : sum(backbone.widths)]
+        typical, strangeness = Typical.fit(summaries, signs, folds.subset(described.fitted))
+        signs, held = np.maximum(signs, strangeness), found.held_out
+        weighed = _with_heat(found, descriptions, backbone)
+        form = dataclasses.replace(
+            form, standard=Standard.of(signs), typical=typical, linear=weighed
+        )
+    return Solution(form, held, form.standard(signs), described.grouping.units[described.fitted])

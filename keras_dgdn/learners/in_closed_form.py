@@ -1,0 +1,74 @@
+"""Solving a run's model from a backbone's features, without Keras and without a gradient step."""
+
+import dataclasses
+import time
+from typing import Any
+
+from keras_dgdn.data.images import ImageSet
+from keras_dgdn.features.cache import open_cache
+from keras_dgdn.features.patches import PatchBackbone
+from keras_dgdn.judging import solving
+from keras_dgdn.learners import approach
+from keras_dgdn.learners.supervised import Supervised
+from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
+from keras_dgdn.learning import describing
+from keras_dgdn.learning.weights import balancing
+from keras_dgdn.model_predictor import ModelPredictor
+from keras_dgdn.progress.reports import Progress
+from keras_dgdn.solved.model import SolvedModel
+from keras_dgdn.targets.normal import own_class
+
+
+class ClosedFormTrainer(Supervised):
+    """It needs no checkpoint, since the features are cached and the rest takes seconds."""
+
+    @property
+    def fold_count(self) -> int:
+        return solving.fold_count(self.data.train.labels)
+
+    def prepare(self) -> dict[str, Any]:
+        with approach.naming_the_ways_on():
+            self._backbone = PatchBackbone.of(self.options.backbone, self.data.image_shape)
+        if (earlier := self.start.model) and earlier.solved:
+            self.recipe = dataclasses.replace(earlier.recipe, steps=0)
+        recipe = dataclasses.asdict(self.recipe)
+        return {"recipe": recipe, "backbone": self._backbone.checksum, "steps": 0}
+
+    def _config(self, data: ImageSet) -> dict[str, Any]:
+        """What the model's class in Keras is built from, when its file is loaded."""
+        config: dict[str, Any] = {"image_shape": data.image_shape, "seed": self.options.seed}
+        config |= {"recipe": dataclasses.asdict(self.recipe), "augment": None, "dtype": "float32"}
+        config |= {"backbone": self._backbone.get_config(), "normal_class": None}
+        if not self.kind.target.has_classes:
+            return config | {"normal_class": own_class(data)}
+        return config | {"classes": data.class_names, "multi_label": data.train.tags is not None}
+
+    def _solve(self, data: ImageSet) -> SolvedModel:
+        train, recipe, backbone = data.train, self.recipe, self._backbone
+        cache, labels = open_cache(backbone, data.preprocessing), list[Any]()
+        described = describing.fit(cache, train.x, train.files.grouping(), self.reporter.track)
+        if self.kind.target.has_classes:
+            weights = balancing(train.y, recipe.rare_share) if train.tags is None else None
+            labels = [train.labels, len(data.class_names), weights, bool(recipe.neighbours)]
+        found = solving.solve(backbone, described, recipe.code_size, *labels)
+        model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
+        found.inform(model.decider)
+        if labels and data.validation:
+            cache.keep(data.validation.x.subset(data.validation.labeled()), self.reporter.track)
+            if held := validation_logits(model, data):
+                model.calibrate_on(held)
+        terms = {"surprise": float(described.surprise.mean())}
+        self.reporter.send(Progress("Solving", 1.0, terms=terms))
+        return model
+
+    def train(self, checkpoints: Checkpoints) -> Learned:
+        started, model = time.monotonic(), self._solve(self.data)
+        record: dict[str, Any] = {
+            "architecture": None,
+            "steps": 0,
+            "kept_step": 0,
+            "history": {"step": []},
+        }
+        seconds = round(time.monotonic() - started, 1)
+        alone = ModelPredictor(self._solve(self._labeled_alone())) if self.options.compare else None
+        return Learned(model, record | {"seconds": seconds}, None, alone)

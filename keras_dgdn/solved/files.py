@@ -1,0 +1,132 @@
+"""The `.keras` file of a model in closed form, written and read without loading Keras.
+
+The file is laid out as Keras does it, so `load` opens it as a `LabeledVAE` or an `ImageVAE`. It has
+the weights of the layers that hold the closed form, and none for the DGDN.
+"""
+
+import importlib.metadata
+import io
+import json
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from dgdn_runtime import InputError
+from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.storage import replacing
+from keras_dgdn import keras_archive, migrating
+from keras_dgdn.features.patches import PatchBackbone
+from keras_dgdn.learning import closed_form
+from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
+from keras_dgdn.learning.density import Density, widths
+from keras_dgdn.learning.linear_code import LinearCode
+from keras_dgdn.learning.typical import Typical
+from keras_dgdn.solved.model import SolvedModel
+
+# Where Keras keeps the variables of each of those layers, under their numbers.
+_DENSITY, _HEAD, _READOUT = "density/vars", "head/vars", "layers/readout/vars"
+_NOVELTY, _PIXELS = "layers/novelty_scale/vars", "layers/pixel_scale/vars"
+_SIGNS = 4
+
+
+def _weights(model: SolvedModel) -> bytes:
+    form, scale = model.form, model.scale
+    centre, factor = np.full(_SIGNS, form.standard.centre), np.eye(_SIGNS) * form.standard.factor
+    layers: dict[str, Any] = {
+        _DENSITY: form.density,
+        _NOVELTY: (centre, factor, model.novelty_threshold, 1),
+        _PIXELS: (scale.low, scale.high, scale.full_scale or 0, 1),
+    }
+    layers |= {_READOUT: form.linear, _HEAD: [form.temperature]} if form.linear else {}
+    with h5py.File(data := io.BytesIO(), "w") as file:
+        for name, arrays in layers.items():
+            for number, array in enumerate(arrays):
+                file[f"{name}/{number}"] = np.asarray(array, "float32")
+        file[f"{_PIXELS}/reading"] = np.append(scale.reader, scale.ranges)
+    return data.getvalue()
+
+
+def write(model: SolvedModel, path: Any) -> None:
+    """Write a model's file, atomically."""
+    module, name = ("labeled_vae", "LabeledVAE") if model.form.linear else ("image_vae", "ImageVAE")
+    config = model.config | {"format_version": migrating.MODEL_VERSION, "has_network": False}
+    stored = {"module": f"keras_dgdn.models.{module}", "class_name": name, "config": config}
+    stored["registered_name"] = f"keras_dgdn>{name}"
+    about = {"keras_version": importlib.metadata.version("keras")}
+    about["date_saved"] = time.strftime("%Y-%m-%d@%H:%M:%S")
+    with (
+        tempfile.TemporaryDirectory() as assets,
+        replacing(path) as draft,
+        zipfile.ZipFile(draft, "w") as archive,
+    ):
+        archive.writestr("metadata.json", json.dumps(about))
+        archive.writestr(keras_archive.CONFIG, json.dumps(stored))
+        archive.writestr(keras_archive.WEIGHTS, _weights(model))
+        model.decider.save(Path(assets))
+        assert isinstance(model.form.code, LinearCode)
+        closed_form.save_assets(Path(assets), model.form.typical, model.form.code)
+        for asset in Path(assets).iterdir():
+            archive.write(asset, f"{keras_archive.ASSETS}/{asset.name}")
+
+
+def _arrays(file: h5py.File, layer: str, *shapes: tuple[int, ...]) -> list[Any]:
+    """A layer's variables, if they have these shapes and lie in the file itself."""
+    found = [file[f"{layer}/{number}"] for number in range(len(shapes))]
+    if [(a.shape, a.external, a.is_virtual) for a in found] != [(s, None, False) for s in shapes]:
+        raise ValueError(f"The weights in {layer} do not fit the model.")
+    return [np.float32(each[()]) for each in found]
+
+
+def _model(
+    config: dict[str, Any], file: h5py.File, typical: Typical | None, code: LinearCode
+) -> SolvedModel:
+    shape, classes = tuple(config["image_shape"]), len(config.get("classes", ()))
+    backbone = PatchBackbone.from_config(config["backbone"], shape)
+    rows, columns, channels = backbone.patch_shape
+    density = Density(*_arrays(file, _DENSITY, (rows * columns, channels), (channels, channels)))
+    centre, factors, threshold = _arrays(file, _NOVELTY, (_SIGNS,), (_SIGNS, _SIGNS), ())
+    head: list[Any] = []
+    if classes:
+        shapes = (sum(widths(backbone)), classes), (classes,), (channels, classes)
+        head = [LinearWeights(*_arrays(file, _READOUT, *shapes)), *_arrays(file, _HEAD, ())]
+    standard = Standard(centre[-1], factors[-1, -1])
+    form = ClosedForm((rows, columns), density, code, standard, typical, *head)
+    low, high, full_scale = map(float, _arrays(file, _PIXELS, (), (), ()))
+    reader, *ends = file[f"{_PIXELS}/reading"][: 1 + 2 * shape[2]].tolist()
+    ranges = tuple(zip(ends[::2], ends[1::2], strict=True))
+    scale = Preprocessing(shape, low, high, full_scale or None, ranges, int(reader))
+    model = SolvedModel(config, backbone, scale, form)
+    model.novelty_threshold = float(threshold)
+    return model
+
+
+def read(path: str) -> SolvedModel | None:
+    """Open a file whose whole model is in closed form. For any other, the result is None.
+
+    That includes a damaged file, of which `load` then says what is wrong.
+    """
+    config = migrating.model_config(keras_archive.read_config(path)[2])
+    if not (config.get("backbone") and config["recipe"]["patches"]):
+        return None
+    try:
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+            names = (name for name in archive.namelist() if name.startswith(keras_archive.ASSETS))
+            archive.extractall(folder, names)
+            typical, code = closed_form.load_assets(assets := Path(folder, keras_archive.ASSETS))
+            if code is None:
+                return None
+            with archive.open(keras_archive.WEIGHTS) as weights, h5py.File(weights) as file:
+                model = _model(config, file, typical, code)
+            model.decider.load(assets, len(model.metadata().class_names))
+            return model
+    except InputError as error:
+        raise InputError(
+            f"{keras_archive.expected(path)} Found one that does not load: {error}"
+        ) from None
+    except Exception:  # A damaged archive fails in many ways.
+        return None
