@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -62,6 +63,29 @@ def small_backbone(seed=0, side=12):
     return keras.Sequential(
         [keras.Input((side, side, 1)), keras.layers.Rescaling(1 / 255), convolve], name="small"
     )
+
+
+def tiny_dinov2(folder, width=16):
+    """Write a network of DINOv2's layout, with four blocks of random weights."""
+    from safetensors.numpy import save_file
+
+    dense = {f"attention.attention.{name}": (width, width) for name in ("query", "key", "value")}
+    dense |= {"attention.output.dense": (width, width), "norm1": (width,), "norm2": (width,)}
+    dense |= {"mlp.fc1": (2 * width, width), "mlp.fc2": (width, 2 * width)}
+    layers = {f"encoder.layer.{n}.{name}": dense[name] for n in range(4) for name in dense}
+    layers |= {"embeddings.patch_embeddings.projection": (width, 3, 14, 14), "layernorm": (width,)}
+    sizes = {f"{name}.weight": shape for name, shape in layers.items()}
+    sizes |= {f"{name}.bias": shape[:1] for name, shape in layers.items()}
+    sizes |= {f"encoder.layer.{n // 2}.layer_scale{n % 2 + 1}.lambda1": (width,) for n in range(8)}
+    sizes |= {"embeddings.cls_token": (1, 1, width), "embeddings.mask_token": (1, width)}
+    sizes["embeddings.position_embeddings"] = (1, 26, width)
+    rng = np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    weights = {name: rng.normal(0, 0.2, shape).astype("float32") for name, shape in sizes.items()}
+    save_file(weights, folder / "model.safetensors")
+    config = {"model_type": "dinov2", "num_attention_heads": 2, "num_hidden_layers": 4}
+    config |= {"layer_norm_eps": 1e-6, "patch_size": 14}
+    (folder / "config.json").write_text(json.dumps(config))
 
 
 def write_images(folder, images, suffix=".png"):

@@ -229,12 +229,13 @@ class ImageModel(keras.Model):
         self.method = method
         self._before_training(feed, stepping)
         held_out = feeder.held_out(held_out if validation_data is None else validation_data, True)
+        if not self.optimizer.built and (keras.backend.backend() == "tensorflow" or not stepping):
+            # TensorFlow traces a step twice if variables are made in it, which takes seconds.
+            # A model that is saved must have them too.
+            with self.distribute_strategy.scope() if stepping else self._scope():
+                self.optimizer.build(self.trainable_variables)
         if not stepping:
             return self._without_steps(feed, held_out, callbacks)
-        if keras.backend.backend() == "tensorflow" and not self.optimizer.built:
-            # TensorFlow traces a step twice if variables are made in it, which takes seconds.
-            with self.distribute_strategy.scope():
-                self.optimizer.build(self.trainable_variables)
         spent = sum(each.seconds for each in callbacks if isinstance(each, Checkpoint))
         schedule = Schedule(feed.length, spent)
         try:

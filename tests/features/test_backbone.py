@@ -4,23 +4,22 @@ import keras
 import numpy as np
 import pytest
 from helpers import array, shapes, small_backbone
+from keras import ops
 from PIL import Image
 
 import dgdn_runtime
 import keras_dgdn as dgdn
+from keras_dgdn.features import engines
 from keras_dgdn.features.backbone import Backbone
-from keras_dgdn.learning.spreading import spread_labels
 
 
-@pytest.mark.parametrize("patches", [True, False])
-def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch, patches):
+@pytest.mark.parametrize("length", [{}, {"steps": 20}])
+def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch, length):
     monkeypatch.setenv("DGDN_CACHE", str(tmp_path / "cache"))
     (x, y), network = shapes(180), small_backbone()
     frozen = network.get_weights()
-    model = dgdn.LabeledVAE(
-        (12, 12, 1), 3, backbone=network, recipe=dgdn.Recipe(patches=patches), seed=0
-    )
-    model.fit(x, np.where(np.arange(180) < 120, y, -1), steps=150, batch_size=32, verbose=0)
+    model = dgdn.LabeledVAE((12, 12, 1), 3, backbone=network, seed=0)
+    model.fit(x, np.where(np.arange(180) < 120, y, -1), verbose=0, **length)
     new, truth = shapes(30, seed=1)
     expected = model.predict(new, verbose=0)
     assert (expected.argmax(axis=1) == truth).mean() > 0.85
@@ -44,7 +43,7 @@ def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch, patches):
 
 def test_features_are_computed_once(tmp_path, monkeypatch):
     monkeypatch.setenv("DGDN_CACHE", str(tmp_path))
-    compiled, counts, x = Backbone.compiled, [], shapes(40)[0]
+    compiled, counts, x = engines.in_keras, [], shapes(40)[0]
 
     def counting(*arguments):
         compute = compiled(*arguments)
@@ -54,7 +53,7 @@ def test_features_are_computed_once(tmp_path, monkeypatch):
         counts.clear()
         return dgdn.ImageVAE((12, 12, 1), backbone=network).modelled.inputs(images, keep=True)
 
-    monkeypatch.setattr(Backbone, "compiled", counting)
+    monkeypatch.setattr(engines, "in_keras", counting)
     first = features(small_backbone(), x[:30])
     assert sum(counts) == 1 + 30  # One is the probe that tells networks apart.
     np.testing.assert_array_equal(features(small_backbone(), x[::-1])[:9:-1], first)
@@ -69,7 +68,7 @@ def test_the_map_of_each_kind_of_output(rng):
 
     def as_map(layer, shape=(12, 12, 1), side=6):
         backbone = Backbone(keras.Sequential([keras.Input(shape), *layer]), (12, 12, 1))
-        found = array(backbone.as_map(backbone.features(keras.ops.array(x), 0, 255), side))
+        found = array(backbone.as_map(ops, backbone.features(ops, ops.array(x), (0, 255)), side))
         assert found.shape[1:] == backbone.map_shape(side)
         return found
 
@@ -84,29 +83,19 @@ def test_the_map_of_each_kind_of_output(rng):
     np.testing.assert_allclose(vector[0].reshape(20, 30, 3)[..., 2], resized, atol=1e-3)
 
 
-def test_labels_spread_through_uneven_clusters(rng):
-    truth = np.repeat([0, 2, 3], [400, 100, 40])
-    points = (0.6 * rng.normal(size=(4, 60))[truth] + rng.normal(size=(540, 60))).astype("f")
-    y = np.where(np.arange(540) % 100 < 8, truth, -1)
-    y[2] = 3  # A label stays as it was given, even if it is wrong.
-    spread = spread_labels(points, 60, y, 10)
-    assert spread[2] == 3
-    assert min((spread[truth == n] == n).mean() for n in (0, 2, 3)) > 0.9
-    np.testing.assert_array_equal(spread_labels(points, 60, y, 0), y)
-    np.testing.assert_array_equal(spread_labels(rng.permutation(points), 60, y, 10), y)
-
-
 def test_what_cannot_be_done_is_named(tmp_path, monkeypatch):
     x, vae = shapes(2)[0], dgdn.ImageVAE((12, 12, 1), backbone=small_backbone())
     for call in (lambda: vae.reconstruct(x), lambda: vae.sample(1)):
         with pytest.raises(ValueError, match="gives pixels, and this model has none"):
             call()
     (tmp_path / "cut.keras").write_text("no model")
+    (tmp_path / "config.json").write_text('{"architecture": "resnet18"}')
     monkeypatch.setitem(sys.modules, "keras_hub", None)
     for options, message in [
         ({"backbone": tmp_path / "none"}, "Found nothing.* To use a local copy"),
         ({"backbone": tmp_path / "cut.keras"}, "Cannot fetch the backbone .* To use a local copy"),
-        ({"backbone": "hf://timm/resnet18.a1_in1k"}, r"pip install 'keras-dgdn\[backbones\]'"),
+        ({"backbone": tmp_path}, r"pip install 'keras-dgdn\[backbones\]'"),
+        ({"backbone": small_backbone(), "recipe": "paper"}, "the default recipe on a backbone"),
         ({"backbone": 3}, "a name such as"),
         ({"backbone": keras.layers.Reshape((5,))}, "one feature map, sequence or vector"),
         (

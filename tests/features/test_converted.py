@@ -10,7 +10,6 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.served import ServedModel
-from keras_dgdn.features import cache
 from keras_dgdn.features.converted import Converted
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.progress.reports import Reporter
@@ -40,9 +39,10 @@ def convolutions():
 def test_the_features_are_keras_s_in_any_batch(make, tmp_path):
     backbone, x = PatchBackbone(make(), (12, 12, 1)), shapes(5)[0].astype("float32")
     converted = Converted(backbone, SCALE, tmp_path / "kept.onnx")
-    expected = array(backbone.features(keras.ops.array(x), 0, 255))
-    np.testing.assert_allclose(found := converted.features(x), expected, atol=1e-4, rtol=1e-4)
-    np.testing.assert_array_equal(converted.features(x[3:4]), found[3:4])
+    expected = array(backbone.features(keras.ops, keras.ops.array(x), (0, 255)))
+    run = converted._ready[1]
+    np.testing.assert_allclose(found := run(x), expected, atol=1e-4, rtol=1e-4)
+    np.testing.assert_array_equal(run(x[3:4]), found[3:4])
     kinds = {node.op_type for node in converted.graph().graph.node}
     assert ("LayerNormalization" in kinds) == (make is transformer)
     assert "Einsum" not in kinds
@@ -50,11 +50,11 @@ def test_the_features_are_keras_s_in_any_batch(make, tmp_path):
 
 def test_a_backbone_is_converted_again_only_if_its_file_will_not_do(tmp_path, monkeypatch):
     convert, calls, path = Converted._convert, [], tmp_path / "kept.onnx"
-    monkeypatch.setattr(Converted, "_convert", lambda self: calls.append(1) or convert(self))
+    monkeypatch.setattr(Converted, "_convert", lambda *a: calls.append(1) or convert(*a))
 
     def conversions(network):
         calls.clear()
-        assert Converted(PatchBackbone(network, (12, 12, 1)), SCALE, path).works
+        assert Converted(PatchBackbone(network, (12, 12, 1)), SCALE, path)._ready
         return len(calls)
 
     assert [conversions(transformer()) for _ in range(2)] == [1, 0]
@@ -69,10 +69,8 @@ def folder(tmp_path_factory):
     class_folders(folder / "images", 60)
     transformer().save(folder / "backbone.keras")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cache, "_WORTH_CONVERTING", 0)
-        dgdn.train(
-            folder / "images", out=folder / "run", backbone=folder / "backbone.keras", steps=2
-        )
+        patch.setattr("keras_dgdn.features.converted._WORTH_CONVERTING", 0)
+        dgdn.train(folder / "images", out=folder / "run", backbone=folder / "backbone.keras")
     return folder
 
 

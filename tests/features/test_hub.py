@@ -1,14 +1,18 @@
-"""The pretrained networks themselves. These need the `backbones` extra, and download 480 MB."""
+"""The networks that KerasHub builds. These need the `backbones` extra, and download 480 MB."""
 
 import importlib.util
 import re
 
+import keras
 import numpy as np
 import pytest
 from helpers import shapes
 
 import dgdn_runtime
 import keras_dgdn as dgdn
+from keras_dgdn import migrating
+from keras_dgdn.features import hub, keras_network, sources
+from keras_dgdn.tracing import numpy_ops
 
 pytestmark = [
     pytest.mark.skipif(not importlib.util.find_spec("keras_hub"), reason="It needs KerasHub"),
@@ -27,6 +31,16 @@ def test_dinov2_tells_shapes_apart_and_exports_from_raw_pixels(tmp_path):
     vae.export(tmp_path / "m.onnx")
     served = dgdn_runtime.load(tmp_path / "m.onnx").predict(x[:2])
     np.testing.assert_allclose([r.code for r in served], vae.encode(x[:2]), atol=2e-3)
+
+
+@pytest.mark.parametrize("side", [168, 224])
+def test_our_dinov2_is_that_of_keras_hub_on_which_older_models_were_trained(side, rng):
+    ours, x = sources.fetch(DINO, side, {}).network, rng.normal(size=(2, side, side, 3))
+    theirs = keras_network.KerasNetwork(keras_network.from_hub(hub.download(DINO, None), side))
+    assert sources.checksums(ours) == sources.checksums(theirs)
+    found = ours.outputs(numpy_ops, x.astype("float32"), [2, 5, 8])
+    for own, expected in zip(found, theirs.outputs(keras.ops, x, [2, 5, 8]), strict=True):
+        np.testing.assert_allclose(own, expected, atol=2e-3, rtol=1e-3)
 
 
 def test_resnet_is_stored_by_name_and_opens_from_a_local_copy(tmp_path):
@@ -66,9 +80,9 @@ def test_vit_gets_its_own_size_and_scale_and_an_older_model_keeps_imagenet_s():
     backbone = vae.backbone
     assert (backbone.input_shape, backbone.patch_shape) == ((224, 224, 3), (14, 14, 768))
     assert backbone.get_config()["normalization"] == ([2, 2, 2], [-1, -1, -1])
-    tokens = np.asarray(backbone.features(x.astype("float32"), 0, 255))[:, :768]
+    tokens = np.asarray(backbone.features(keras.ops, x.astype("float32"), (0, 255)))[:, :768]
     distances = np.linalg.norm(tokens[:, None] - tokens, axis=2) + 1e9 * np.eye(6)
     assert (y[distances.argmin(axis=1)] == y).mean() > 0.6
     old = {key: backbone.get_config()[key] for key in ("name", "source", "checksum")}
-    stored = type(backbone).from_config(old, (224, 224, 3)).get_config()
+    stored = type(backbone).from_config(migrating.backbone(old), (224, 224, 3)).get_config()
     assert stored["normalization"][0][0] == pytest.approx(1 / 0.229)

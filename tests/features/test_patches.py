@@ -8,9 +8,13 @@ from sklearn.metrics import roc_auc_score
 
 import dgdn_runtime
 import keras_dgdn as dgdn
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.data.images import Grouping
 from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.generative.patch_density import PatchDensity
+from keras_dgdn.learning import density
+from keras_dgdn.model_predictor import ModelPredictor
+from keras_dgdn.tracing import numpy_ops
 
 
 @pytest.fixture(autouse=True)
@@ -21,25 +25,27 @@ def cache(tmp_path, monkeypatch):
 
 def test_surprise_is_a_mahalanobis_distance_and_the_switches_follow_it(rng):
     patches = rng.normal(size=(30, 6, 4)) @ rng.normal(size=(4, 4)) + rng.normal(50, 3, (6, 4))
-    patches, density = patches.astype("float32"), PatchDensity((2, 3, 4))
-    held_out = density.fit(lambda part: np.array_split(patches[part], 2), len(patches))
+    features = patches.astype("float32").reshape(30, -1)
+    gaussian, held_out = density.fit(
+        lambda rows: np.array_split(features[rows], 2), (6, 4), Folds.unlabeled(Grouping.none(30))
+    )
     means = (30 * patches.mean(axis=0) + 5 * patches.mean(axis=(0, 1))) / 35
     rest = (patches - means).reshape(-1, 4)
     covariance = rest.T @ rest / len(rest)
     inverse = np.linalg.inv(covariance + 3 * np.trace(covariance) / 4 * np.eye(4))
     expected = np.einsum("ni,ij,nj->n", rest, inverse, rest).reshape(30, 6) / 4 + 1e-4
-    found = density.log_surprise(keras.ops.array(patches) - density.means)
-    np.testing.assert_allclose(np.exp(array(found)), expected, rtol=2e-3)
+    found = gaussian.places(numpy_ops, features)
+    np.testing.assert_allclose(np.exp(found.log_surprise), expected, rtol=2e-3)
     shares = expected**8 / (expected**8).sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(array(density.switches(found))[..., 0], shares, atol=5e-3)
-    assert held_out.mean() > array(density.image_surprise(found)).mean()
+    np.testing.assert_allclose(found.switches[:, 0], shares, atol=5e-3)
+    assert held_out.mean() > gaussian.describe(numpy_ops, features)[:, -1].mean()
 
 
 def test_the_windows_maps_are_joined_in_their_places(rng):
     means = keras.Sequential([keras.Input((224, 224, 1)), keras.layers.AveragePooling2D(56)])
     backbone, x = PatchBackbone(means, (448, 672, 1)), rng.uniform(0, 255, (2, 8, 12, 1))
     large = keras.ops.array(x.repeat(56, axis=1).repeat(56, axis=2), "float32")
-    summary, patches = map(array, backbone.split(backbone.features(large, 0, 255)))
+    summary, patches = np.split(array(backbone.features(keras.ops, large, (0, 255))), [1], axis=1)
     assert (backbone.windows, backbone.patch_shape) == ((2, 3), (8, 12, 1))
     np.testing.assert_allclose(patches.reshape(x.shape), x, rtol=1e-4)
     np.testing.assert_allclose(summary[:, 0], x.mean(axis=(1, 2, 3)), rtol=1e-2)
@@ -71,7 +77,7 @@ def test_a_size_is_the_longer_side_on_a_backbone_too(height, width, size):
 def test_a_few_labels_find_a_small_mark_and_its_place(tmp_path):
     (x, y, _), (new, truth, places) = marked(120), marked(40, seed=1)
     model = dgdn.LabeledVAE((24, 24, 1), 2, backbone=small_backbone(side=24), seed=0)
-    model.fit(x, np.where(np.arange(120) < 8, y, -1), steps=2, verbose=0)
+    model.fit(x, np.where(np.arange(120) < 8, y, -1), verbose=0)
     model.export(tmp_path / "m.onnx", novelty=True)
     served = dgdn_runtime.load(tmp_path / "m.onnx").predict(new)
     assert [int(each.label) for each in served] == truth.tolist()
@@ -102,13 +108,13 @@ def test_all_the_labels_of_a_dataset_reach_the_classifier():
 
 def test_good_images_alone_flag_marks_and_few_good_ones():
     model = dgdn.ImageVAE((24, 24, 1), backbone=small_backbone(side=24), seed=0)
-    model.fit(marked(120)[0][::2], steps=2, verbose=0)
+    model.fit(marked(120)[0][::2], verbose=0)
     new, truth, places = marked(600, seed=1)
     flagged = model.is_novel(new)
     assert roc_auc_score(truth, model.novelty(new)) > 0.99
     assert flagged[truth == 1].all()
     assert flagged[truth == 0].mean() <= 0.03
-    heat = array(model.answering(novelty=True)(keras.ops.array(new[:2]))["heat"])
+    heat = ModelPredictor(model, novelty=True).run(new[:2])["heat"]
     assert np.abs(hottest(heat[1], (24, 24)) - places[1]).max() < 4
 
 

@@ -59,7 +59,7 @@ def test_normalization_is_folded_and_the_decoder_left_out(trained, run):
 @pytest.mark.parametrize("architecture", ["8@3/2, 32@5", "8@3/2, 32@3s/mean"])
 def test_heat_repeats_no_convolution_and_no_kernel(architecture):
     model = dgdn.LabeledVAE((12, 12, 1), 3, architecture=architecture, seed=0)
-    graph = export.to_onnx(model, {}).graph
+    graph = export.to_onnx(model).graph
     assert graph.output[-1].name == "heat"
     assert [node.op_type for node in graph.node].count("Conv") == 2
     sizes = [np.prod(tensor.dims) for tensor in graph.initializer]
@@ -87,9 +87,7 @@ def test_every_way_to_predict_exports(recipe, draws, tmp_path, rng):
 
 def test_the_loop_over_draws_carries_only_its_count_and_its_sums():
     vae = dgdn.ImageVAE((12, 12, 1), recipe="paper", architecture=TINY, seed=0)
-    (loop,) = [
-        node for node in export.to_onnx(vae, {"draws": 3}).graph.node if node.op_type == "Loop"
-    ]
+    (loop,) = [node for node in export.to_onnx(vae, draws=3).graph.node if node.op_type == "Loop"]
     assert len(loop.output) <= 3
 
 

@@ -8,10 +8,13 @@ from scipy import special, stats
 
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule
+from keras_dgdn.data import folds
+from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
-from keras_dgdn.judging import cross_validation, estimates, folds, scores, thresholds
+from keras_dgdn.judging import estimates, scores, solving, thresholds
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learning.parts import Parts
 
 
 def answers(rng, count, classes=2):
@@ -72,7 +75,7 @@ def test_what_cannot_be_promised(asked, message):
 @given(st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 9)), min_size=2, max_size=40))
 def test_folds_hide_whole_groups_and_leave_every_class(rows):
     y, units = np.array([(0, 0), *rows]).T
-    dealt, method = folds.deal(y, Grouping(units, np.ones(len(y), bool)), 3)
+    dealt, method = Folds.of(y, Grouping(units, np.ones(len(y), bool))).of_labels(3)
     scored = [row for fold in dealt for row in fold.scored]
     assert len(scored) == len(set(scored))
     for fold in dealt:
@@ -82,6 +85,16 @@ def test_folds_hide_whole_groups_and_leave_every_class(rows):
         }
 
 
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=40), st.integers(1, 5))
+def test_images_are_cut_into_parts_of_whole_groups(units, count):
+    units = np.array(units)
+    parts = Folds.unlabeled(Grouping(units, units >= 0)).of_images(count)
+    assert sorted(np.concatenate(parts)) == list(range(len(units)))
+    assert min(2, count, len(units)) <= len(parts) <= count
+    if 2 * np.bincount(units).max() <= len(units):
+        assert sum(len(set(units[part])) for part in parts) == len(set(units))
+
+
 def test_an_estimate_is_not_flattered_by_groups_or_by_what_the_solver_chose(rng):
     """The labels are noise, but the images of a group look alike and share theirs."""
     units = np.arange(240) // 4
@@ -89,7 +102,8 @@ def test_an_estimate_is_not_flattered_by_groups_or_by_what_the_solver_chose(rng)
     y = rng.permutation(60)[units] % 2
 
     def estimate(grouping):
-        held = cross_validation.solve(x, [20, 20, 20, 1], y, None, 2, grouping=grouping).held_out
+        parts = Parts.described(x, [20, 20, 20, 1])
+        held = solving.classifier(parts, y, 2, Folds.of(y, grouping)).held_out
         return estimates.of_held_out(held, "ab", Rule())
 
     assert estimate(None)["error"] < 0.05

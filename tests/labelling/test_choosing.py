@@ -5,21 +5,27 @@ import pytest
 from helpers import shapes, write_images
 
 import keras_dgdn as dgdn
-from keras_dgdn.choosing import curve, learner, picking
+from keras_dgdn.choosing import curve, picking
+from keras_dgdn.choosing.chooser import Chooser, Pool
 from keras_dgdn.choosing.space import Space
+from keras_dgdn.learning.parts import Parts
 
 
 def clusters(rng, sizes, spread=0.3):
     truth = np.repeat(np.arange(len(sizes)), sizes)
     points = 2 * np.eye(len(sizes), 8)[truth] + spread * rng.normal(size=(len(truth), 8))
-    return Space([points], [1, 0.2]), truth
+    return Space(Parts.of([points], [1, 0.2])), truth
 
 
-def label(space, truth, count, rng):
-    y, order, units = np.full(len(truth), -1), rng.permutation(len(truth)), np.arange(len(truth))
+def pool(space, units=None):
+    rows = np.arange(len(space))
+    return Pool(list(map(str, rows)), rows if units is None else units, space)
+
+
+def label(space, truth, count):
+    y, images = np.full(len(truth), -1), pool(space)
     for turn in range(count):
-        beliefs = learner.learn(space, y, truth.max() + 1, units)
-        row, _ = next(picking.picks(space, y, beliefs, y < 0, order, turn))
+        row, _ = next(Chooser(images, y, truth.max() + 1).picks(y < 0, turn))
         y[row] = truth[row]
     return y
 
@@ -35,30 +41,27 @@ def test_the_first_picks_cover_every_cluster_and_all_rows_come_once(rng):
 
 def test_a_rare_class_is_sought(rng):
     space, truth = clusters(rng, [970, 30])
-    assert np.sum(label(space, truth, 50, rng) == 1) >= 10  # Chance gives 1.5.
+    assert np.sum(label(space, truth, 50) == 1) >= 10  # Chance gives 1.5.
 
 
-def test_a_labeled_image_s_answer_is_that_of_a_model_without_its_group(rng, monkeypatch):
-    monkeypatch.setattr(learner.linear, "likeliest_weights", lambda *given: given[-1])
-    space, truth = clusters(rng, [20, 20], 1.5)
-    y, units = np.eye(2, dtype=int)[truth], np.maximum(np.arange(40), 2)
-    whole = learner.learn(space, y, 2, units).probabilities
-    for hidden in ([0, 1, 2], [7]):
-        rest = np.where(np.isin(np.arange(40), hidden)[:, None], -1, y)
-        alone = learner.learn(space, rest, 2, units).probabilities
-        np.testing.assert_allclose(whole[hidden], alone[hidden], atol=1e-3)
+def test_a_group_with_wrong_labels_does_not_vouch_for_itself(rng):
+    points = np.hstack([np.repeat([[-1], [1]], 30, axis=0), 0.1 * rng.normal(size=(60, 40))])
+    points[:6, 1:] = rng.normal(size=40)  # One group, which is unlike all the others.
+    space, y = Space(Parts.of([points[:, :1], points[:, 1:]], [1, 1, 0.2])), np.repeat([0, 1], 30)
+    y[:6] = 1
+    assert len(Chooser(pool(space), y, 2).doubted) == 0
+    assert set(Chooser(pool(space, np.maximum(np.arange(60), 5)), y, 2).doubted) == set(range(6))
 
 
 def test_the_estimate_rests_on_the_random_labels_alone(rng):
     space, truth = clusters(rng, [300, 300], 1.0)
-    y, units = label(space, truth, 60, rng), np.arange(600)
+    y = label(space, truth, 60)
     chosen, random = np.flatnonzero(y >= 0), rng.permutation(600)[:100]
     y[random] = truth[random]
-    *_, last = curve.curve(space, y, 2, units, np.flatnonzero(y >= 0), random)
-    beliefs = learner.learn(space, y, 2, units)
-    error = np.mean(beliefs.probabilities.argmax(axis=1) != truth)
-    assert last["interval"][0] < error < last["interval"][1]
-    assert np.mean((beliefs.probabilities.argmax(axis=1) != y)[chosen]) > last["error"] + 0.05
+    *_, last = curve.curve(pool(space), y, ["a", "b"], np.flatnonzero(y >= 0), random)
+    guesses = Chooser(pool(space), y, 2).probabilities.argmax(axis=1)
+    assert last["interval"][0] < np.mean(guesses != truth) < last["interval"][1]
+    assert np.mean((guesses != y)[chosen]) > last["error"] + 0.05
 
 
 @pytest.mark.parametrize("labels", [0, 6])

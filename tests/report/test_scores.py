@@ -3,8 +3,13 @@ import pytest
 from scipy import special, stats
 from sklearn.metrics import precision_recall_fscore_support
 
-from keras_dgdn.judging import health, scores
-from keras_dgdn.judging.calibration import fit_temperature
+from keras_dgdn.judging import calibration, health, scores
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
+
+
+def fit_temperature(logits, labels):
+    rows = np.arange(len(labels))
+    return calibration.fit_temperature(HeldOut(logits, labels, rows, rows, VALIDATION))
 
 
 @pytest.mark.parametrize("wrong", [0, 3, 20])

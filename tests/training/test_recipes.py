@@ -29,11 +29,11 @@ def test_what_counts_as_named():
     same_as_plain = dgdn.Recipe(batch_size=plain.batch_size)
     assert differences(same_as_plain.over(default), default) == {"batch_size": plain.batch_size}
     assert copy.deepcopy(same_as_plain).named == {"batch_size"}
-    assert dataclasses.replace(same_as_plain, steps=9).named == {"batch_size", "steps"}
     # These name every field, so a stored model's recipe never takes a later default.
     for whole in (
         dgdn.Recipe.paper(),
         dgdn.Recipe.default(),
+        dataclasses.replace(same_as_plain, steps=9),
         dgdn.Recipe(**dataclasses.asdict(plain)),
     ):
         assert whole.over(default) == whole

@@ -3,8 +3,11 @@ import pytest
 from scipy import special
 from sklearn.linear_model import Ridge
 
-from keras_dgdn.judging import cross_validation
-from keras_dgdn.learning import linear
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.judging import solving
+from keras_dgdn.learning.linear import Effort
+from keras_dgdn.learning.parts import Parts
+from keras_dgdn.learning.ridge import ridge
 from keras_dgdn.learning.weights import balancing
 
 WIDTHS = [40, 20, 20, 1]
@@ -20,7 +23,8 @@ def problem(rng, y, part, gap):
 
 
 def probabilities(x, y, new, classes=2, weights=None, spreading=True):
-    kernel, bias, _ = cross_validation.solve(x, WIDTHS, y, weights, classes, spreading)
+    parts, effort = Parts.described(x, WIDTHS), Effort(spreading=spreading)
+    kernel, bias, _ = solving.classifier(parts, y, classes, Folds.of(y), weights, effort)
     return special.softmax(new @ kernel + bias, axis=1)
 
 
@@ -28,7 +32,7 @@ def probabilities(x, y, new, classes=2, weights=None, spreading=True):
 def test_ridge_is_scikit_learn_s(rng, rows):
     x, y, weights = rng.normal(size=(rows, 9)), rng.normal(size=(rows, 2)), rng.random(rows)
     expected = Ridge(0.7).fit(x, y, weights)
-    kernel, bias = linear.ridge(x, y, 0.7, weights)
+    kernel, bias = ridge(x, y, 0.7, weights)
     np.testing.assert_allclose(x @ kernel + bias, expected.predict(x), atol=1e-4)
 
 

@@ -4,12 +4,13 @@ from scipy import ndimage
 
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
-from keras_dgdn.learning.spreading import spread_by_texture
+from keras_dgdn.data.folds import Folds
+from keras_dgdn.learning.by_texture import spread_by_texture
 from keras_dgdn.runs.demo import DIGITS
 
 
 def spread(x, y):
-    return spread_by_texture(x, Preprocessing(x.shape[1:]), y, 10)
+    return spread_by_texture(x, Preprocessing(x.shape[1:]), y, 10, Folds.of(y))
 
 
 def grains(rng, count):
@@ -29,7 +30,7 @@ def test_labels_spread_among_textures_and_reach_the_batches(rng):
     for recipe, expected in ((None, spread(x, y)), ("paper", y)):
         model = dgdn.LabeledVAE((32, 32, 1), 3, recipe=recipe, architecture="2@3")
         np.testing.assert_array_equal(
-            model.targets.widen(model.modelled, x, y, model.recipe), expected
+            model.targets.widen(model.modelled, x, y, model.recipe, None), expected
         )
 
 

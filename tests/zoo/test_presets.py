@@ -12,6 +12,7 @@ from helpers import ROOT, array
 import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime import presets
+from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.zoo import writing as folders
 
 ZOO = ROOT / "zoo"
@@ -30,7 +31,7 @@ def check_outputs(name):
     images, model, preset = expected.pop("image"), dgdn.from_preset(name), presets.find(name)
     if not preset.onnx():
         folders.export(model, preset.local_export)
-    in_keras = model.answering()(model.modelled.for_answers(images))
+    in_keras = ModelPredictor(model).compute(images)
     in_onnx = dgdn_runtime.load(name).run(images)
     for key, value in expected.items():
         assert key == "tokens" or np.ptp(value, axis=0).max() > 0.01  # The images are told apart.
