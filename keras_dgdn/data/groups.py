@@ -90,13 +90,17 @@ def _bursts(catalogue: Catalogue, distances: Distances) -> dict[str, list[int]]:
     return {f"burst from {catalogue.one(query, frames[0])}": frames for frames in bursts}
 
 
-def find(catalogue: Catalogue, distances: Distances) -> None:
-    """Give groups to images that a table gave none. `--group-column ""` turns these off too."""
+def of_patients(catalogue: Catalogue) -> None:
+    """Group DICOM files that a table gave no group. `--group-column ""` turns this off too."""
+    query = "UPDATE images SET grp = patient WHERE grp IS NULL AND patient NOT NULL"
+    if catalogue.wants_groups and (count := catalogue.db.execute(query).rowcount):
+        catalogue.notes.add("groups", f"{count:,} DICOM files have their patient as their group.")
+
+
+def of_photos(catalogue: Catalogue, distances: Distances) -> None:
+    """Group the versions of a photo and the frames of a burst, where they have no group yet."""
     if not catalogue.wants_groups:
         return
-    query = "UPDATE images SET grp = patient WHERE grp IS NULL AND patient NOT NULL"
-    if count := catalogue.db.execute(query).rowcount:
-        catalogue.notes.add("groups", f"{count:,} DICOM files have their patient as their group.")
     note = "By their names, {images:,} images are Roboflow's versions of {groups:,} photos."
     _assign(catalogue, _versions(catalogue), note)
     note = "By their EXIF times, {images:,} images are the frames of {groups:,} bursts."

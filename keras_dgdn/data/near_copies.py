@@ -19,7 +19,7 @@ VERSION = 1
 # Images are compared at this side, or at half of their own. Smaller ones are left alone.
 _SIDE, _LEAST_SIDE, _WAVES = 32, 16, 4
 # Keys are compared within this distance, and an image with its nearest few.
-_REACH, _NEAREST = 0.05, 9
+_REACH, _NEAREST, _OLDER_NEAREST = 0.05, 9, 4
 # As shares of the image's contrast and of its fine detail, how much a copy may differ.
 _GAP, _FINE_GAP = 0.15, 0.6
 # Where many images look alike, a copy must be this many times nearer than the next few.
@@ -105,8 +105,11 @@ def distances(first: Images, second: Images, scale: Preprocessing) -> np.ndarray
     )
 
 
-def pairs(images: Images, scale: Preprocessing) -> Iterator[tuple[int, int]]:
-    """The rows of images that are one picture. No two of the images may be exactly equal."""
+def pairs(images: Images, scale: Preprocessing, older: bool = False) -> Iterator[tuple[int, int]]:
+    """The rows of images that are one picture. No two of the images may be exactly equal.
+
+    With `older`, they are the pairs that an earlier release found, which looked for no marks.
+    """
     if min(scale.image_shape[:2]) < _LEAST_SIDE or len(images) < 2:
         return
     from scipy.spatial import KDTree
@@ -114,8 +117,8 @@ def pairs(images: Images, scale: Preprocessing) -> Iterator[tuple[int, int]]:
     small = _Thumbnails(images, scale)
     starts = range(0, len(images), small.batch)
     keys = np.concatenate([_keys(small[start : start + small.batch]) for start in starts])
-    reach = _STANDS_OUT * _REACH
-    apart, near = KDTree(keys).query(keys, _NEAREST + 2, eps=1, distance_upper_bound=reach)
+    reach, nearest = _STANDS_OUT * _REACH, _OLDER_NEAREST if older else _NEAREST
+    apart, near = KDTree(keys).query(keys, nearest + 2, eps=1, distance_upper_bound=reach)
     crowd = apart[:, -1:].clip(0, reach)
     firsts, places = np.nonzero(_STANDS_OUT * apart[:, :-1] < crowd)
     both = np.unique(np.sort(np.column_stack([firsts, near[firsts, places]]), axis=1), axis=0)
@@ -126,5 +129,6 @@ def pairs(images: Images, scale: Preprocessing) -> Iterator[tuple[int, int]]:
         for pair, gaps in zip(some, _gaps(small[some[:, 0]], small[some[:, 1]]).T, strict=True):
             if gaps.min() <= 1:
                 first, second = large[pair]
-                if not _differ_in_one_place(first, np.flip(second, _MIRRORINGS[gaps.argmin()])):
+                second = np.flip(second, _MIRRORINGS[gaps.argmin()])
+                if older or not _differ_in_one_place(first, second):
                     yield int(pair[0]), int(pair[1])

@@ -34,7 +34,7 @@ def _find_copies(catalogue: Catalogue) -> None:
             )
 
 
-def report_leaks(catalogue: Catalogue) -> None:
+def _report_leaks(catalogue: Catalogue) -> None:
     """Name each leaked image, with an image that it is related to."""
     db = catalogue.db
     if not (count := catalogue.one("SELECT count(*) FROM images WHERE leaked")):
@@ -64,7 +64,7 @@ def report_leaks(catalogue: Catalogue) -> None:
 def find_problems(catalogue: Catalogue) -> None:
     """Add to the catalogue's problems and notes. Call it once, when the splits are final."""
     _find_copies(catalogue)
-    report_leaks(catalogue)
+    _report_leaks(catalogue)
     db, problems = catalogue.db, catalogue.problems
     taught = {n for (n,) in db.execute("SELECT DISTINCT class FROM images WHERE split = 'train'")}
     for number, name in enumerate(catalogue.class_names):

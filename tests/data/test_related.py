@@ -4,14 +4,20 @@ import json
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
+from dgdn_runtime import InputError
 from keras_dgdn.data import near_copies, reading, survey
 from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.source import Source
 from keras_dgdn.data.tables import Columns
+from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.using.evaluating import evaluate
+from keras_dgdn.using.opening import open_predictor
 
 
 def scene(seed):
@@ -153,3 +159,26 @@ def test_the_shared_forms(shared_data, name):
     assert groups(data.train) == sorted(trained)
     for key in ("leaks", "duplicates"):
         assert found[key] == expected.get(key, 0)
+
+
+def test_evaluate_leaves_out_what_leaked(tmp_path):
+    model = open_predictor(ROOT / "tests" / "formats" / "3" / "thresholds" / "model.onnx")
+    first, second = model.class_names
+    for n, name in enumerate([f"train/{first}", f"test/{first}", f"test/{second}"]):
+        save(tmp_path / name / "frame.jpg", scene(n), [0, 1, 60][n])
+
+    def scores():
+        return evaluate(model, "the model", Source(tmp_path), Reporter())
+
+    assert scores()["images"] == 1
+    save(tmp_path / "test" / second / "frame.jpg", scene(0))
+    with pytest.raises(InputError, match="all 2 are copies of images in another split"):
+        scores()
+
+
+def test_a_run_of_an_earlier_release_keeps_its_split(tmp_path):
+    for n, name in enumerate(["train/a/0", "train/a/1", "train/b/2", "val/a/3"]):
+        save(tmp_path / f"{name}.jpg", scene(n), n)
+    data = read(tmp_path, resumes_older_run=True)[0]
+    assert (groups(data.train), len(data.validation.y)) == ([], 1)
+    assert read(tmp_path)[0].validation is None
