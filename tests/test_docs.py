@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, class_folders, shapes, small_backbone, write_images
 
-PAGES = [ROOT / "README.md", ROOT / "export" / "README.md", *sorted(ROOT.glob("docs/*/*.md"))]
+from keras_dgdn.learners import approach
+
+PAGES = [
+    ROOT / name for name in ("README.md", "ARCHITECTURE.md", "CHANGELOG.md", "export/README.md")
+]
+PAGES += sorted(ROOT.glob("docs/*/*.md"))
 
 
 def test_the_readme_s_example(tmp_path, monkeypatch, capsys):
@@ -17,7 +22,9 @@ def test_the_readme_s_example(tmp_path, monkeypatch, capsys):
     (tmp_path / "labels.csv").write_text(f"file,label\n{table}")
     class_folders(tmp_path / "new-photos", 30, seed=1)
     small_backbone().save("small.keras")
-    exec(example.replace("hf://facebook/dinov2-small", "small.keras"), {})
+    monkeypatch.setattr(approach, "USUAL_BACKBONE", "small.keras")
+    monkeypatch.setattr(approach, "TINY_SIDE", 0)
+    exec(example, {})
     lines = [line.rsplit(maxsplit=2) for line in capsys.readouterr().out.splitlines()]
     assert len(lines) == 30
     assert sum(Path(file).parent.name == label for file, label, _ in lines) > 24
