@@ -27,11 +27,10 @@ def _split_to_score(catalogue: Catalogue, word: str, reporter: Reporter) -> str:
 
 
 def _without_leaks(
-    known: dict[Any, int], source: Source, predictor: Predictor, reporter: Reporter
+    known: dict[Any, int], catalogue: Catalogue, predictor: Predictor, reporter: Reporter
 ) -> dict[Any, int]:
-    """Keep the images that are related to none in an earlier split of the same source."""
-    # A catalogue of its own, since unreadable files would leave it before they were reported.
-    leaked = reading.leaked(source.catalogue(), predictor.metadata.preprocessing, reporter.track)
+    """Keep the images that are related to none in an earlier split."""
+    leaked = reading.leaked(catalogue, predictor.metadata.preprocessing, reporter.track)
     kept = {place: image for place, image in known.items() if image not in leaked}
     if count := len(known) - len(kept):
         why = "are copies of images in another split, or share a group with them"
@@ -50,13 +49,15 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score the model called `name`, on the test split if there are splits."""
     target, _, presenter = kinds.of_model(predictor.metadata)
-    catalogue = target.catalogue_to_score(source.for_model(predictor.metadata), name)
+    source = source.for_model(predictor.metadata)
+    catalogue = target.catalogue_to_score(source, name)
     reporter.tell(catalogue)
     query = "SELECT coalesce(path, slot), id FROM images WHERE class >= 0 AND split = ?"
     rows = catalogue.db.execute(query, (_split_to_score(catalogue, target.word, reporter),))
     known = dict(rows)
     if catalogue.one("SELECT count(DISTINCT split) FROM images") > 1:
-        known = _without_leaks(known, source.for_model(predictor.metadata), predictor, reporter)
+        # A second catalogue, since unreadable files would leave the first before they were told.
+        known = _without_leaks(known, target.catalogue_to_score(source, name), predictor, reporter)
 
     def answers() -> Iterable[Any]:
         """Nothing is predicted until the presenter has checked the classes and asks for this."""

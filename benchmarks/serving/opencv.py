@@ -1,6 +1,6 @@
 """Whether a program that reads images with OpenCV gets the decisions that `dgdn_runtime` gives.
 
-Usage: python benchmarks/opencv.py MODEL.onnx FOLDER [--images 80] [--enlarge 3.3]
+Usage: python benchmarks/serving/opencv.py MODEL.onnx FOLDER [--images 80] [--enlarge 3.3]
 
 It needs opencv-python-headless. A decision is the pair of `label` and `sure`. OpenCV's pixels go
 into the graph at their own size, and for comparison after `cv2.resize`. With `--enlarge`, each
