@@ -1,10 +1,10 @@
-import importlib
 import re
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, class_folders, shapes, small_backbone, write_images
 
+from benchmarks.paper import tables
 from keras_dgdn.learners import approach
 
 PAGES = [
@@ -41,9 +41,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_paper_s_tables_are_those_of_the_kept_runs(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    tables = importlib.import_module("tables")
+def test_the_paper_s_tables_are_those_of_the_kept_runs():
     page = (ROOT / "docs" / "research" / "tables.md").read_text("utf-8")
     kept = tables.Runs({}, tables.RESULTS)
     for name in tables.TABLES:

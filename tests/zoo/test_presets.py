@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import runpy
 import zipfile
 
 import numpy as np
@@ -11,6 +10,7 @@ from helpers import ROOT, array
 
 import dgdn_runtime
 import keras_dgdn as dgdn
+from benchmarks.zoo import cards
 from dgdn_runtime import presets
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.zoo import writing as folders
@@ -69,7 +69,7 @@ def test_the_card_s_error(name, shared_data):
 
 
 def test_the_cards_and_the_table_are_up_to_date():
-    for path, text in runpy.run_path(ROOT / "benchmarks" / "cards.py")["pages"]().items():
+    for path, text in cards.pages().items():
         assert path.read_text("utf-8") == text
     assert dgdn.list_presets() == NAMES
 

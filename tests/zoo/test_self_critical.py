@@ -1,14 +1,10 @@
 """The scores that the preset `flickr8k` learns from, beside the COCO scorer's."""
 
-import runpy
-
 import numpy as np
-from helpers import ROOT
 from pycocoevalcap.bleu.bleu import Bleu
 
+from benchmarks.zoo.self_critical import Scores
 from keras_dgdn.judging.caption_scores import each_cider
-
-Scores = runpy.run_path(ROOT / "benchmarks" / "self_critical.py")["Scores"]
 
 
 def sentences(rng, count):
