@@ -80,7 +80,7 @@ class FeatureCache:
             if (found := store.get([keys.PROBE])[0]) is None:
                 store.put([(keys.PROBE, probe().tobytes())])
                 break
-            if keys.same_network(found, probe()):
+            if keys.close(np.frombuffer(found, "float32"), probe()):
                 break
         store.put([(signature, b"signed")] if structure else [])
         return store

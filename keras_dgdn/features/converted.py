@@ -81,7 +81,7 @@ class Converted(engines.Engine):
                     with contextlib.suppress(OSError), replacing(self._path) as draft:
                         onnx.save(bare, draft)
                 session = open_session(self._with_weights(bare), "the backbone", "cpu", threads=1)
-                if engines.agree(engines.in_session(session, probe), expected):
+                if keys.close(engines.in_session(session, probe), expected, engines.TOLERANCE):
                     return bare, functools.partial(engines.in_session, session)
         return None
 

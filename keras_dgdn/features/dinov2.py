@@ -33,6 +33,13 @@ def _stretching(old: int, new: int) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).astype("float32")
 
 
+def _as_in_keras(name: str, array: np.ndarray) -> np.ndarray:
+    """A weight in float32. A kernel gets its inputs first and its outputs last."""
+    if name.endswith(".weight"):
+        array = array.transpose(2, 3, 1, 0) if array.ndim == 4 else array.T
+    return np.ascontiguousarray(array, "float32")
+
+
 class Dinov2:
     """The network for square images whose `side` is a whole number of patches."""
 
@@ -43,14 +50,12 @@ class Dinov2:
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         self.depth, self._patch = config["num_hidden_layers"], config["patch_size"]
         self.structure = f"{self.name} {self._heads} {self._epsilon}"
-        loaded = load_file(folder / WEIGHTS)
-        self._stored = {name: np.asarray(array, "float32") for name, array in loaded.items()}
+        self._stored = {
+            name: _as_in_keras(name, a) for name, a in load_file(folder / WEIGHTS).items()
+        }
 
     def _pair(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """A layer's kernel, with its inputs first as Keras has them, and its bias."""
-        kernel = self._stored[f"{name}.weight"]
-        kernel = kernel.transpose(2, 3, 1, 0) if kernel.ndim == 4 else kernel.T
-        return kernel, self._stored[f"{name}.bias"]
+        return self._stored[f"{name}.weight"], self._stored[f"{name}.bias"]
 
     def weights(self) -> Iterator[np.ndarray]:
         """Give the weights in KerasHub's order and layout, from which stored checksums come."""

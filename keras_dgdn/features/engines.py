@@ -19,7 +19,8 @@ from keras_dgdn.starting_keras import start_keras
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.tracing.graph_ops import GraphOps
 
-_TOLERANCE = 1e-3
+# A graph's features may differ this much from those of NumPy or Keras.
+TOLERANCE = 1e-3
 # From float32 images to their features.
 Compute = Callable[[np.ndarray], np.ndarray]
 
@@ -61,11 +62,6 @@ def in_session(session: Any, images: np.ndarray) -> np.ndarray:
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return np.concatenate(list(pool.map(run, images)))
-
-
-def agree(found: np.ndarray, expected: np.ndarray) -> bool:
-    """Say whether a graph's features are the expected ones, as far as rounding allows."""
-    return bool(np.abs(found - expected).max() <= _TOLERANCE * np.abs(expected).max())
 
 
 class Engine(abc.ABC):
@@ -113,7 +109,8 @@ class Written(Engine):
     def _on_the_cpu(self) -> Compute:
         graph, probe = self._graph(keys.PIXELS).SerializeToString(), keys.probe(self._scale)
         run = functools.partial(in_session, open_session(graph, "the backbone", "cpu", threads=1))
-        if not agree(run(probe), self._backbone.features(numpy_ops, probe, self._scale.bounds)):
+        expected = self._backbone.features(numpy_ops, probe, self._scale.bounds)
+        if not keys.close(run(probe), expected, TOLERANCE):
             raise FloatingPointError(
                 "ONNX Runtime and NumPy give different features for the same image. Install both "
                 "again, or try another version of ONNX Runtime."

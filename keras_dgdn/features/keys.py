@@ -16,20 +16,18 @@ CACHE_PROPERTY = "feature_cache"
 
 
 def digests(images: Any) -> list[bytes]:
-    """The key of each image's features."""
+    """Give the key of each image's features."""
     return [hashlib.sha256(image.tobytes()).digest() for image in np.asarray(images, "float32")]
 
 
 def probe(scale: Preprocessing) -> np.ndarray:
-    """A batch of one fixed image."""
+    """Give a batch of one fixed image."""
     shape = (1, *scale.image_shape)
     black, white = scale.bounds
     return np.random.default_rng(0).uniform(black, white, shape).astype("float32")
 
 
-def same_network(stored: bytes | None, expected: np.ndarray) -> bool:
-    """Whether a file's row under `PROBE` has these features, as far as rounding allows."""
-    if stored is None or len(stored) != expected.nbytes:
-        return False
-    gap = np.abs(np.frombuffer(stored, expected.dtype) - expected).max()
-    return bool(gap <= 1e-2 * np.abs(expected).max())
+def close(found: np.ndarray, expected: np.ndarray, tolerance: float = 1e-2) -> bool:
+    """Say whether two arrays differ by at most this share of the expected one's largest value."""
+    gap = np.abs(found - expected).max() if found.shape == expected.shape else np.inf
+    return bool(gap <= tolerance * np.abs(expected).max())

@@ -64,7 +64,7 @@ def checksums(network: Network) -> tuple[str, str]:
     """Give the SHA-256 of the weights in their order, and one that ignores their order."""
     ordered, each = hashlib.sha256(), []
     for weight in network.weights():
-        ordered.update(data := weight.tobytes())
+        ordered.update(data := np.ascontiguousarray(weight).reshape(-1).view("uint8").data)
         each.append(hashlib.sha256(data).digest())
     return ordered.hexdigest(), hashlib.sha256(b"".join(sorted(each))).hexdigest()
 

@@ -5,7 +5,7 @@ learn those few images by heart.
 """
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 _LEVELS, _SMALLEST, _LAYOUT_SIDE = 4, 6, 10
 _QUANTILES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
@@ -65,5 +65,5 @@ def statistics(images: np.ndarray) -> list[np.ndarray]:
     tones, levels = _tones(images, planes), list[tuple[np.ndarray, ...]]()
     while len(levels) < _LEVELS and min(planes.shape[1:]) >= _SMALLEST:
         levels.append(_edges(planes))
-        planes = ndimage.gaussian_filter(planes, (0, 1, 1))[:, ::2, ::2]
+        planes = scipy.ndimage.gaussian_filter(planes, (0, 1, 1))[:, ::2, ::2]
     return [tones, *(np.hstack(group) for group in zip(*levels, strict=True))]

@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnx
 
 from dgdn_runtime.storage import replacing
@@ -52,8 +51,7 @@ def _convert_in_tensorflow(model: Exportable, settings: dict[str, Any]) -> onnx.
         return onnx.load(exported)
 
 
-def to_onnx(model: Exportable, **settings: Any) -> onnx.ModelProto:
-    """Give the export with these settings, once it is seen to agree with the model itself."""
+def _verified(model: Exportable, settings: dict[str, Any]) -> tuple[onnx.ModelProto, bytes]:
     about, answer, keras = model.metadata(), model.answerer(**settings), sys.modules.get("keras")
     cache = open_cache(model.backbone, about.preprocessing) if model.backbone else None
     traced = model.is_traced or (cache and not cache.backbone.network.structure)
@@ -62,18 +60,18 @@ def to_onnx(model: Exportable, **settings: Any) -> onnx.ModelProto:
     else:
         graph = model.graph(**settings)
         graph = finish(behind_backbone(cache, graph) if cache else graph, about)
+    # A GPU may multiply with fewer bits than the tolerance allows.
+    with keras.device("cpu:0") if keras else contextlib.nullcontext():
+        return graph, verify(graph, answer, about.preprocessing, cache.exact if cache else None)
 
-    def reference(images: np.ndarray) -> dict[str, np.ndarray]:
-        # A GPU may multiply with fewer bits than the tolerance allows.
-        with keras.device("cpu:0") if keras else contextlib.nullcontext():
-            return answer(cache.exact(images) if cache else images)
 
-    verify(graph, reference, about.preprocessing)
-    return graph
+def to_onnx(model: Exportable, **settings: Any) -> onnx.ModelProto:
+    """Give the export with these settings, once it is seen to agree with the model itself."""
+    return _verified(model, settings)[0]
 
 
 def export_onnx(model: Exportable, path: str | os.PathLike[str], **settings: Any) -> None:
-    """Write the export with these settings to `path`."""
-    graph = to_onnx(model, **settings)
+    """Write that export to `path`."""
+    data = _verified(model, settings)[1]
     with replacing(path) as draft:
-        draft.write_bytes(graph.SerializeToString())
+        draft.write_bytes(data)

@@ -1,9 +1,11 @@
 """The two parts of an export on a backbone: the backbone, and all that reads its features."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import onnx
 
+from dgdn_runtime.session import open_session
 from keras_dgdn.features import keys
 
 BACKBONE_INPUT = keys.PREFIX + keys.PIXELS
@@ -52,3 +54,8 @@ def rest(model: onnx.ModelProto) -> onnx.ModelProto:
     """From the features to the export's outputs."""
     nodes = slice(_after(model, keys.FEATURES), None)
     return _part(model, nodes, keys.FEATURES, model.graph.output)
+
+
+def open_rest(model: onnx.ModelProto) -> Any:
+    """Open a session that runs the `rest` alone."""
+    return open_session(rest(model).SerializeToString(), "the export", "cpu", None)

@@ -1,6 +1,7 @@
-"""Checking an exported graph against Keras."""
+"""Checking an exported graph against the model that it was made from."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -8,7 +9,9 @@ import onnx
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.session import open_session
-from keras_dgdn.graphs import ExportError
+from keras_dgdn.features import keys
+from keras_dgdn.graphs import ExportError, parts
+from keras_dgdn.trained_model import Answerer
 
 TOLERANCE = 1e-4
 # Rounding may decide between two words that are nearly as likely, so this many captions may differ.
@@ -26,25 +29,37 @@ def probe_images(pixels: Preprocessing, count: int) -> np.ndarray:
     return pixels.cast(pixels.to_raw(unit))
 
 
-def verify(
-    graph: onnx.ModelProto,
-    reference: Callable[[np.ndarray], dict[str, np.ndarray]],
-    pixels: Preprocessing,
-) -> None:
-    """Raise `ExportError` unless the graph loads and agrees with `reference` on made-up images.
-
-    It runs them together, and the first one alone.
-    """
+def _open(data: bytes) -> Any:
     try:
-        onnx.checker.check_model(graph)
-        session = open_session(graph.SerializeToString(), "the export", "cpu", None)
+        onnx.checker.check_model(data)
+        return open_session(data, "the export", "cpu", None)
     except (onnx.checker.ValidationError, InputError) as error:
         cause = str(error).partition("\n")[0]
         raise ExportError(f"The export was not written, since it does not load: {cause}") from None
+
+
+def verify(
+    graph: onnx.ModelProto,
+    reference: Answerer,
+    pixels: Preprocessing,
+    features_of: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> bytes:
+    """Give the graph's file, if it loads and agrees with `reference` on made-up images.
+
+    It runs them together, and the first one alone. On a backbone, `reference` takes what
+    `features_of` gives. The backbone is slow, so it sees two images, and what follows it sees all.
+
+    Raises:
+        ExportError: If it does not.
+    """
+    file = _open(data := graph.SerializeToString())
     differing, images = 0, probe_images(pixels, _IMAGES)
-    outputs = reference(images)
-    for size in (1, _IMAGES):
-        served = session.run(list(outputs), {"image": images[:size]})
+    outputs = reference(inputs := features_of(images) if features_of else images)
+    trials = [(file, "image", images[:1]), (file, "image", images[: 2 if features_of else None])]
+    if features_of:
+        trials.append((parts.open_rest(graph), keys.FEATURES, inputs))
+    for session, given, batch in trials:
+        served, size = session.run(list(outputs), {given: batch}), len(batch)
         for (name, whole), found in zip(outputs.items(), served, strict=True):
             expected = whole[:size]
             if name == "tokens":
@@ -57,10 +72,11 @@ def verify(
             if not gap <= TOLERANCE:
                 raise ExportError(
                     f"The export was not written. Expected its `{name}` to be within {TOLERANCE:g} "
-                    f"of Keras's. Found a gap of {gap:.2g} at batch size {size}."
+                    f"of the model's. Found a gap of {gap:.2g} at batch size {size}."
                 )
     if differing > _NEAR_TIES:
         raise ExportError(
-            "The export was not written. Expected its captions to be Keras's. Found that "
+            "The export was not written. Expected its captions to be the model's. Found that "
             f"{differing} of {_IMAGES} differ."
         )
+    return data

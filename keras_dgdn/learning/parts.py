@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
 
 # What each part of a description is expected to count for: the stages' summaries from the last one
 # down, then the two poolings and the surprise, and then the noise in the labels.
@@ -18,7 +18,7 @@ _DOUBT = 1.0  # The deviation of each weight's logarithm from that of the expect
 def evening(deviations: np.ndarray) -> np.ndarray:
     """Give factors that leave a part's features about the same variance, and a total of one."""
     factors = 1 / (deviations + 0.05 * deviations.mean() + 1e-6)
-    return factors / (linalg.norm(factors * deviations) + 1e-3)
+    return factors / (np.linalg.norm(factors * deviations) + 1e-3)
 
 
 def _likeliest_weights(
@@ -33,15 +33,15 @@ def _likeliest_weights(
     start = np.log(expected)
 
     def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        factor = linalg.cho_factor(np.tensordot(np.exp(logs), kernels, 1) + 1)
-        inverse = linalg.cho_solve(factor, np.eye(len(targets)))
+        factor = scipy.linalg.cho_factor(np.tensordot(np.exp(logs), kernels, 1) + 1)
+        inverse = scipy.linalg.cho_solve(factor, np.eye(len(targets)))
         solved, gap = inverse @ targets, (logs - start) / _DOUBT
         misfit = np.sum(solved * targets) / 2 + np.log(np.diag(factor[0])).sum()
         slopes = np.tensordot(kernels, inverse - solved @ solved.T, 2) * np.exp(logs) / 2
         return free * misfit + gap @ gap / 2, free * slopes + gap / _DOUBT
 
     bounds = np.column_stack([start - 6, start + 6])
-    found = optimize.minimize(cost, start, jac=True, bounds=bounds, options={"maxiter": 20})
+    found = scipy.optimize.minimize(cost, start, jac=True, bounds=bounds, options={"maxiter": 20})
     return np.exp(found.x)
 
 

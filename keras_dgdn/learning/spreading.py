@@ -7,7 +7,7 @@ a Gaussian is fitted to each class.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.learning.ridge import Linear
@@ -56,10 +56,12 @@ def nearest(unit: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate(found)
 
 
-def links(points: np.ndarray, count: int) -> sparse.csr_array:
+def links(points: np.ndarray, count: int) -> "scipy.sparse.csr_array":
     """Give a matrix with a row for each point, which has 1 for each of its nearest neighbours."""
     ends = np.arange(len(points)).repeat(count), nearest(unit(points), count).ravel()
-    return sparse.csr_array((np.ones(len(ends[0]), "float32"), ends), shape=(len(points),) * 2)
+    return scipy.sparse.csr_array(
+        (np.ones(len(ends[0]), "float32"), ends), shape=(len(points),) * 2
+    )
 
 
 def gaussians(points: np.ndarray, y: np.ndarray, shrinkage: float) -> Linear:
@@ -74,13 +76,17 @@ def gaussians(points: np.ndarray, y: np.ndarray, shrinkage: float) -> Linear:
 
 
 def spread(
-    points: np.ndarray, linked: sparse.csr_array, y: np.ndarray, scores: np.ndarray, voting: Voting
+    points: np.ndarray,
+    linked: "scipy.sparse.csr_array",
+    y: np.ndarray,
+    scores: np.ndarray,
+    voting: Voting,
 ) -> tuple[np.ndarray, Linear]:
     """Give each class's share of each point's last vote, and the last Gaussians.
 
     `y` has every class from 0 up, and -1 for a point whose first guess is its highest score.
     """
-    given, walk = y != UNLABELED, sparse.diags_array(1 / linked.sum(axis=1)) @ linked
+    given, walk = y != UNLABELED, scipy.sparse.diags_array(1 / linked.sum(axis=1)) @ linked
     for _ in range(voting.rounds):
         votes = own = one_hot(np.where(given, y, scores.argmax(axis=1)))
         for _ in range(voting.steps):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 OPSET = 17
 # The oldest IR version that holds this opset, so that older runtimes open the file.
@@ -165,5 +165,7 @@ class GraphOps:
             if name in needed:
                 whole = getattr(value, "dtype", None) == np.int64
                 array = np.asarray(value, "int64" if whole else "float32")
-                graph.initializer.append(numpy_helper.from_array(array, name))
+                kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+                stored = graph.initializer.add(name=name, dims=array.shape, data_type=kind)
+                stored.raw_data = array.tobytes()  # `from_array` would copy each weight twice more.
         return model

@@ -7,6 +7,7 @@ arrays with this module, on tensors with `keras.ops`, and into an ONNX graph wit
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy import clip, concatenate, log, matmul, maximum, reshape, sqrt, square, transpose, where
 
 __all__ = [
@@ -50,9 +51,7 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
 
 def gelu(x: np.ndarray, approximate: bool) -> np.ndarray:
     """Apply the exact GELU activation. The other two ways take `approximate=False` for it."""
-    from scipy import special
-
-    return x * special.ndtr(x)
+    return x * scipy.special.ndtr(x)
 
 
 def layer_normalization(x: np.ndarray, gamma: Value, beta: Value, epsilon: float) -> np.ndarray:

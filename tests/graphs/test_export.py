@@ -105,6 +105,6 @@ def test_an_export_that_disagrees_is_not_written(trained, tmp_path, monkeypatch)
     convert = export.convert
     monkeypatch.setattr(export, "convert", lambda f, pixels: convert(lambda x: f(x // 2), pixels))
     (tmp_path / "model.onnx").write_bytes(b"old")
-    with pytest.raises(ExportError, match=r"within 0.0001 of Keras's. Found a gap of"):
+    with pytest.raises(ExportError, match=r"within 0.0001 of the model's. Found a gap of"):
         trained.export(tmp_path / "model.onnx")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
