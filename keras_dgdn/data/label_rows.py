@@ -7,10 +7,14 @@ from pathlib import Path
 from dgdn_runtime import InputError
 from keras_dgdn.data import guessing, names, tables, tags
 from keras_dgdn.data.findings import Findings
+from keras_dgdn.data.images import AT_RANDOM, CHOSEN
 from keras_dgdn.data.spreadsheet import unescape
 from keras_dgdn.data.tables import Columns, Row, Table
 
-PICKED = "picked"  # The column that says how each image came to be labeled.
+# The column that says how each image came to be labeled, and its name in a table whose owner has
+# put `picked` to another use.
+PICKED, SPARE_PICKED = "picked", "dgdn_picked"
+WAYS_PICKED = (AT_RANDOM, *CHOSEN)
 _ADVICE = "If an image can have several labels, pass --multi-label."
 
 
@@ -61,14 +65,29 @@ def _without_markers(path: Path, cells: list[str], notes: Findings) -> list[str]
     return ["" if cell in markers else cell for cell in cells]
 
 
-def _as_lists(path: Path, cells: list[str], files: list[str], notes: Findings) -> list[str]:
+def picked_column(header: list[str]) -> int | None:
+    """The place of the column that says how each image came to be labeled."""
+    keys = [names.key(cell) for cell in header]
+    return next((keys.index(name) for name in (SPARE_PICKED, PICKED) if name in keys), None)
+
+
+def parted_by_spaces(cells: list[str]) -> bool:
+    """Whether these cells of several labels look like `cat dog`, and not like `hairline crack`."""
     parted = any(tags.SEPARATORS.search(cell) or cell[:1] in ("[", "{") for cell in cells)
     spaced = any(" " in cell and not cell.endswith(tags.UNKNOWN) for cell in cells)
-    # Spaces part the labels only where nothing else could give an image several.
     words = {word for cell in cells if " " in cell for word in cell.split()}
-    if spaced and not parted and len(set(files)) == len(files) and words & set(cells):
+    return spaced and not parted and bool(words & set(cells))
+
+
+def _as_lists(
+    path: Path, cells: list[str], files: list[str], hows: list[str], notes: Findings
+) -> list[str]:
+    # Spaces part the labels only where nothing else could give an image several. The labelling
+    # page never parts them so, and its rows are those that say how they were picked.
+    typed = ["" if how in WAYS_PICKED else cell for cell, how in zip(cells, hows, strict=True)]
+    if len(set(files)) == len(files) and parted_by_spaces(typed):
         notes.add("tables", f"The labels in {path} are parted by spaces. Otherwise use semicolons.")
-        cells = [";".join(cell.split()) for cell in cells]
+        cells = [";".join(own.split()) or cell for cell, own in zip(cells, typed, strict=True)]
     return [cell and tags.spell(tags.split(cell)) for cell in cells]
 
 
@@ -91,10 +110,12 @@ def read_rows(path: Path, columns: Columns, notes: Findings, problems: Findings)
     table = tables.find_header(path, columns, "label", notes)
     chosen, rows = tables.choose(path, table, columns, notes), filled_rows(path, table)
     files = [cells[chosen["file"]] for _, cells in rows]
+    picked = picked_column(table.header)
+    hows = ["" if picked is None else names.key(cells[picked]) for _, cells in rows]
     if "label" in chosen:
         labels = _without_markers(path, [cells[chosen["label"]] for _, cells in rows], notes)
         if columns.multi_label:
-            labels = _as_lists(path, labels, files, notes)
+            labels = _as_lists(path, labels, files, hows, notes)
         else:
             _warn_of_lists(path, labels, problems)
     else:
@@ -103,14 +124,12 @@ def read_rows(path: Path, columns: Columns, notes: Findings, problems: Findings)
             raise tables.no_header(path, columns, "label", table.header)
         notes.add("tables", f"In {path}, these columns are classes: {list(classes.values())[:20]}.")
         labels = list(_of_class_columns(path, classes, rows, columns.multi_label))
-    picked = next((i for i, cell in enumerate(table.header) if names.key(cell) == PICKED), None)
-    for (number, cells), file, label in zip(rows, files, labels, strict=True):
+    for (number, cells), file, label, how in zip(rows, files, labels, hows, strict=True):
         where = f"{path}, row {number}"
         if re.search(r"[\r\n]", label):
             raise InputError(f"Expected names on one line in {where}. Is a quote left open?")
         group, split = (
             cells[chosen[role]] if role in chosen else "" for role in ("group", "split")
         )
-        how = "" if picked is None else names.key(cells[picked])
         label = label if columns.multi_label else _single(label, file, where)
         yield Row(where, file, label, "" if names.is_missing(group) else group, split, how)

@@ -1,22 +1,24 @@
-"""A table of labels that is changed in place, and keeps all that its owner put in it."""
+"""A table of labels that is changed row by row, and keeps all that its owner put in it."""
 
+import contextlib
+import copy
 import csv
+import enum
 import io
-import os
-import shutil
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from dgdn_runtime import InputError
-from dgdn_runtime.storage import replacing
-from keras_dgdn.data import grids, joining, label_rows, names, spreadsheet, tables, tags
+from keras_dgdn.data import grids, guessing, joining, label_rows, names, spreadsheet, tables, tags
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.findings import Findings
-from keras_dgdn.data.label_rows import PICKED
+from keras_dgdn.data.label_rows import PICKED, SPARE_PICKED, WAYS_PICKED
 from keras_dgdn.data.tables import Columns
 
-_BLANK = "file,label,picked\r\n".encode("utf-8-sig")
+# For each image, the text of some more of its cells, by their columns' headers.
+OtherCells = Mapping[str, Mapping[str, str]]
 
 
 class Entry(NamedTuple):
@@ -26,130 +28,263 @@ class Entry(NamedTuple):
     picked: str = ""
 
 
-def can_be_changed(path: Path, columns: Columns) -> bool:
-    """Whether it is text with separators, a header and a column of labels, and no tool's export."""
-    table = tables.find_header(path, columns, "label", Findings())
-    plain = table.delimiter.strip(" ") and table.start and table.roles["label"]
-    return bool(plain) and "annotation_id" not in map(names.key, table.header)
+class TableForm(enum.Enum):
+    """What a file is to someone who wants to write labels into it."""
+
+    WITH_LABELS = "text with separators, a header and a column that is named for labels"
+    WITHOUT_LABELS = "a list of files, perhaps with other columns, that can be given one for labels"
+    READ_ONLY = "a workbook, a list without a header, a column for each class or a tool's export"
+
+
+def _header(path: Path, columns: Columns) -> tuple[TableForm, tables.Table]:
+    guessed = Findings()
+    try:
+        table = tables.find_header(path, columns, "label", guessed)
+    except tables.NoHeaderError:
+        if columns.label:
+            raise
+        # A list of files alone is found by letting its one column stand for the labels too.
+        for name in [columns.file] if columns.file else tables.FILE_HEADERS:
+            with contextlib.suppress(tables.NoHeaderError):
+                table = tables.find_header(path, columns._replace(label=name), "label", guessed)
+                table.roles["label"] = []
+                break
+        else:
+            raise
+    if not (table.delimiter.strip() and table.start) or "annotation_id" in map(
+        names.key, table.header
+    ):
+        return TableForm.READ_ONLY, table
+    if table.roles["label"] and not guessed.counts["columns"]:
+        return TableForm.WITH_LABELS, table
+    rows = [cells for _, cells in label_rows.filled_rows(path, table)]
+    if len(guessing.class_columns(rows, table.classes)) > 1:
+        return TableForm.READ_ONLY, table
+    picked = label_rows.picked_column(table.header)
+    if picked is not None and any(cells[picked] in WAYS_PICKED for cells in rows):
+        raise tables.no_header(path, columns, "label", table.header)  # The column was renamed.
+    return TableForm.WITHOUT_LABELS, table
+
+
+def form_of(path: Path, columns: Columns) -> TableForm:
+    """Whether labels can be written into this file."""
+    return _header(path, columns)[0]
+
+
+def blank(columns: Columns) -> bytes:
+    """The content of a new table."""
+    header = [columns.file or "file", columns.label or "label", PICKED, columns.group]
+    csv.writer(line := io.StringIO()).writerow(filter(None, header))
+    try:
+        return line.getvalue().encode(columns.encoding or "utf-8-sig")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"Cannot use --encoding {columns.encoding}: {error}.") from None
+
+
+@contextlib.contextmanager
+def snapshot(path: Path, content: bytes) -> Iterator[Path]:
+    """A copy of a file's content, which nobody changes while it is read. Errors name the file."""
+    with tempfile.TemporaryDirectory() as folder:
+        (twin := Path(folder, path.name)).write_bytes(content)
+        try:
+            yield twin
+        except InputError as error:
+            raise InputError(str(error).replace(str(twin), str(path))) from None
+
+
+def rows_by_image(
+    path: Path, catalogue: Catalogue, columns: Columns
+) -> dict[str, list[tables.Row]]:
+    """The rows of any table that name one of the catalogue's images, by that image's name."""
+    rows = (("", row) for row in label_rows.read_rows(path, columns, Findings(), Findings()))
+    found: dict[str, list[tables.Row]] = {}
+    for row, images in joining.matches(catalogue.db, catalogue.root, rows):
+        if len(images) == 1:
+            name = catalogue.one("SELECT name FROM images WHERE id = ?", images[0])
+            found.setdefault(name, []).append(row)
+    return found
+
+
+def entry_of(rows: list[tables.Row], multi_label: bool) -> Entry:
+    """What the rows of one image say together."""
+    labels = [row.label for row in rows if row.label] or [""]
+    if multi_label and len(labels) > 1:
+        labels = [tags.spell(name for label in labels for name in tags.split(label))]
+    return Entry(labels[-1], next((row.picked for row in rows if row.picked in WAYS_PICKED), ""))
 
 
 class LabelTable:
-    """The file, as it was last read or written. Each row keeps its own text until it is changed.
+    """One state of a table's file. Each row keeps its own text until it is changed.
 
     Attributes:
+        content: The file's bytes.
         entries: The entry of each image that has a row, by the image's name, in the rows' order.
     """
 
-    def __init__(self, path: Path, catalogue: Catalogue, columns: Columns) -> None:
-        self.path, self._catalogue, self._columns = path.resolve(), catalogue, columns
-        self.entries: dict[str, Entry] = {}
-        self._content = b""
+    def __init__(self, path: Path, content: bytes, catalogue: Catalogue, columns: Columns) -> None:
+        self.path, self.content, self._columns = path, content, columns
+        with snapshot(path, content) as twin:
+            form, table = _header(twin, columns)
+            if form is TableForm.READ_ONLY:
+                raise InputError(f"Expected a header and a column of labels in {twin}. Found none.")
+            text, encoding = grids.decoded(twin, columns.encoding)
+            self._codec, self._mark = grids.encoder(content, encoding)
+            self._delimiter, self._top = table.delimiter, table.start - 1
+            self._records = list(grids.records(twin, text, table.delimiter))
+            self._file = table.roles["file"][0]
+            if form is TableForm.WITH_LABELS:
+                self._label = table.roles["label"][0]
+            else:
+                self._label = self._column("label")
+                twin.write_bytes(self._encoded())
+            rows = rows_by_image(twin, catalogue, columns)
+        self.entries = {name: entry_of(own, columns.multi_label) for name, own in rows.items()}
+        self._read = {
+            int(row.where.split()[-1]) - 1: row.label or "" for own in rows.values() for row in own
+        }
+        self._numbers = {
+            name: [int(row.where.split()[-1]) - 1 for row in own] for name, own in rows.items()
+        }
 
-    def _on_disk(self) -> bytes:
-        return self.path.read_bytes() if self.path.exists() else b""
+    @property
+    def _headers(self) -> list[str]:
+        return self._records[self._top][1]
 
-    def _write(self, content: bytes, expected: bytes) -> bool:
-        """It is False, and nothing is written, if the file has changed meanwhile."""
-        try:
-            with replacing(self.path) as draft:
-                draft.write_bytes(content)
-                if self.path.exists():
-                    shutil.copymode(self.path, draft)
-                with draft.open("rb+") as file:  # This is the slow part, so the check follows it.
-                    os.fsync(file.fileno())
-                if self._on_disk() != expected:
-                    raise InterruptedError
-        except InterruptedError:
-            return False
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {self.path}: {error.strerror}. If a spreadsheet has it, close it."
-            ) from None
-        return True
+    def _cell(self, number: int, place: int) -> str:
+        return "".join(self._records[number][1][place : place + 1]).strip()
 
-    def refresh(self) -> bool:
-        """Read the file again if it has changed, and say whether it had. A lost one is put back."""
-        if not (content := self._on_disk()):
-            self._write(self._content or _BLANK, content)
-            content = self._on_disk()
-        if content == self._content:
-            return False
-        self._parse(content)
-        return self.refresh() or True  # It may have changed again while it was being read.
+    def _body(self) -> list[int]:
+        """The numbers of the rows below the header that are neither blank nor repeats of it."""
+        rows = list(enumerate(self._records))[self._top + 1 :]
+        return [number for number, (_, cells) in rows if any(cells) and cells != self._headers]
 
-    def _parse(self, content: bytes) -> None:
-        path, columns, unheard = self.path, self._columns, Findings()
-        if not can_be_changed(path, columns):
-            raise InputError(f"{path} is no longer a table with a column of labels. Mend it.")
-        table = tables.find_header(path, columns, "label", unheard)
-        text, encoding = grids.decoded(path, columns.encoding)
-        records = list(grids.records(path, text, table.delimiter))
-        rows = (("", row) for row in label_rows.read_rows(path, columns, unheard, unheard))
-        places = {role: found[0] for role, found in table.roles.items() if found}
-        headers = [names.key(cell) for cell in table.header]
-        places[PICKED] = headers.index(PICKED) if PICKED in headers else len(headers)
-        entries: dict[str, Entry] = {}
-        numbers: dict[str, list[int]] = {}
-        for row, found in joining.matches(self._catalogue.db, self._catalogue.root, rows):
-            if len(found) == 1:
-                name = self._catalogue.one("SELECT name FROM images WHERE id = ?", found[0])
-                numbers.setdefault(name, []).append(number := int(row.where.split()[-1]) - 1)
-                picked = "".join(records[number][1][places[PICKED] :][:1]).strip()
-                earlier, label = entries.get(name, Entry()), row.label or ""
-                if earlier.label and label and columns.multi_label:
-                    label = tags.spell(tags.split(earlier.label) + tags.split(label))
-                entries[name] = Entry(label or earlier.label, picked or earlier.picked)
-        self.entries, self._numbers, self._records, self._places = entries, numbers, records, places
-        self._content, self._delimiter, self._header = content, table.delimiter, table.start - 1
-        self._encoding, self._mark = grids.encoder(content, encoding)
-
-    def _line(self, cells: list[str]) -> tuple[str, list[str]]:
-        header = self._records[self._header][0]
-        ending = header[len(header.rstrip("\r\n")) :] or "\r\n"
+    def _set(self, number: int, changes: Mapping[int, str]) -> None:
+        """Change some cells of a row, or add the row at the end."""
+        if number == len(self._records):
+            self._end_last_row()
+            self._records.append(("", []))
+        cells = self._records[number][1]
+        cells = cells + [""] * (len(self._headers) - len(cells))
+        for place, text in changes.items():
+            cells[place] = spreadsheet.escape(text)
         csv.writer(line := io.StringIO(), delimiter=self._delimiter).writerow(cells)
-        return line.getvalue().removesuffix("\r\n") + ending, cells
+        self._records[number] = line.getvalue().removesuffix("\r\n") + self._ending(), cells
 
-    def _widened(self) -> list[tuple[str, list[str]]]:
-        """The records, each ended by a line break, and with the column `picked` if they lack it."""
-        records, width = list(self._records), self._places[PICKED] + 1
-        if not records[-1][0].endswith(("\r", "\n")):
-            records[-1] = self._line(records[-1][1])
-        if len(records[self._header][1]) < width:
-            for number, (text, cells) in list(enumerate(records))[self._header :]:
-                if any(cells) and (missing := width - len(cells)) > 0:
-                    new = [""] * (missing - 1) + [
-                        PICKED * (cells == self._records[self._header][1])
-                    ]
-                    body = text.rstrip("\r\n")
-                    records[number] = (
-                        self._delimiter.join([body, *new]) + text[len(body) :],
-                        cells + new,
-                    )
-        return records
+    def _ending(self) -> str:
+        header = self._records[self._top][0]
+        return header[len(header.rstrip("\r\n")) :] or "\r\n"
 
-    def write(self, changes: Mapping[str, Entry]) -> bool:
-        """Put these images' entries on disk. It is False if the file must be refreshed first."""
-        records, places, added = self._widened(), self._places, {}
-        width = len(records[self._header][1])
-        for name, entry in changes.items():
-            if name not in self._numbers:
-                added[name], cells = [len(records)], [""] * width
-                cells[places["file"]] = spreadsheet.escape(name)
-                records.append(("", cells))
-            for turn, number in enumerate(added.get(name) or self._numbers[name]):
-                cells = records[number][1] + [""] * (width - len(records[number][1]))
-                cells[places["label"]] = "" if turn else spreadsheet.escape(entry.label)
-                cells[places[PICKED]] = spreadsheet.escape(entry.picked)
-                records[number] = self._line(cells)
+    def _end_last_row(self) -> None:
+        text, cells = self._records[-1]
+        if not text.endswith(("\r", "\n")):
+            self._records[-1] = text + self._ending(), cells
+
+    def _column(self, header: str) -> int:
+        """The place of the column with this header, which is added if the table lacks it."""
+        headers = self._headers
+        if names.key(header) in (keys := [names.key(cell) for cell in headers]):
+            return keys.index(names.key(header))
+        for number, (text, cells) in list(enumerate(self._records))[self._top :]:
+            if any(cells) and (missing := len(headers) + 1 - len(cells)) > 0:
+                new = [""] * (missing - 1) + [header * (cells == headers)]
+                body = text.rstrip("\r\n")
+                self._records[number] = (
+                    self._delimiter.join([body, *new]) + text[len(body) :],
+                    cells + new,
+                )
+        return len(headers)
+
+    def _picked_column(self) -> int:
+        """A column `picked` that holds other words is its owner's, so another is added."""
+        place = label_rows.picked_column(self._headers)
+        if place is None or names.key(self._headers[place]) == SPARE_PICKED:
+            return self._column(PICKED) if place is None else place
+        cells = {number: names.key(self._cell(number, place)) for number in self._body()}
+        if set(cells.values()) <= {"", *WAYS_PICKED}:
+            return place
+        spare = self._column(SPARE_PICKED)
+        for number in (number for number, cell in cells.items() if cell in WAYS_PICKED):
+            self._set(number, {spare: cells[number]})
+        return spare
+
+    def _respell(self) -> None:
+        """Put semicolons between labels that were read as parted by spaces."""
+        for number, label in self._read.items():
+            cell = self._cell(number, self._label)
+            if ";" in label and cell.split() == label.split(";"):
+                self._set(number, {self._label: label})
+        self._read = {}
+
+    def _keep_names_whole(self, picked: int) -> None:
+        """One semicolon tells every reader that the spaces in this table are parts of names."""
+        typed = (n for n in self._body() if self._cell(n, picked) not in WAYS_PICKED)
+        cells = {number: self._cell(number, self._label) for number in typed}
+        if label_rows.parted_by_spaces(list(cells.values())):
+            number = next(number for number, cell in cells.items() if " " in cell)
+            self._set(number, {self._label: spreadsheet.unescape(cells[number]) + ";"})
+
+    def _encoded(self) -> bytes:
+        text = "".join(text for text, _ in self._records)
+        if self.content.isascii() and self._codec == "utf-8" and not text.isascii():
+            self._mark = "\ufeff".encode()  # Without it, Excel takes the file for Windows-1252.
         try:
-            content = self._mark + "".join(text for text, _ in records).encode(self._encoding)
-        except UnicodeError as error:
+            return self._mark + text.encode(self._codec)
+        except UnicodeEncodeError as error:
             raise InputError(
-                f"{self.path} is in {self._encoding}, which lacks a letter of that name "
-                f"({error}). Save the table as CSV UTF-8, and try again."
+                f"{self.path.name} is in {self._codec}, which lacks the letter "
+                f"{text[error.start]!r}. Save the table as CSV UTF-8."
             ) from None
-        if not self._write(content, self._content):
-            return False
-        self._content, self._records = content, records
-        self._numbers, self.entries = self._numbers | added, self.entries | dict(changes)
-        return True
+
+    def cells_of(self, name: str) -> dict[str, str]:
+        """The filled cells of an image's first row by their headers, but for its label."""
+        ours = self._label, label_rows.picked_column(self._headers)
+        cells = (
+            (header, self._cell(number, place))
+            for number in self._numbers.get(name, [])[:1]
+            for place, header in enumerate(self._headers)
+            if header.strip() and place not in ours
+        )
+        return {header: spreadsheet.unescape(cell) for header, cell in cells if cell}
+
+    def lines(self) -> list[str]:
+        """The lines of the file, each with any line break."""
+        text = self.content[len(self._mark) :].decode(self._codec)
+        return [line for line, _ in grids.records(self.path, text, self._delimiter)]
+
+    def without_torn_row(self, earlier: "LabelTable | None") -> bytes | None:
+        """The content before the last row, if that looks like a row whose rest is yet to come."""
+        *whole, last = self.lines()
+        if last.endswith(("\r", "\n")) or len(whole) <= self._top:
+            return None
+        known = [line.rstrip("\r\n") for line in earlier.lines()] if earlier else []
+        begun = any(line.startswith(last) for line in known)
+        short = last.count(self._delimiter) < whole[self._top].count(self._delimiter)
+        lacking = earlier is None or earlier.entries.keys() - self.entries.keys()
+        torn = last not in known and (begun or (short and lacking))
+        return self._mark + "".join(whole).encode(self._codec) if torn else None
+
+    def changed(self, entries: Mapping[str, Entry], others: OtherCells) -> "LabelTable":
+        """The table with these images' entries and other cells. It adds what rows it lacks."""
+        twin = copy.copy(self)
+        twin._change(entries, others)  # noqa: SLF001
+        return twin
+
+    def _change(self, entries: Mapping[str, Entry], others: OtherCells) -> None:
+        self._records, self._numbers = list(self._records), dict(self._numbers)
+        self._end_last_row()
+        self._respell()
+        picked = self._picked_column()
+        for name in dict.fromkeys([*entries, *others]):
+            if name not in self._numbers:
+                self._numbers[name] = [len(self._records)]
+                self._set(len(self._records), {self._file: name})
+            first, *rest = self._numbers[name]
+            self._set(first, {self._column(h): text for h, text in others.get(name, {}).items()})
+            if entry := entries.get(name):
+                self._set(first, {self._label: entry.label, picked: entry.picked})
+                for number in rest:
+                    self._set(number, {self._label: "", picked: entry.picked})
+        if self._columns.multi_label:
+            self._keep_names_whole(picked)
+        self.entries = dict.fromkeys(self._numbers, Entry()) | self.entries | dict(entries)
+        self.content = self._encoded()

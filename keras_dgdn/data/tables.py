@@ -19,6 +19,7 @@ _HEADERS = {
     "group": ("group", "patient", "patient_id", "plate", "batch"),
     "split": ("split",),
 }
+FILE_HEADERS = _HEADERS["file"]
 TITLE_ROWS = 50
 METADATA = ("metadata.csv", "metadata.jsonl")
 NUMBERED_CAPTION = re.compile(r"\s*caption[ _-]?\d+\s*", re.I)

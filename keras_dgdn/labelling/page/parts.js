@@ -20,25 +20,28 @@ const shape = (tag, attributes = {}, ...children) =>
 export const key = (name) => element("kbd", {}, name);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const listed = (classes) => classes.join(", ") || "no class";
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-// An image that fills its box. The heat is stretched over the part of the box that the image takes.
-export function picture(card, side, withHeat) {
-  const image = element("img", { src: `picture/${card.image}${side ? `?side=${side}` : ""}`, alt: card.name });
-  const box = element("div", { class: "picture" }, image);
-  image.onerror = () => (image.alt = `${card.name} cannot be read. Skip it.`);
-  if (withHeat) {
-    const heat = element("img", { class: "heat", src: `heat/${card.image}`, alt: "", hidden: "" });
+// An image that fits its box and keeps its proportions. Without a side, it has all its pixels.
+export function picture(card, side) {
+  const image = element("img", { src: `picture/${card.image}${side ? `?side=${side}` : ""}`, alt: card.name, draggable: false });
+  return element("div", { class: "picture", "data-image": card.image }, image);
+}
+
+// The heat is stretched over the part of a picture's box that the image takes.
+export function showHeat(box, shown) {
+  const image = box.firstChild;
+  if (shown && box.children.length === 1) {
+    const heat = element("img", { class: "heat", src: `heat/${box.dataset.image}`, alt: "", draggable: false });
     const place = () => {
       const factor = Math.min(box.clientWidth / image.naturalWidth, box.clientHeight / image.naturalHeight);
-      heat.style.width = `${factor * image.naturalWidth}px`;
-      heat.style.height = `${factor * image.naturalHeight}px`;
-      heat.hidden = !image.naturalWidth;
+      Object.assign(heat.style, { width: `${factor * image.naturalWidth || 0}px`, height: `${factor * image.naturalHeight || 0}px` });
     };
     image.addEventListener("load", place);
     new ResizeObserver(place).observe(box);
     box.append(heat);
   }
-  return box;
+  if (box.children.length > 1) box.lastChild.hidden = !shown;
 }
 
 // The error and its interval against the number of labels.
