@@ -252,16 +252,14 @@ class LabelTable:
         return [line for line, _ in grids.records(self.path, text, self._delimiter)]
 
     def without_torn_row(self, earlier: "LabelTable | None") -> bytes | None:
-        """The content before the last row, if that looks like a row whose rest is yet to come."""
+        """The content before the last row, if that row is new and has no line break to end it."""
         *whole, last = self.lines()
         if last.endswith(("\r", "\n")) or len(whole) <= self._top:
             return None
-        known = [line.rstrip("\r\n") for line in earlier.lines()] if earlier else []
-        begun = any(line.startswith(last) for line in known)
-        short = last.count(self._delimiter) < whole[self._top].count(self._delimiter)
-        lacking = earlier is None or earlier.entries.keys() - self.entries.keys()
-        torn = last not in known and (begun or (short and lacking))
-        return self._mark + "".join(whole).encode(self._codec) if torn else None
+        ends = "\r\n" + self._delimiter
+        if earlier and last.rstrip(ends) in (line.rstrip(ends) for line in earlier.lines()):
+            return None
+        return self._mark + "".join(whole).encode(self._codec)
 
     def changed(self, entries: Mapping[str, Entry], others: OtherCells) -> "LabelTable":
         """The table with these images' entries and other cells. It adds what rows it lacks."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import math
 import threading
+import time
 from collections.abc import Iterator
 
 import filelock
@@ -20,6 +22,8 @@ from keras_dgdn.labelling.wording import counted
 
 # A file that another program has written is read once it has stayed the same for so long.
 PATIENCE_SECONDS = 2.0
+# A last row without a line break may be half written, though some programs end every file so.
+_UNENDED_SECONDS = 20
 
 
 def _digest(content: bytes) -> str:
@@ -57,6 +61,7 @@ class LabelBook:
         self.trouble, self.is_cut = "", False
         self._table: LabelTable | None = None  # The last state of the file that was merged.
         self._refused: bytes | None = None  # A state of the file that could not be merged.
+        self._retry_at = 0.0  # When that state is to be looked at again.
         self._followed: bytes | None = None  # The last state of the origin that was merged.
         self._other_cells: dict[str, dict[str, str]] = {}  # These wait to be written.
         self._begin()
@@ -79,6 +84,8 @@ class LabelBook:
                     "one. If a column holds labels already, start again with --label-column."
                 )
             self._sync()
+            if self.trouble and not ledger.versions:
+                raise InputError(self.trouble)
             if not (self._origin or self.trouble):
                 self._take_folders()
 
@@ -131,7 +138,7 @@ class LabelBook:
         """Merge what others have saved, and write what waits. A failure becomes the `trouble`."""
         try:
             if self._read_table():
-                self.trouble, self.is_cut = "", False
+                self.trouble, self.is_cut, self._retry_at = "", False, 0
                 try:
                     self._read_origin()
                 finally:
@@ -157,27 +164,33 @@ class LabelBook:
                 self._table = self._parsed(content)
                 self._merge_table(self._table)  # The folder's images may have changed since.
             return True
-        if not at_rest or (content is not None and content == self._refused):
+        if not at_rest or (content == self._refused and time.monotonic() < self._retry_at):
             return False
         if content is None or not (content or ledger.rows):
             return self._put_back()
-        self._refused, self.is_cut = content, False
+        self._refused, self._retry_at, self.is_cut = content, math.inf, False
         table = self._parsed(content)
-        merged = merging.merge_table(ledger, table.entries)
-        last = next(reversed(self._table.entries if self._table else ledger.rows), None)
-        lacking = merging.rows_cut_off(ledger, table.entries, merged, last)
-        torn = ledger.versions and table.without_torn_row(self._table)
-        if self._mark_cut(lacking, bool(torn or not content)):
+        if fault := self._fault_of(table) or "is empty" * (not content):
+            self.trouble = f"{self.path.name} {fault}. If a program is still saving it, wait."
+            self.is_cut = True
             return False
         self._merge_table(table)
         return True
 
-    def _mark_cut(self, lacking: int, torn: bool) -> bool:
-        if lacking or torn:
-            what = f"has lost {counted(lacking, 'row')}" if lacking else "ends too soon"
-            self.trouble = f"{self.path.name} {what}. If a program is still saving it, wait."
-            self.is_cut = True
-        return self.is_cut
+    def _fault_of(self, table: LabelTable) -> str:
+        """Why the file looks as if it were saved in part, if it does."""
+        ledger = self._ledger
+        merged = merging.merge_table(ledger, table.entries)
+        last = next(reversed(self._table.entries if self._table else ledger.rows), None)
+        if count := merging.rows_cut_off(ledger, table.entries, merged, last):
+            return f"has lost {counted(count, 'row')}"
+        if not (ledger.versions and table.without_torn_row(self._table)):
+            return ""
+        if ledger.rows.keys() <= table.entries.keys():
+            if (left := _UNENDED_SECONDS - self._file.seconds_at_rest) <= 0:
+                return ""
+            self._retry_at = time.monotonic() + left
+        return "seems to end in the middle of a row"
 
     def _merge_table(self, table: LabelTable, whole: bool = True) -> None:
         ledger, digest = self._ledger, _digest(table.content)
@@ -195,7 +208,7 @@ class LabelBook:
                     f"{self.path.name} was saved from an older copy. The page puts back its own "
                     f"later work on {counted(len(stale), 'image')}, such as {stale[0]}."
                 )
-        self._table, self._refused = table, None
+        self._table = table
 
     def _put_back(self) -> bool:
         """Complete a file that is missing, empty or cut short."""

@@ -54,7 +54,8 @@ class Ledger:
 
     Attributes:
         number: The number of the last step.
-        labels: Each image's entry. `marks`, `keys` and `conflicts` are as `JournalLine` says.
+        labels: Each image's entry, in the order in which the images got their labels.
+        marks: As `JournalLine` describes them, and likewise `keys` and `conflicts`.
         rows: What the table's file held when it was last read or written.
         versions: Every state that the table's file has had, from the first on.
         origin: What the workbook or the class folders held when they were last read.
@@ -100,6 +101,8 @@ class Ledger:
             self.touched.update(labels)
         if line.digest:
             self.versions.append(TableVersion(self._ours(line.rows), line.by == "page"))
+        for name in (name for name in labels if not self.entry(name).label):
+            self.labels.pop(name, None)
         self.labels.update(labels)
         _update(self.keys, line.keys)
         _update(self.marks, self._ours(line.marks))
@@ -135,9 +138,8 @@ class Ledger:
 
     def classes(self) -> dict[str, int]:
         """Each class with its number of labels, in the order of their keys."""
-        order = sorted(
-            self.keys, key=lambda n: (CLASS_KEYS.find(self.keys[n] or "?") % 99, names.key(n))
-        )
+        places = {key: place for place, key in enumerate([*CLASS_KEYS, ""])}
+        order = sorted(self.keys, key=lambda n: (places[self.keys[n]], names.class_order(n)))
         counts = dict.fromkeys(order, 0)
         for label, count in collections.Counter(e.label for e in self.labels.values()).items():
             for name in self.classes_of(label):

@@ -44,12 +44,12 @@ class Merged:
 def _edits(found: Entry | None, version: Entry | None) -> int:
     """How much typing makes one row of the other. Few people type in `picked`, so it counts 2."""
     one, other = found or Entry(), version or Entry()
-    lacking = (found is None) != (version is None)
+    lacking = (found is None) != (version is None) and not one.label
     return lacking + (one.label != other.label) + 2 * (one.picked != other.picked)
 
 
-def _opened_version(ledger: Ledger, found: Rows, whole: bool) -> tuple[int, dict[str, Entry]]:
-    """The earliest of the versions that are most like the file: its number, and its rows."""
+def _likeliest_versions(ledger: Ledger, found: Rows, whole: bool) -> list[int]:
+    """The numbers of the versions from which the least typing gives the file."""
     rows: dict[str, Entry | None] = {}
     edits, totals = 0, []
     for version in ledger.versions:
@@ -58,9 +58,22 @@ def _opened_version(ledger: Ledger, found: Rows, whole: bool) -> tuple[int, dict
                 edits += _edits(found.get(name), row) - _edits(found.get(name), rows.get(name))
             rows[name] = row
         totals.append(edits)
-    number = totals.index(min(totals)) if totals else -1
-    rows = {name: row for each in ledger.versions[: number + 1] for name, row in each.rows.items()}
-    return number, updated({}, rows)
+    least = min(totals, default=0)
+    return [number for number, total in enumerate(totals) if total == least]
+
+
+def _opened_version(ledger: Ledger, likeliest: list[int]) -> tuple[Rows, set[str]]:
+    """The rows of the earliest of these versions, and the images on whose label they differ."""
+    rows: dict[str, Entry | None] = {}
+    for version in ledger.versions[: likeliest[0] + 1]:
+        rows |= version.rows
+    opened, later, unsure = updated({}, rows), dict[str, Entry | None](), set[str]()
+    for number in range(likeliest[0] + 1, likeliest[-1] + 1):
+        later |= ledger.versions[number].rows
+        if number in likeliest:
+            labels = ((name, (row or Entry()).label) for name, row in later.items())
+            unsure |= {name for name, label in labels if label != opened.get(name, Entry()).label}
+    return opened, unsure
 
 
 def _perhaps_seen(ledger: Ledger, found: Rows, number: int, opened: Rows) -> set[str]:
@@ -89,8 +102,9 @@ def _as_corrected(theirs: Entry, ours: Entry) -> Entry:
 
 def merge_table(ledger: Ledger, found: Rows, whole: bool = True) -> Merged:
     """Merge the rows of the table's file. Unless it is `whole`, a missing row says nothing."""
-    number, opened = _opened_version(ledger, found, whole)
-    doubted, merged = _perhaps_seen(ledger, found, number, opened), Merged()
+    likeliest = _likeliest_versions(ledger, found, whole) or [-1]
+    opened, unsure = _opened_version(ledger, likeliest)
+    doubted, merged = _perhaps_seen(ledger, found, likeliest[0], opened), Merged()
     for name in dict.fromkeys([*found, *(ledger.labels if whole else ())]):
         theirs, base, ours = found.get(name, Entry()), opened.get(name, Entry()), ledger.entry(name)
         if name not in ledger.touched:
@@ -99,7 +113,8 @@ def merge_table(ledger: Ledger, found: Rows, whole: bool = True) -> Merged:
             if theirs.picked not in ("", base.picked, ours.picked):
                 merged.take(ledger, name, theirs)
         elif theirs.label != base.label:
-            agreed = ours.label == base.label or class_key(ours.label) == class_key(theirs.label)
+            seen = ours.label == base.label and name not in unsure
+            agreed = seen or class_key(ours.label) == class_key(theirs.label)
             if agreed or theirs.label:
                 merged.take(ledger, name, _as_corrected(theirs, ours), None if agreed else ours)
             else:

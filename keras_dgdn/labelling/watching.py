@@ -31,7 +31,12 @@ class WatchedFile:
         """Read the file, and say whether it has come to rest."""
         if (content := self._read()) != self.content:
             self.content, self._since = content, time.monotonic()
-        return time.monotonic() - self._since >= self._patience
+        return self.seconds_at_rest >= self._patience
+
+    @property
+    def seconds_at_rest(self) -> float:
+        """For how long the file has stayed the same."""
+        return time.monotonic() - self._since
 
     def wait(self) -> None:
         """Return once the file has come to rest."""

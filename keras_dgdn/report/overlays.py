@@ -29,9 +29,10 @@ def in_its_own_shape(file: str, scale: Preprocessing, longest: int) -> np.ndarra
 
 def glow(heat: np.ndarray, size: tuple[int, int] = (_HEAT_SIDE, _HEAT_SIDE)) -> Image.Image:
     """A picture that is clear where the heat is at or below its median, and red at its highest."""
-    above = heat - np.median(heat)
+    # Bilinear enlargement never overshoots, where a bicubic one draws rings round a hot place.
+    above = (heat - np.median(heat)).clip(0)
     share = Image.fromarray((above / (above.max() + 1e-12)).astype("float32"))
-    hot = np.asarray(share.resize(size, Image.Resampling.BICUBIC)).clip(0, 1)[..., None]
+    hot = np.asarray(share.resize(size, Image.Resampling.BILINEAR)).clip(0, 1)[..., None]
     colour = np.array(_COOL) + hot * np.subtract(_HOT, _COOL)
     return Image.fromarray(np.dstack([colour, 255 * _OPACITY * hot**1.5]).astype("uint8"))
 

@@ -1,4 +1,7 @@
-"""The labelling page in a browser. With DGDN_FIREFOX set to that program's path, it is Firefox."""
+"""The labelling page in a browser.
+
+It is Chromium, unless DGDN_FIREFOX holds the path of Firefox. Firefox 153 needs Playwright 1.60.
+"""
 
 import asyncio
 import contextlib
@@ -67,8 +70,8 @@ class SlowServer:
 class Tab:
     def __init__(self, browser, address, width=1280, height=720):
         self.page, self.faults = browser.new_page(viewport={"width": width, "height": height}), []
-        self.page.on("pageerror", self.faults.append)
-        self.page.on("dialog", self.faults.append)
+        for event in ("pageerror", "dialog"):
+            self.page.on(event, lambda fault: self.faults.append(fault))
         self.page.on("request", lambda r: r.url.startswith(address) or self.faults.append(r.url))
         self.page.goto(address)
         self.wait()

@@ -54,6 +54,8 @@ class Labelling(RuleBasedStateMachine):
         for name, label in labels.items():
             self.owed[name] = {label} - {""}
             self.given[name].add(label)
+            if self.saving:  # The person may have seen what was typed, and chosen otherwise.
+                self.saving[1].pop(name, None)
         self.shown[tab] = self.desks[tab].labels()
 
     @rule(tab=either, name=images, label=st.sampled_from(["a", "b", "c", ""]), guess=st.booleans())
@@ -67,6 +69,7 @@ class Labelling(RuleBasedStateMachine):
         else:
             self.confirmed(tab, {name: label})
 
+    @precondition(lambda self: set(self.holding.values()) & set("abc"))
     @rule(tab=either, old=classes, new=classes)
     def rename(self, tab, old, new):
         if old in self.desks[tab].ledger.keys and old != new:
@@ -87,12 +90,14 @@ class Labelling(RuleBasedStateMachine):
             self.owed[name] -= set(rivals[name])
         self.confirmed(tab, labels, undoable=False)
 
-    @rule(tab=either, name=images)
-    def choose_in_a_conflict(self, tab, name):
-        if rivals := self.desks[tab].conflicts().get(name):
-            self.desks[tab].do(steps.resolve, name, self.holding.get(name, ""), rivals[0])
-            assert rivals[0] in self.given[name] | {""}
-            self.confirmed(tab, {name: rivals[0]})
+    @precondition(lambda self: self.rivals)
+    @rule(tab=either, keep=st.booleans())
+    def choose_in_a_conflict(self, tab, keep):
+        name = min(self.rivals)
+        was = self.holding.get(name, "")
+        label = was if keep else self.rivals[name][0]
+        self.desks[tab].do(steps.resolve, name, was, label)
+        self.confirmed(tab, {name: label})
 
     @rule(tab=either)
     def restart(self, tab):
@@ -110,11 +115,12 @@ class Labelling(RuleBasedStateMachine):
         """With a `share`, the spreadsheet stalls when it has written that much."""
         sheet = self.sheets[which] = self.sheets[which] or Sheet(self.table)
         typed = {name: f"typed {next(self.typed)}." for name in sorted(edits)}
+        replaced = {name: sheet.column().get(name) for name in typed}
         for name, label in typed.items():
-            self.owed[name].discard(sheet.column().get(name))
+            self.owed[name].discard(replaced[name])
             self.given[name].add(label)
             sheet.type(name, label)
-        self.saving = sheet.content(), typed
+        self.saving = sheet.content(), typed, replaced
         if share is None:
             self.finish_saving()
         else:
@@ -123,20 +129,23 @@ class Labelling(RuleBasedStateMachine):
     @precondition(lambda self: self.saving)
     @rule()
     def finish_saving(self):
-        (content, typed), self.saving = self.saving, None
+        (content, typed, replaced), self.saving = self.saving, None
         self.table.write_bytes(content)
         desk = self.desks[0]
         desk.book.settle_cut(put_back=True)
         for name, label in typed.items():
             assert label in [desk.labels().get(name), *desk.conflicts().get(name, [])]
+        for name, label in replaced.items():
+            self.owed[name].discard(label)
 
     @invariant()
     def nothing_is_lost_or_invented(self):
-        self.holding, rivals = self.desks[0].labels(), self.desks[0].conflicts()
+        self.holding, self.rivals = self.desks[0].labels(), self.desks[0].conflicts()
         assert self.desks[1].labels() == self.holding
         for name in NAMES:
-            known = {self.holding.get(name, ""), *rivals.get(name, [])} - {""}
-            assert self.owed[name] <= known <= self.given[name]
+            known = {self.holding.get(name, ""), *self.rivals.get(name, [])} - {""}
+            assert self.owed[name] <= known, f"{name} has lost one of {self.owed[name]}"
+            assert known <= self.given[name], f"nobody gave {name} one of {known}"
         if self.saving is None:
             assert Sheet(self.table).column() == self.holding
 

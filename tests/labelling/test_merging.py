@@ -7,7 +7,7 @@ import pytest
 from labelling.desk import Sheet, write_folder
 
 from dgdn_runtime import InputError
-from keras_dgdn.labelling import steps
+from keras_dgdn.labelling import book, steps
 
 NAMES = [f"{number:03}.png" for number in range(40)]
 OWN = "file,label,note\n" + "".join(f"{name},old,n{name}\n" for name in NAMES[:30])
@@ -71,6 +71,16 @@ def test_a_table_that_is_half_written_is_left_alone(start, table, cut):
     assert desk.labels() == dict.fromkeys(NAMES[:30], "old") | {"035.png": "new"}
     assert (Sheet(table).column(), desk.book.notice()) == (desk.labels(), "")
     assert len(Sheet(table).column("note")) == 30
+
+
+def test_a_last_row_without_a_line_break_counts_after_a_while(start, table, monkeypatch):
+    monkeypatch.setattr(book, "_UNENDED_SECONDS", 0.5)
+    (desk := start()).give("000.png", "a")
+    with table.open("a") as file:
+        file.write("001.png,do")
+    assert (desk.labels(), desk.book.is_cut) == ({"000.png": "a"}, True)
+    time.sleep(0.5)
+    assert (desk.labels()["001.png"], desk.book.is_cut) == ("do", False)
 
 
 def test_a_file_counts_only_once_it_has_come_to_rest(start, table):

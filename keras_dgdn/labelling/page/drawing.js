@@ -20,7 +20,7 @@ function fill(id, children) {
 function notices({ trouble, is_cut, conflicts, news }) {
   const button = (words, onclick) => element("button", { onclick }, words);
   const notice = (kind, ...children) => element("p", { class: kind }, ...children);
-  const ways = is_cut ? [button("Put the rows back", () => act.settleCut(true)), button("I deleted them", () => act.settleCut(false))] : [];
+  const ways = is_cut ? [button("Put the rows back", () => act.settleCut(true)), button("It is right as it is", () => act.settleCut(false))] : [];
   const unread = news.slice(state.newsRead).slice(-2).join(" ");
   return [
     trouble && notice("problem", trouble, ...ways),
