@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import csv
-import enum
 import io
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -28,12 +27,17 @@ class Entry(NamedTuple):
     picked: str = ""
 
 
-class TableForm(enum.Enum):
-    """What a file is to someone who wants to write labels into it."""
+class TableForm(NamedTuple):
+    """What a file is to someone who wants to write labels into it.
 
-    WITH_LABELS = "text with separators, a header and a column that is named for labels"
-    WITHOUT_LABELS = "a list of files, perhaps with other columns, that can be given one for labels"
-    READ_ONLY = "a workbook, a list without a header, a column for each class or a tool's export"
+    Attributes:
+        writable: Whether it is text with separators and a header. A workbook, a column for each
+            class and a tool's export can only be read.
+        has_labels: Whether it plainly holds labels. A column such as `site` is not taken for them.
+    """
+
+    writable: bool
+    has_labels: bool
 
 
 def _header(path: Path, columns: Columns) -> tuple[TableForm, tables.Table]:
@@ -51,23 +55,21 @@ def _header(path: Path, columns: Columns) -> tuple[TableForm, tables.Table]:
                 break
         else:
             raise
-    if not (table.delimiter.strip() and table.start) or "annotation_id" in map(
-        names.key, table.header
-    ):
-        return TableForm.READ_ONLY, table
-    if table.roles["label"] and not guessed.counts["columns"]:
-        return TableForm.WITH_LABELS, table
+    exported = "annotation_id" in map(names.key, table.header)
+    writable = bool(table.delimiter.strip() and table.start) and not exported
+    if not table.start or (table.roles["label"] and not guessed.counts["columns"]):
+        return TableForm(writable, True), table
     rows = [cells for _, cells in label_rows.filled_rows(path, table)]
     if len(guessing.class_columns(rows, table.classes)) > 1:
-        return TableForm.READ_ONLY, table
+        return TableForm(False, True), table
     picked = label_rows.picked_column(table.header)
     if picked is not None and any(cells[picked] in WAYS_PICKED for cells in rows):
         raise tables.no_header(path, columns, "label", table.header)  # The column was renamed.
-    return TableForm.WITHOUT_LABELS, table
+    return TableForm(writable, False), table
 
 
 def form_of(path: Path, columns: Columns) -> TableForm:
-    """Whether labels can be written into this file."""
+    """Whether this file holds labels, and whether more can be written into it."""
     return _header(path, columns)[0]
 
 
@@ -125,14 +127,14 @@ class LabelTable:
         self.path, self.content, self._columns = path, content, columns
         with snapshot(path, content) as twin:
             form, table = _header(twin, columns)
-            if form is TableForm.READ_ONLY:
+            if not form.writable:
                 raise InputError(f"Expected a header and a column of labels in {twin}. Found none.")
             text, encoding = grids.decoded(twin, columns.encoding)
             self._codec, self._mark = grids.encoder(content, encoding)
             self._delimiter, self._top = table.delimiter, table.start - 1
             self._records = list(grids.records(twin, text, table.delimiter))
             self._file = table.roles["file"][0]
-            if form is TableForm.WITH_LABELS:
+            if form.has_labels:
                 self._label = table.roles["label"][0]
             else:
                 self._label = self._column("label")

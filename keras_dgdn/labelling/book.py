@@ -78,10 +78,10 @@ class LabelBook:
                     f"{self._origin.path.name} cannot be written back, so the labels go to "
                     f"{self.path.name}. Changes that you save in either file count."
                 )
-            elif origins.lacks_labels(self.source):
+            if origins.lacks_labels(self._given):
                 self.news.append(
-                    f"No column of {self.path.name} is named for labels, so the first label adds "
-                    "one. If a column holds labels already, start again with --label-column."
+                    "No column of your table is named for labels, so they go in a new one. If a "
+                    "column holds labels already, start again with --label-column."
                 )
             self._sync()
             if self.trouble and not ledger.versions:
@@ -101,7 +101,7 @@ class LabelBook:
         }
         if count := self._merge_origin(found | ledger.origin):
             self.news.append(
-                f"{counted(count, 'image')} took their labels from the folders that they are in. "
+                f"The folders' names gave {counted(count, 'label')}. "
                 "If a folder is no class, remove that class with R."
             )
             self._sync()
@@ -198,6 +198,10 @@ class LabelBook:
         if rows or digest != ledger.digest:
             merged = merging.merge_table(ledger, table.entries, whole)
             labels, conflicts = merged.labels, merged.conflicts
+            # A row that is put back gets all its cells again, and not its label alone.
+            for name in filter(ledger.rows.__contains__, merged.stale if whole else rows):
+                if self._table and name not in table.entries:
+                    self._other_cells[name] = self._table.cells_of(name)
             self._append(
                 JournalLine(
                     by="table", labels=labels, conflicts=conflicts, rows=rows, digest=digest
@@ -221,8 +225,6 @@ class LabelBook:
                 f"{self.path.name} was gone, and is written again from {self.journal.path.name}. "
                 "To start afresh, end the page and delete both."
             )
-        missing = [name for name in self._ledger.rows if name not in table.entries]
-        self._other_cells |= {name: earlier.cells_of(name) if earlier else {} for name in missing}
         if not self._file.replace(table.content):
             return False
         self._merge_table(table, whole=False)
@@ -250,7 +252,7 @@ class LabelBook:
             self._followed = origin.content
 
     def _merge_origin(self, found: dict[str, Entry]) -> int:
-        """Returns how many labels it took."""
+        """Merge these entries of the origin, and return how many labels that changed."""
         merged = merging.merge_origin(self._ledger, found)
         if changes := difference(self._ledger.origin, found):
             labels, conflicts = merged.labels, merged.conflicts

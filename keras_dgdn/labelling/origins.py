@@ -7,7 +7,7 @@ from dgdn_runtime import InputError
 from keras_dgdn.data import label_rows, label_table, names
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.findings import Findings
-from keras_dgdn.data.label_table import Entry, TableForm
+from keras_dgdn.data.label_table import Entry
 from keras_dgdn.data.source import Source, as_path
 
 
@@ -28,7 +28,7 @@ def writable(source: Source) -> Source:
     if not _has_content(path):
         if path.suffix.lower() not in (".csv", ".txt"):
             raise InputError(f"Expected a name that ends in .csv for a new table. Found: {path}.")
-    elif label_table.form_of(path, source.columns) is TableForm.READ_ONLY:
+    elif not label_table.form_of(path, source.columns).writable:
         return with_table(source, path.with_name(f"{path.stem}-labels.csv"))
     return source
 
@@ -36,9 +36,7 @@ def writable(source: Source) -> Source:
 def lacks_labels(source: Source) -> bool:
     """Whether the table is there, and has no column that is named for labels."""
     path = as_path(source.labels, "labels")
-    return (
-        _has_content(path) and label_table.form_of(path, source.columns) is TableForm.WITHOUT_LABELS
-    )
+    return _has_content(path) and not label_table.form_of(path, source.columns).has_labels
 
 
 def readable(source: Source) -> Source:
@@ -54,6 +52,8 @@ def of_table(
 ) -> tuple[dict[str, Entry], dict[str, dict[str, str]]]:
     """Each image's entry in a table of any form, and its group and split."""
     with label_table.snapshot(as_path(source.labels, "labels"), content) as twin:
+        if not label_table.form_of(twin, source.columns).has_labels:
+            return {}, {}
         rows = label_table.rows_by_image(twin, catalogue, source.columns)
     several = source.columns.multi_label
     entries = {name: label_table.entry_of(own, several) for name, own in rows.items()}

@@ -31,10 +31,13 @@ class CardAnswer(BaseModel):
     accepted: bool = False
 
 
+Text = Annotated[str, Body()]
+From = Annotated[Sender, Body(embed=True)]
+
+
 def routes(session: Session, command: Callable[[], str]) -> APIRouter:
     """The routes of a session. `command` gives the command that trains on its labels."""
     router, book = APIRouter(), session.book
-    Text, From = Annotated[str, Body()], Annotated[Sender, Body(embed=True)]
 
     def name_of(image: int) -> str:
         if not 0 <= image < len(session.files):

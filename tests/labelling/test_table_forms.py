@@ -131,6 +131,15 @@ def test_later_edits_to_a_workbook_count(start, tmp_path):
     assert list(Sheet(tmp_path / "t-labels.csv").column("group").values()) == list("qppr")
 
 
+def test_a_workbook_s_sites_are_no_labels(start, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["file", "site"], ["000.png", "north"]]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert start("t.xlsx").labels() == {}
+    assert start("t.xlsx", label="site").labels() == {"000.png": "north"}
+
+
 def test_a_copy_of_a_workbook_that_the_last_release_made_keeps_its_corrections(start, tmp_path):
     (tmp_path / "t.txt").write_text("000.png a\n001.png a\n002.png c\n")
     copy = "file,label,group,split,picked\n000.png,a,,train,\n001.png,b,,train,model\n"
