@@ -20,13 +20,13 @@ import numpy as np
 import options
 import real_baselines as baselines
 import real_sets
+from keras_dgdn.using.keras_predictor import KerasPredictor
 from PIL import Image
 from real_sets import RealSet
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import keras_dgdn as dgdn
-from keras_dgdn.using.keras_predictor import KerasPredictor
 
 WITH_LABELS = ("ours", "probe", "spread-probe", "resnet", "scratch", "scratch-labels-alone")
 GOOD_ALONE = ("ours", "patchcore", "scratch")

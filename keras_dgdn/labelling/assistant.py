@@ -2,19 +2,22 @@
 
 import threading
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from dgdn_runtime import InputError
 from keras_dgdn.choosing import describing
+from keras_dgdn.choosing.chooser import Pool
 from keras_dgdn.data import reading
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.data.label_table import Entry
-from keras_dgdn.data.shapes import Resizing
+from keras_dgdn.data.shapes import WINDOW, Resizing
 from keras_dgdn.data.source import Source
+from keras_dgdn.features import sources
 from keras_dgdn.labelling import origins
-from keras_dgdn.labelling.model import Images, LabelModel
+from keras_dgdn.labelling.model import LabelModel
+from keras_dgdn.learners import approach
+from keras_dgdn.options import Options
 
 # The first image waits this long for features, and is drawn at random if there are none by then.
 _PATIENCE_SECONDS = 4
@@ -27,16 +30,19 @@ class Assistant:
         activity: What `describe` is doing, or why it stopped. It is empty once all is done.
     """
 
-    def __init__(self, source: Source, backbone: Any, size: int | None) -> None:
-        self._resizing = Resizing(size, backbone=backbone is not None)
-        self._source, self._backbone = source, backbone
-        self._catalogue = origins.readable(source).catalogue()
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, self._catalogue = source, origins.readable(source).catalogue()
+        self._backbone = approach.backbone_for(self._catalogue, options)
+        self._resizing = Resizing(options.size, backbone=self._backbone is not None)
+        if self._backbone is not None:  # One that cannot be had stops the page before it opens.
+            with approach.naming_the_ways_on():
+                sources.fetch(self._backbone, WINDOW, {})
         self._lock, self._ready = threading.Lock(), threading.Event()
         self.activity = "Reading the images."
         self._data: ImageSet | None = None
         self._rows: dict[str, int] = {}
-        self._described: describing.Described | None = None
-        self._images: Images | None = None
+        self._described: describing.Instalment | None = None
+        self._images: Pool | None = None
         self._entries: Mapping[str, Entry] = {}
         self._model: LabelModel | None = None
 
@@ -52,8 +58,8 @@ class Assistant:
 
             for found in describing.describe(data, self._backbone, labeled):
                 own = [files[row] for row in found.rows]
-                self._described, self._images = found, Images(own, units[found.rows], found.space)
-                waiting = self._backbone is not None and not found.on_backbone
+                self._described, self._images = found, Pool(own, units[found.rows], found.space)
+                waiting = self._backbone is not None and not found.heat
                 self.activity = f"Features are ready for {len(own):,} of {len(files):,} images."
                 self.activity = "Loading the backbone." if waiting else self.activity
                 self._ready.set()
@@ -79,10 +85,11 @@ class Assistant:
     @property
     def has_heat(self) -> bool:
         """Only a backbone's features say which place in an image is unusual."""
-        return bool(self._described and self._described.on_backbone)
+        return bool(self._described and self._described.heat)
 
     def heat(self, name: str) -> np.ndarray:
         """How much each place of an image differs from what the folder's images hold."""
-        if not (self._data and self._described and self.has_heat and name in self._rows):
+        heat = self._described and self._described.heat
+        if not (self._data and heat and name in self._rows):
             raise InputError("There is no heat map for this image.")
-        return self._described.heat(self._data.train.x[self._rows[name]])
+        return heat(self._data.train.x[self._rows[name]])

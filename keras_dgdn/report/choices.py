@@ -1,6 +1,5 @@
 """The thresholds that a user could choose, each with its cost and its command."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from dgdn_runtime.rule import Rule
 from keras_dgdn.judging import promises, thresholds
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
+from keras_dgdn.report.commands import command_line
 
 _RECALLS, _ERRORS = (0.8, 0.9, 0.95, 0.99), (0.1, 0.05, 0.02, 0.01)
 _FALSE_ALARMS = (0.2, 0.1, 0.05, 0.01, 0.001)
@@ -27,8 +27,8 @@ class Choice(NamedTuple):
 
 
 def _command(run: Path, flag: str, value: str) -> str:
-    files = (str(run.absolute() / name) for name in ("model.keras", "chosen.onnx"))
-    return shlex.join(["dgdn", "export", *files, flag, value])
+    files = (str(Path(run.resolve().name, name)) for name in ("model.keras", "chosen.onnx"))
+    return command_line(["dgdn", "export", *files, flag, value])
 
 
 def _lacking(share: float, needed: int, count: int, what: str) -> Choice:

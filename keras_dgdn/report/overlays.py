@@ -37,6 +37,11 @@ def glow(heat: np.ndarray, size: tuple[int, int] = (_HEAT_SIDE, _HEAT_SIDE)) -> 
     return Image.fromarray(np.dstack([colour, 255 * _OPACITY * hot**1.5]).astype("uint8"))
 
 
+def embedded_glow(heat: np.ndarray | None) -> str | None:
+    """Any heat's `glow`, as the address that holds it."""
+    return None if heat is None else figures.embedded(glow(heat))
+
+
 def overlay(pixels: np.ndarray, scale: Preprocessing, heat: np.ndarray) -> Image.Image:
     """The image under the `glow` of its heat."""
     picture = figures.as_picture(scale.to_unit(pixels))
@@ -57,7 +62,7 @@ def card(predictor: Predictor, split: Split, row: int) -> dict[str, Any]:
     return {
         "picture": figures.embedded(picture, "JPEG" if max(picture.size) > 128 else "PNG"),
         "aspect": round(picture.width / picture.height, 3),
-        "heat": None if said.heat is None else figures.embedded(glow(said.heat)),
+        "heat": embedded_glow(said.heat),
         "said": said,
         "file": split.files[row],
     }

@@ -78,7 +78,7 @@ def test_only_images_that_were_drawn_and_shown_without_a_guess_are_random(start,
         answer(client, cards, "ab"[turn % 2], accepted)
         expected[cards[0]["name"]] = "random" if drawn else "guess" if accepted else "model"
     assert (Sheet(table).column("picked"), len(expected)) == (expected, 40)
-    assert [name for name in expected if expected[name] == "random"] == desk.session.names[:8]
+    assert [name for name in expected if expected[name] == "random"] == list(desk.session.drawn)
     for picked, corrected in [("guess", "model"), ("random", "random")]:
         desk.give(name := next(n for n in expected if expected[n] == picked), "c")
         assert Sheet(table).rows[name]["picked"] == corrected

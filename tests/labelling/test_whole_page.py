@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 import keras_dgdn
 from keras_dgdn.labelling.assistant import Assistant
 from keras_dgdn.labelling.screens import Screen, Wanted
+from keras_dgdn.options import Options
 
 NAMES = ["<b>bar</b>", "=pole", "猫"]
 
@@ -73,7 +74,7 @@ def test_only_a_backbone_s_features_give_heat_and_they_find_a_mark(tmp_path):
     write_images(tmp_path / "in", x)
     session = (desk := Desk(tmp_path)).session
     for backbone in (None, small_backbone(side=24)):
-        session.assistant = Assistant(desk.book.source, backbone, None)
+        session.assistant = Assistant(desk.book.source, Options(backbone=backbone))
         session.assistant.describe()
         assert (session.assistant.activity, session.assistant.has_heat) == ("", bool(backbone))
     for _ in range(20):

@@ -104,7 +104,10 @@ export const act = {
   resolve: (card, chosen) => state.screen.open && answerScreen("resolve", () => ({ image: card.image, was: card.was, label: chosen })),
   addClass: (name) => answerScreen("labels", () => ({ answers: [], new_class: name })),
   undo: () => undo(),
-  go: (view) => show({ view, of_class: "", search: "", start: 0 }),
+  go(view) {
+    if (view === "progress") byId("view").replaceChildren(element("p", {}, "Estimating the error, which takes a few seconds…"));
+    show({ view, of_class: "", search: "", start: 0 });
+  },
   filter: (wanted) => show({ ...wanted, start: 0 }),
   turn: (screens) => state.screen.in_all && show({ start: Math.max(0, state.wanted.start + 24 * screens) }),
   nextClass() {

@@ -103,13 +103,20 @@ function conflicts(state, act) {
   return [say(words), bar(...pages(state, act)), ...state.screen.cards.map(row)];
 }
 
+function byClass(rows) {
+  const cells = (tag, ...texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, text)));
+  const found = (row) => (row.images ? `${percent(row.recall)} (${row.recall_interval.map(percent).join(" to ")})` : "Unknown");
+  const body = rows.map((row) => cells("td", row.name, row.images, found(row)));
+  return element("table", {}, cells("th", "Class", "Drawn at random", "Found, with its 95% interval"), ...body);
+}
+
 function progress({ screen }) {
   const last = screen.progress?.points.at(-1);
   const estimate = last && [
     element("p", { class: "guess", id: "estimate" }, "The model is wrong for about ", element("b", {}, percent(last.error)),
       ` of the images. With 95% confidence it is ${last.interval.map(percent).join(" to ")}.`),
-    chart(screen.progress.points),
-    small(`This rests on the ${counted(screen.progress.random, "label")} that were drawn at random. The model that you train is often a little better.`),
+    small(`This rests on the ${counted(screen.progress.random, "label")} that were drawn at random.`),
+    element("div", { class: "bar figures" }, chart(screen.progress.points), byClass(last.classes)),
   ];
   return [
     element("h2", {}, "When to stop"),
