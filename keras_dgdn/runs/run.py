@@ -74,9 +74,8 @@ class Run:
                 *(["--labels", table] if table else []),
             ]
             words += ["--out", f"{self.path.resolve()}-small"]
-            lines.append(
-                f"For a far smaller and faster model, run: dgdn distill {commands.command_line(words)}"
-            )
+            command = commands.command_line(["dgdn", "distill", *words])
+            lines.append(f"For a far smaller and faster model, run: {command}")
         return "\n".join(printable(each) for line in lines for each in line.split("\n"))
 
     @property

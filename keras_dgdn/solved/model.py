@@ -76,7 +76,7 @@ class SolvedModel:
         )
 
     def held_out_heat(self, row: int, pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray | None:
-        """Give a training image's heat for these weights on the classes, by the fold that hid it."""
+        """Give a training image's heat for the `chosen` classes, from the fold that hid it."""
         if self.weights_without is None or max(self.form.grid) == 1:
             return None
         features = open_cache(self.backbone, self.scale).read(pixels[None])

@@ -6,12 +6,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import hottest, marked, shapes, small_backbone, write_images
 from labelling import tabs
 from labelling.desk import Desk, Sheet
 from playwright.sync_api import expect
 
 import keras_dgdn
+from dgdn_runtime import InputError
+from keras_dgdn.features import hub
 from keras_dgdn.labelling.assistant import Assistant
 from keras_dgdn.labelling.screens import Screen, Wanted
 from keras_dgdn.options import Options
@@ -67,6 +70,17 @@ def test_from_a_bare_folder_to_a_table_that_trains(tmp_path):
             process.kill()
     assert words[:2] == ["dgdn", "train"]
     assert keras_dgdn.check(words[2], words[4])["labeled"] == 55
+
+
+def test_the_page_does_not_start_without_its_backbone(tmp_path, monkeypatch):
+    def offline(*given):
+        raise OSError("no network")
+
+    monkeypatch.setattr(hub, "download", offline)
+    write_images(tmp_path / "in", marked(4, (64, 64))[0])
+    with pytest.raises(InputError, match="--backbone none"):
+        keras_dgdn.label(tmp_path / "in", tmp_path / "t.csv", browser=False)
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
 def test_only_a_backbone_s_features_give_heat_and_they_find_a_mark(tmp_path):

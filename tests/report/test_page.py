@@ -4,7 +4,7 @@ import shlex
 import numpy as np
 import pytest
 from helpers import BROWSER, TINY, python, shapes
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 NAMES = ["<script>alert(1)</script>", '"><img src=x>', "猫 & {{ 7*7 }}"]
 WRONG = 4
@@ -66,12 +66,14 @@ def test_the_report_in_a_browser(reported):
         assert 1 - counts.trace() / 60 == pytest.approx(metrics["test"]["error"])
         assert "<b>.npz:x_test[0]" in texts("#mistakes small")
         assert f"<b>.npz[{WRONG}]" in texts("#suspects small")[:3]
-        picture = page.locator("#heat .zoom").first
-        picture.locator("summary").press("Enter")
+        assert len(texts("#thresholds .present")) == len(texts("#thresholds table"))
+        picture = page.locator("#heat .card").first
+        picture.locator("button").press("Enter")
         assert picture.locator(".heat").bounding_box()["width"] > 350
+        expect(picture.locator("figcaption")).to_be_in_viewport(ratio=1)
         picture.locator("input").uncheck()
         assert not picture.locator(".heat").is_visible()
-        picture.locator("summary").click()
+        page.keyboard.press("Escape")
         assert picture.locator("img").first.bounding_box()["width"] < 200
         page.locator("#inside > summary").click()
         assert "nats" in texts("body")[0]
