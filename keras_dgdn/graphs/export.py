@@ -16,6 +16,7 @@ import onnx
 from dgdn_runtime.storage import replacing
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.graphs import ExportError
+from keras_dgdn.graphs.finishing import finish
 from keras_dgdn.graphs.joining import behind_backbone
 from keras_dgdn.graphs.verify import verify
 from keras_dgdn.trained_model import Exportable
@@ -60,9 +61,7 @@ def to_onnx(model: Exportable, **settings: Any) -> onnx.ModelProto:
         graph = _convert_in_tensorflow(model, settings)
     else:
         graph = model.graph(**settings)
-        graph = behind_backbone(cache, graph) if cache else graph
-        for key, value in about.to_properties().items():
-            graph.metadata_props.add(key=key, value=value)
+        graph = finish(behind_backbone(cache, graph) if cache else graph, about)
 
     def reference(images: np.ndarray) -> dict[str, np.ndarray]:
         # A GPU may multiply with fewer bits than the tolerance allows.

@@ -32,7 +32,7 @@ def _shape(teacher: Shape, size: int | None) -> Shape:
 
 def _hold_out(catalogue: Catalogue, seed: int, trained_on: Container[str]) -> None:
     """Unlabeled images will do, since the teacher answers for them."""
-    if not catalogue.one("SELECT count(*) FROM images WHERE split = 'val'"):
+    if not catalogue.one("SELECT count(*) FROM images WHERE split = 'val' AND NOT leaked"):
         count = max(1, catalogue.one("SELECT count(*) FROM images WHERE split = 'train'"))
         share = min(max(_SHARE, 1.5 * LEAST_IMAGES / count), _LARGEST_SHARE, _MOST / count)
         splitting.hold_out(catalogue, share, seed, trained_on, alone=True)
@@ -93,6 +93,7 @@ def read(
         unlabeled_validation=True,
         track=track,
         approve=approve,
+        resumes_older_run=options.resumes_older_run,
     )
     if len(data.train.y) < 2:
         raise InputError(f"Expected at least two images to train on. Found {len(data.train.y)}.")

@@ -42,7 +42,9 @@ class Classes(Target):
     has_classes = True
 
     def cross_validates(self, catalogue: Catalogue, options: Options) -> bool:
-        split = catalogue.one("SELECT count(*) FROM images WHERE split = 'val' AND class >= 0")
+        split = catalogue.one(
+            "SELECT count(*) FROM images WHERE split = 'val' AND class >= 0 AND NOT leaked"
+        )
         if split or options.validation:
             if options.cross_validate:
                 raise InputError("Expected no --cross-validate, since there is a validation split.")

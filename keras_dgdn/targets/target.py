@@ -64,6 +64,7 @@ class Target(abc.ABC):
             Resizing.of(options),
             hold_out=lambda: self.hold_out(catalogue, options, trained_on),
             unlabeled_validation=self.always_novelty,
+            resumes_older_run=options.resumes_older_run,
             **others,
         )
 
