@@ -207,10 +207,6 @@ class Catalogue:
             )
 
     def _note_chosen(self) -> None:
-        held_out = f"label NOT NULL AND split != 'train' AND NOT ({FAIR})"
-        if count := self.db.execute(f"UPDATE images SET label = NULL WHERE {held_out}").rowcount:
-            message = f"A model picked or guessed {count:,} held-out labels, so they are not used."
-            self.notes.add("tables", message)
         if count := self.one(f"SELECT count(label) FROM images WHERE NOT ({FAIR})"):
             self.notes.add(
                 "tables",

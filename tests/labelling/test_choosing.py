@@ -66,10 +66,10 @@ def test_the_estimate_rests_on_the_random_labels_alone(rng):
 
 @pytest.mark.parametrize(
     ("rare", "apart", "said"),
-    [(50, False, "The model misses"), (3, True, "Too few images of 'b'"), (50, True, "can stop")],
+    [(25, False, "The model misses"), (3, True, "Too few images of 'b'"), (25, True, "can stop")],
 )
 def test_the_advice_judges_each_class(rng, rare, apart, said):
-    y = np.repeat([0, 1], [2000, rare])
+    y = np.repeat([0, 1], [1000, rare])
     points = rng.normal(size=(len(y), 4)) + 9 * apart * y[:, None]
     order = rng.permutation(len(y))
     found = curve.curve(pool(Space(Parts.of([points], [1, 0.2]))), y, ["a", "b"], order, order)

@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from labelling.desk import Sheet
 from PIL import Image
 
+from keras_dgdn.data.images import FAIR
 from keras_dgdn.labelling.handing_over import training_command
 from keras_dgdn.labelling.routes import routes
 from keras_dgdn.labelling.server import create_app
@@ -79,6 +80,9 @@ def test_only_images_that_were_drawn_and_shown_without_a_guess_are_random(start,
         expected[cards[0]["name"]] = "random" if drawn else "guess" if accepted else "model"
     assert (Sheet(table).column("picked"), len(expected)) == (expected, 40)
     assert [name for name in expected if expected[name] == "random"] == list(desk.session.drawn)
+    catalogue = desk.book.source.catalogue()
+    scored = catalogue.db.execute(f"SELECT name FROM images WHERE {FAIR}")
+    assert {name for (name,) in scored} == desk.session.drawn.keys()
     for picked, corrected in [("guess", "model"), ("random", "random")]:
         desk.give(name := next(n for n in expected if expected[n] == picked), "c")
         assert Sheet(table).rows[name]["picked"] == corrected

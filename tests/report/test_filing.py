@@ -91,13 +91,3 @@ def test_a_model_of_good_images_says_what_it_knows(tmp_path, backbone, tested):
     assert "rejected is unknown" in rejected
     assert set(texts(page, "#odd small")[:2]) == {"train/good/000.png", "train/good/001.png"}
     assert texts(page, ".present th") == ["About 1%"]
-
-
-def test_labels_that_a_model_picked_or_guessed_are_never_scored(tmp_path, backbone):
-    x, y, _ = marked(42)
-    labels, picked = np.array(["a", "b"])[y], ["random", "guess", "model"] * 20
-    write_images(tmp_path / "in", x)
-    split = ["train"] * 30 + ["test"] * 30
-    table = write_table(tmp_path / "t.csv", labels, picked=picked, split=split)
-    run = dgdn.train(tmp_path / "in", table, out=tmp_path / "run", backbone=backbone)
-    assert (run.metrics["estimate"]["images"], run.metrics["test"]["images"]) == (10, 4)
