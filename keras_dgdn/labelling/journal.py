@@ -33,7 +33,7 @@ class JournalLine(pydantic.BaseModel):
         folder: The name of the folder of images.
     """
 
-    format_version: int = _FORMAT_VERSION
+    format_version: int = 1  # A line of the first version does not state it.
     number: int = 0
     time: str = ""
     by: Literal["person", "page", "table", "origin"]

@@ -26,6 +26,13 @@ def _novelty(served: Predictor, split: Split, rows: np.ndarray) -> np.ndarray:
     return found
 
 
+def _oddest(served: Predictor, split: Split, rows: np.ndarray) -> np.ndarray:
+    """The most novel rows first. A group's others come last, so that one part fills no page."""
+    rows = rows[np.argsort(-_novelty(served, split, rows), kind="stable")]
+    firsts = np.unique(split.files.subset(rows).grouping().units, return_index=True)[1]
+    return rows[np.argsort(~np.isin(np.arange(len(rows)), firsts), kind="stable")]
+
+
 class NormalPresenter(Presenter):
     """Labeled held-out images score such a model."""
 
@@ -60,10 +67,10 @@ class NormalPresenter(Presenter):
             metrics[name] = normal_scores.score(novelty, novelty > model.novelty_threshold, normal)
             unusual = novelty[~normal]
 
-        def cards(split: Split, rows: np.ndarray, scores: np.ndarray, most: int) -> list[Any]:
-            first = rows[np.argsort(-scores, kind="stable")[:most]]
+        def cards(split: Split, rows: np.ndarray) -> list[dict[str, Any]]:
             return [
-                overlays.card(served, split, r) | {"label": labels.get(split.y[r])} for r in first
+                overlays.card(served, split, row) | {"label": labels.get(split.y[row])}
+                for row in rows[:_SHOWN]
             ]
 
         promised = metrics["thresholds"]["false_alarms"]
@@ -80,8 +87,8 @@ class NormalPresenter(Presenter):
             metrics,
             seen[: rendering.RECONSTRUCTIONS],
             pictures={name: figures.embedded(picture) for name, picture in drawn.items()},
-            unusual=cards(shown, rows, novelty, _SHOWN),
-            odd=cards(data.train, own, _novelty(served, data.train, own), _SHOWN // 2),
+            unusual=cards(shown, rows[np.argsort(-novelty, kind="stable")]),
+            odd=cards(data.train, _oddest(served, data.train, own)),
             trained_on=len(own),
             present=(promised, missed),
             aim=promised or USUAL_FALSE_ALARMS,

@@ -78,7 +78,7 @@ function review(state, act) {
   if (!shown.length) return [...nothing(state, `No label${tooFew.length ? " of the larger classes" : ""} looks wrong, though a wrong one can go unseen.`), unchecked];
   const words = `Your other labels suggest another answer for these. Many will be right as they are. ${HOW}`;
   const caption = (card) => `Labeled ${listed(card.answer)}. Looks like ${listed(card.guess.classes)}.`;
-  return [bar(accept(act, "These are right now"), small(words)), unchecked, cards(state, act, caption)];
+  return [bar(accept(act, "Confirm these labels"), small(words)), unchecked, cards(state, act, caption)];
 }
 
 function labeled(state, act) {
