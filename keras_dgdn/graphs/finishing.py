@@ -20,23 +20,21 @@ def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
                 yield from _all_nodes(attribute.g)
 
 
-def _place_of(graph: onnx.GraphProto, value: str) -> int:
-    return next(i for i, node in enumerate(graph.node) if value in node.output)
-
-
-def _insert(graph: onnx.GraphProto, place: int, nodes: list[onnx.NodeProto]) -> None:
-    for node in reversed(nodes):
-        graph.node.insert(place, node)
+def _take_out_readers(graph: onnx.GraphProto, value: str) -> list[onnx.NodeProto]:
+    """Remove the nodes that depend on `value`, and give them in their order."""
+    values, places = {value}, []
+    for place, node in enumerate(graph.node):
+        if values.intersection(node.input):
+            values.update(node.output)
+            places.append(place)
+    return [graph.node.pop(place) for place in reversed(places)][::-1]
 
 
 def _add_verdict(model: onnx.ModelProto, about: Metadata) -> None:
     graph = model.graph
     made = verdict.verdict(about, [output.name for output in graph.output])
-    nodes, early = list(made.node), 0
-    if about.class_names:  # The nodes of the heat map may read `label`.
-        early = _place_of(made, "label") + 1
-        _insert(graph, _place_of(graph, "probabilities") + 1, nodes[:early])
-    graph.node.extend(nodes[early:])
+    heat = _take_out_readers(graph, "label")
+    graph.node.extend([*made.node, *heat])
     graph.output.extend(made.output)
     graph.output.sort(key=lambda output: output.name == "heat")  # The manual says that it is last.
     graph.name = about.graph_name
@@ -55,7 +53,8 @@ def finish(core: onnx.ModelProto, about: Metadata) -> onnx.ModelProto:
     graph, front = core.graph, any_size.front(about.preprocessing)
     for node in _all_nodes(graph):
         node.input[:] = [any_size.FITTED if name == any_size.INPUT else name for name in node.input]
-    _insert(graph, 0, list(front.node))
+    for node in reversed(front.node):
+        graph.node.insert(0, node)
     del graph.input[:]
     graph.input.extend(front.input)
     graph.value_info.extend(front.output)
@@ -64,9 +63,8 @@ def finish(core: onnx.ModelProto, about: Metadata) -> onnx.ModelProto:
 
 
 def _flag_novelty_above(graph: onnx.GraphProto, threshold: float) -> None:
-    place = _place_of(graph, "novel")
-    unused = set(graph.node[place].input)
-    del graph.node[place]
+    place = next(i for i, node in enumerate(graph.node) if "novel" in node.output)
+    unused = set(graph.node.pop(place).input)
     unused -= {name for node in _all_nodes(graph) for name in node.input}
     for i in reversed(range(len(graph.initializer))):
         if graph.initializer[i].name in unused:  # ONNX Runtime would warn of it.
@@ -80,6 +78,8 @@ def replace_thresholds(
     model: onnx.ModelProto, about: Metadata, novel_above: float | None = None
 ) -> onnx.ModelProto:
     """Give a finished export, in floats or in int8, the thresholds of `about.rule`, in place.
+
+    The heat map follows them only in a graph that reads `label`, as one in closed form does.
 
     Args:
         model: What `finish` gave, or a file of it that was loaded or quantized since.

@@ -100,9 +100,12 @@ class ClosedForm:
         return self.standard(sign)
 
     def outputs(
-        self, ops: Ops, features: Value, rule: Rule, novel_above: float | None
+        self, ops: Ops, features: Value, rule: Rule, novel_above: float | None, shown: Value = None
     ) -> dict[str, Value]:
-        """Give an export's outputs, in their order. Without a threshold, they have no novelty."""
+        """Give an export's outputs, in their order. Without a threshold, they have no novelty.
+
+        The heat map weighs the classes by `shown`, or else as `explained` does.
+        """
         places, heat = self.density.places(ops, features), None
         descriptions = self.density.describe(ops, features, places)
         found = {"code": self.code(ops, descriptions)}
@@ -116,7 +119,8 @@ class ClosedForm:
                 logits
             )
             if max(self.grid) > 1:
-                heat = self.linear.heat(ops, places, explained(ops, found["probabilities"], rule))
+                shown = explained(ops, found["probabilities"], rule) if shown is None else shown
+                heat = self.linear.heat(ops, places, shown)
         return found if heat is None else found | {"heat": ops.reshape(heat, (-1, *self.grid))}
 
 

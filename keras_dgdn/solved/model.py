@@ -96,7 +96,12 @@ class SolvedModel:
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
         features = ops.input(keys.FEATURES, (self.backbone.size,))
-        return ops.model(self.form.outputs(ops, features, *deciding))
+        about, shown = self.metadata(), None
+        if (count := len(about.class_names)) and not about.multi_label:
+            # The map follows the export's `label`, and so any thresholds that the file gets later.
+            label, values = ops.input("label", (), "int64"), np.array([0, 1]) - 1 / count
+            shown = ops.node("OneHot", [label, np.int64(count), values], (1, count))
+        return ops.model(self.form.outputs(ops, features, *deciding, shown))
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""

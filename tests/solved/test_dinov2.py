@@ -4,15 +4,19 @@ import json
 
 import keras
 import numpy as np
+import onnx
 import pytest
 from helpers import array, marked, python, tiny_dinov2, write_images
 
 import dgdn_runtime
 import keras_dgdn as dgdn
 from dgdn_runtime.preprocessing import Preprocessing
+from dgdn_runtime.rule import Catch, Rule
 from keras_dgdn.features import cache, hub
 from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.features.patches import PatchBackbone
+from keras_dgdn.graphs.export import export_onnx
+from keras_dgdn.graphs.finishing import replace_thresholds
 from keras_dgdn.learners import approach
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.using import opening
@@ -112,3 +116,17 @@ def test_without_the_hub_a_run_stops_and_names_both_ways_on(folder, tmp_path, mo
     with pytest.raises(ValueError, match=r"no network.*--backbone PATH.*--backbone none"):
         dgdn.train(folder / "images", out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_the_heat_map_follows_thresholds_that_replace_a_file_s_own(folder, tmp_path):
+    run = dgdn.train(folder / "images", out=tmp_path / "run", backbone=folder / "dino")
+    model, x = opening.open_model(run.path / "model.keras", None), marked(6, SHAPE, seed=1)[0]
+    model.decider.rule = Rule((Catch(1, 0.0, 1.0),))
+    graph = replace_thresholds(onnx.load(run.path / "model.onnx"), model.metadata())
+    onnx.save(graph, tmp_path / "replaced.onnx")
+    export_onnx(model.for_export(), tmp_path / "new.onnx", novelty=True)
+    paths = run.path / "model.onnx", tmp_path / "replaced.onnx", tmp_path / "new.onnx"
+    old, replaced, new = (dgdn_runtime.load(path).run(x) for path in paths)
+    assert (old["label"].min(), replaced["label"].min()) == (0, 1)
+    assert np.abs(replaced["heat"] - old["heat"]).max() > 0.01
+    np.testing.assert_allclose(replaced["heat"], new["heat"], atol=1e-5)
