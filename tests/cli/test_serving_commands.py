@@ -13,7 +13,7 @@ def test_predict_and_evaluate(dgdn, run, trained, model, tmp_path):
     x, y = shapes(6, seed=1)
     expected = trained.predict(x, verbose=0)
     paths = write_images(tmp_path / "[red]loose", x)
-    np.savez(tmp_path / "a.npz", x_train=x[:1], x_test=x, y_test=[*y[:4], 0, -1])
+    np.savez(tmp_path / "a.npz", x_train=shapes(1)[0], x_test=x, y_test=[*y[:4], 0, -1])
     out = dgdn("predict", run / model, paths[0].parent, tmp_path / "a.npz", "--json")
     rows = [json.loads(line) for line in out.splitlines()]
     assert [row["file"] for row in rows] == [

@@ -14,7 +14,7 @@ def test_the_heat_lies_on_the_evidence(tmp_path, top):
     model.fit(x, y, steps=200, batch_size=16, verbose=0)
     model.export(tmp_path / "m.onnx")
     served = dgdn_runtime.load(tmp_path / "m.onnx")
-    assert list(served.run(new)) == ["code", "probabilities", "heat"]
+    assert list(served.run(new)) == ["code", "probabilities", "label", "sure", "heat"]
     found = np.array([hottest(each.heat, (24, 24)) for each in served.predict(new)])
     assert np.median(np.abs(found - places)[truth == 1].max(axis=1)) < 2.5
 
