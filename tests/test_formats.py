@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import ROOT, marked, shapes
+from PIL import Image
 
 import dgdn_runtime
 import keras_dgdn as dgdn
@@ -78,3 +79,20 @@ def test_runs_of_version_3_give_their_answers(name, file):
         for field, value in expected.items():
             assert getattr(found, field) == pytest.approx(value, abs=1e-3)
     assert run.metrics["estimate"]["images"] > 20
+
+
+@pytest.mark.parametrize("name", ["thresholds", "normal"])
+def test_onnx_files_of_version_3_give_their_answers(name):
+    folder, x = FORMATS / "onnx-3", marked(4, seed=1)[0]
+    large = np.concatenate([x, 0 * x[:1]]).repeat(2, axis=1).repeat(3, axis=2)
+    expected = json.loads((folder / "answers.json").read_text())[name]
+    served = dgdn_runtime.load(folder / f"{name}.onnx")
+    outputs = served.run(large)
+    for output, values in expected.items():
+        np.testing.assert_allclose(np.float64(outputs[output]), values, atol=1e-3, rtol=1e-3)
+    results = served.predict(map(Image.fromarray, large[..., 0]))
+    if names := served.class_names:
+        assert [names.index(each.label) for each in results] == expected["label"]
+        assert [each.sure for each in results] == expected["sure"]
+    else:
+        assert [each.novel for each in results] == expected["label"]
