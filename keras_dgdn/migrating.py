@@ -83,6 +83,7 @@ def resumed(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, 
     found = {name: value for name, value in stored.items() if given[name] is None}
     if "architecture" in stored and given["recipe"] in (None, "default"):
         found["recipe"] = recipe(settings["recipe"])
+    found["reader"] = 2
     if version < 3:
         found |= {"cross_validate": False, "reader": FIRST_READER}
     if version < 2:

@@ -4,8 +4,7 @@ Usage: python benchmarks/serving/opencv.py MODEL.onnx FOLDER [--images 80] [--en
 
 It needs opencv-python-headless. A decision is the pair of `label` and `sure`. OpenCV's pixels go
 into the graph at their own size, and for comparison after `cv2.resize`. With `--enlarge`, each
-image is first saved again as a larger JPEG. A large JPEG is decoded both whole and at the reduced
-size that training takes, as the examples do.
+image is first saved again as a larger JPEG.
 """
 
 import argparse
@@ -19,13 +18,6 @@ from PIL import Image
 import dgdn_runtime
 from dgdn_runtime import files
 
-_JPEG = b"\xff\xd8"
-_REDUCED = {
-    8: cv2.IMREAD_REDUCED_COLOR_8,
-    4: cv2.IMREAD_REDUCED_COLOR_4,
-    2: cv2.IMREAD_REDUCED_COLOR_2,
-}
-
 
 def enlarged(content: bytes, factor: float) -> bytes:
     """The image as a JPEG of so many times its size."""
@@ -35,10 +27,9 @@ def enlarged(content: bytes, factor: float) -> bytes:
     return file.getvalue()
 
 
-def decoded(content: bytes, channels: int, spare: int = 1) -> np.ndarray:
-    """OpenCV's pixels, as grey or RGB. A JPEG is reduced by a factor of up to `spare`."""
-    flag = next((flag for factor, flag in _REDUCED.items() if factor <= spare), 0)
-    frame = np.asarray(cv2.imdecode(np.frombuffer(content, "uint8"), flag | cv2.IMREAD_COLOR))
+def decoded(content: bytes, channels: int) -> np.ndarray:
+    """OpenCV's pixels, as grey or RGB."""
+    frame = np.asarray(cv2.imdecode(np.frombuffer(content, "uint8"), cv2.IMREAD_COLOR))
     return cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY if channels == 1 else cv2.COLOR_BGR2RGB)
 
 
@@ -57,10 +48,8 @@ def main() -> None:
         content = Path(path).read_bytes()
         content = enlarged(content, args.enlarge) if args.enlarge else content
         expected, whole = served.run(served.read(content)[None]), decoded(content, channels)
-        spare = min(whole.shape[:2]) // (4 * max(height, width)) if content[:2] == _JPEG else 1
-        ways = {"As the examples do": decoded(content, channels, spare)}
-        ways |= {"Decoded whole": whole} if args.enlarge else {}
-        for way, pixels in (ways | {"With cv2.resize": cv2.resize(whole, (width, height))}).items():
+        ways = {"At its own size": whole, "With cv2.resize": cv2.resize(whole, (width, height))}
+        for way, pixels in ways.items():
             found = served.run(np.atleast_3d(pixels)[None])
             changed = any(found[name][0] != expected[name][0] for name in ("label", "sure"))
             score = "probabilities" if served.class_names else "novelty"

@@ -16,8 +16,9 @@ from dgdn_runtime.origin import Origin, of_photo
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
-# A model stores the version that it was trained with. The first left every TIFF file to Pillow.
-READER = 2
+# A model stores the version that it was trained with. The first left every TIFF file to Pillow. The
+# first two decoded a large JPEG at a fraction of its size, which other programs do not repeat.
+READER = 3
 MAX_PIXELS = 250_000_000
 # Pillow's own limit is below what a 200-megapixel phone writes.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -240,8 +241,8 @@ def decode(
             return np.broadcast_to(_of_scientific(image, shape), shape), image.header.full_scale
         header = _header(image)
         _require_channels(header.channels, shape[2])
-        # A JPEG decodes many times faster at a fraction of its size.
-        image.draft(None, (4 * max(shape[:2]),) * 2)
+        if reader < 3:
+            image.draft(None, (4 * max(shape[:2]),) * 2)
         pixels = np.dstack([_resized(plane, shape) for plane in _planes(image, shape[2])])
         if not np.isfinite(pixels).all():
             raise ValueError("expected finite pixels, found NaN or infinity")

@@ -21,12 +21,10 @@ if "label" not in [output.name for output in session.get_outputs()]:
 metadata = session.get_modelmeta().custom_metadata_map
 # A model of good images has no classes. Its label is 1 for a novel image.
 names = json.loads(metadata["class_names"]) or ["familiar", "novel"]
-height, width, channels = json.loads(metadata["preprocessing"])["image_shape"]
+channels = session.get_inputs()[0].shape[3]
 
 for path in sys.argv[2:]:
-    image = Image.open(path)
-    image.draft(None, (4 * max(height, width),) * 2)  # Training decodes a large JPEG file so too.
-    upright = ImageOps.exif_transpose(image).convert("L" if channels == 1 else "RGB")
+    upright = ImageOps.exif_transpose(Image.open(path)).convert("L" if channels == 1 else "RGB")
     pixels = np.atleast_3d(np.asarray(upright))
     (label,), (sure,) = session.run(["label", "sure"], {"image": pixels[None]})
     print(path, names[label], "sure" if sure else "unsure", sep="\t")

@@ -61,7 +61,11 @@ def test_a_run_of_format_version_1_opens(name):
 
 def test_check_read_images_and_train_agree_on_the_size(tmp_path):
     class_folders(tmp_path / "a", 6, scale=lambda x: x.repeat(25, 1).repeat(25, 2))
-    for options, side in [({}, 64), ({"backbone": "any"}, 224), ({"size": 20}, 20)]:
+    for options, side in [
+        ({"backbone": "none"}, 64),
+        ({"backbone": "any"}, 224),
+        ({"size": 20}, 20),
+    ]:
         assert dgdn.check(tmp_path / "a", **options)["image_shape"] == [side, side, 1]
         assert dgdn.read_images(tmp_path / "a", **options).image_shape == (side, side, 1)
     run = dgdn.train(tmp_path / "a", out=tmp_path / "run", backbone=small_backbone(), steps=2)
@@ -81,7 +85,10 @@ def test_check_read_images_and_train_agree_on_the_size(tmp_path):
         ({"recipe": "best"}, "Found: 'best'"),
         ({"head": "tree"}, "Found: 'tree'"),
         ({"progress": "bar"}, "`progress` to be a function"),
-        ({"size": 2048}, r"would take about [\d,.]+ GB of memory.* smaller --size"),
+        (
+            {"size": 2048, "backbone": "none"},
+            r"would take about [\d,.]+ GB of memory.* smaller --size",
+        ),
         ({"architecture": "900000@3s, 900000@3"}, "GB of memory.* fewer filters"),
     ],
 )

@@ -151,3 +151,11 @@ def test_the_public_samples_read_as_their_sources_say(shared_data):
         rgba *= 255 / (65535 if rgba.max() > 255 else 255)
         expected = rgba[..., :3] * rgba[..., 3:] / 255 + 255 - rgba[..., 3:]
         assert gap(Preprocessing((height, width, 3)).read(png), expected) < 1, png
+
+
+def test_only_an_older_model_decodes_a_large_jpeg_at_a_reduced_size(rng):
+    Image.fromarray(rng.integers(0, 256, (256, 256), "uint8")).save(file := io.BytesIO(), "JPEG")
+    whole = np.asarray(Image.open(file).resize((8, 8), Image.Resampling.BILINEAR))
+    new, old = (Preprocessing((8, 8, 1), **each) for each in ({}, {"reader": 2}))
+    np.testing.assert_array_equal(new.read(file.getvalue())[..., 0], whole)
+    assert (old.read(file.getvalue())[..., 0] != whole).any()

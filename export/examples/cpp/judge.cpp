@@ -8,12 +8,9 @@
 
 #include <onnxruntime_cxx_api.h>
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
@@ -50,29 +47,6 @@ Verdict judge(Ort::Session& session, const cv::Mat& frame) {
   return {*found[0].GetTensorData<int64_t>(), *found[1].GetTensorData<bool>()};
 }
 
-// The file's pixels, upright. Training decodes a large JPEG file at a half, a quarter or an eighth
-// of its size, as long as both sides stay four times the model's longer one, and so does this.
-cv::Mat read_file(const Ort::Session& session, const std::string& file) {
-  const cv::Mat whole = cv::imread(file, cv::IMREAD_ANYCOLOR | cv::IMREAD_ANYDEPTH);
-  if (whole.empty()) throw std::runtime_error("Cannot read " + file + ".");
-  std::ifstream start(file, std::ios::binary);
-  if (start.get() != 0xFF || start.get() != 0xD8) return whole;  // It is not a JPEG file.
-
-  // The graph's name is the model's shape, such as 224x224x3.
-  const auto name =
-      session.GetModelMetadata().GetGraphNameAllocated(Ort::AllocatorWithDefaultOptions{});
-  int height, width;
-  if (std::sscanf(name.get(), "%dx%d", &height, &width) != 2) {
-    throw std::runtime_error("Expected a model that takes any size. Export an older one again.");
-  }
-  const int spare = std::min(whole.rows, whole.cols) / (4 * std::max(height, width));
-  if (spare < 2) return whole;
-  const int reduced = spare >= 8   ? cv::IMREAD_REDUCED_GRAYSCALE_8
-                      : spare >= 4 ? cv::IMREAD_REDUCED_GRAYSCALE_4
-                                   : cv::IMREAD_REDUCED_GRAYSCALE_2;
-  return cv::imread(file, reduced | (whole.channels() > 1 ? cv::IMREAD_COLOR : 0));
-}
-
 int main(int count, char** arguments) try {
   if (count < 3) throw std::runtime_error("Usage: judge MODEL.onnx IMAGE...");
   Ort::Env environment(ORT_LOGGING_LEVEL_ERROR, "judge");
@@ -82,7 +56,9 @@ int main(int count, char** arguments) try {
 
   for (int i = 2; i < count; ++i) {
     const std::string file = arguments[i];
-    const Verdict verdict = judge(session, read_file(session, file));
+    const cv::Mat frame = cv::imread(file, cv::IMREAD_ANYCOLOR | cv::IMREAD_ANYDEPTH);
+    if (frame.empty()) throw std::runtime_error("Cannot read " + file + ".");
+    const Verdict verdict = judge(session, frame);
     std::cout << file << '\t' << verdict.label << '\t' << (verdict.sure ? "sure" : "unsure") << '\n';
   }
 } catch (const std::exception& error) {
