@@ -5,7 +5,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,32 +27,29 @@ from keras_dgdn.learning.ridge import ridge
 from keras_dgdn.learning.typical import Typical
 
 _FEW_LABELS, _NEVER = 1000, -1e4
+# Takes the rows that a fold scores, and the kernel that scores them.
+OnFold = Callable[[np.ndarray, np.ndarray], object]
 
 
 class Classifier(NamedTuple):
-    """The kernel and the bias of calibrated logits, and the hidden images' answers, if any.
-
-    Attributes:
-        of_folds: For each fold, the rows that it scored and the kernel that scored them.
-    """
+    """The kernel and the bias of calibrated logits, and the hidden images' answers, if any."""
 
     kernel: np.ndarray
     bias: np.ndarray
     held_out: HeldOut | None
-    of_folds: Sequence[tuple[np.ndarray, np.ndarray]] = ()
 
 
-class _Recording:
-    """A `Learner` that notes which kernel answered for which rows."""
+class _Telling:
+    """A `Learner` that tells which kernel answered for which rows."""
 
-    def __init__(self, learner: linear.LinearLearner) -> None:
-        self._learner, self.kernels = learner, list[tuple[np.ndarray, np.ndarray]]()
+    def __init__(self, learner: linear.LinearLearner, on_fold: OnFold) -> None:
+        self._learner, self._on_fold = learner, on_fold
 
     def fit(self, rows: np.ndarray) -> None:
         self._learner.fit(rows)
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
-        self.kernels.append((rows, self._learner.kernel.copy()))
+        self._on_fold(rows, self._learner.kernel)
         return self._learner.predict(rows)
 
 
@@ -62,10 +59,15 @@ def fold_count(labels: np.ndarray) -> int:
 
 
 def _calibrated(
-    learner: linear.LinearLearner, y: np.ndarray, folds: Folds, count: int, expected: Expectation
+    learner: linear.LinearLearner,
+    y: np.ndarray,
+    folds: Folds,
+    count: int,
+    expected: Expectation,
+    on_fold: OnFold,
 ) -> Classifier:
     """The learner on all the rows. The hidden images' `probabilities` are still logits."""
-    found = cross_validate(recording := _Recording(learner), y, folds, count)
+    found = cross_validate(_Telling(learner, on_fold), y, folds, count)
     learner.fit(np.arange(len(y)))
     held, scores, known = None, learner.predict(np.arange(0)), y[:0]
     if found:
@@ -77,9 +79,7 @@ def _calibrated(
             logits[own] = factor * scores[own] + offsets
         held = dataclasses.replace(held, probabilities=logits)
     factor, offsets = calibration.fit(scores, known, expected)
-    return Classifier(
-        learner.kernel * factor, learner.bias * factor + offsets, held, recording.kernels
-    )
+    return Classifier(learner.kernel * factor, learner.bias * factor + offsets, held)
 
 
 def classifier(
@@ -89,6 +89,7 @@ def classifier(
     folds: Folds,
     weights: np.ndarray | None = None,
     effort: Effort = Effort(),  # noqa: B008
+    on_fold: OnFold = lambda rows, kernel: None,
 ) -> Classifier:
     """Solve the classifier for these labels.
 
@@ -99,11 +100,12 @@ def classifier(
         folds: Which images belong together, and which labels may be scored.
         weights: How much each image with a class number counts, or None if all count the same.
         effort: How much the learner looks at.
+        on_fold: Is given each fold's scored rows and its kernel.
     """
     count = effort.folds or fold_count(y)
     if y.ndim == 2:
         learner, shares = linear.TagLearner(parts, y, effort), linear.tag_shares(y)
-        found = _calibrated(learner, y, folds, count, Expectation.of_tags(shares))
+        found = _calibrated(learner, y, folds, count, Expectation.of_tags(shares), on_fold)
         return found._replace(held_out=found.held_out and calibration.tempered(found.held_out, 1))
     weights = np.ones(len(y)) if weights is None else weights
     given = np.where(weights > 0, y, UNLABELED)
@@ -117,8 +119,14 @@ def classifier(
     by_class = np.bincount(y[y != UNLABELED], weights[y != UNLABELED]) / counts
     own = linear.ClassLearner(parts, y, weights / np.append(by_class, 1)[y], effort)
     folds = dataclasses.replace(folds, strata=y)
-    kernel[:, present], bias[present], held, of_folds = _calibrated(
-        own, y, folds, count, Expectation.of_classes(counts)
+    places = np.eye(classes, dtype="float32")[present]
+    kernel[:, present], bias[present], held = _calibrated(
+        own,
+        y,
+        folds,
+        count,
+        Expectation.of_classes(counts),
+        lambda rows, of_fold: on_fold(rows, of_fold @ places),
     )
     bias[present] += np.log(by_class)
     if held:
@@ -127,8 +135,7 @@ def classifier(
         held = calibration.tempered(
             dataclasses.replace(held, probabilities=logits, y=given[held.rows]), 1
         )
-    places = np.eye(classes, dtype="float32")[present]
-    return Classifier(kernel, bias, held, [(rows, own @ places) for rows, own in of_folds])
+    return Classifier(kernel, bias, held)
 
 
 class Solution(NamedTuple):
@@ -165,17 +172,20 @@ def _with_heat(
     return LinearWeights(*(each.astype("float32") for each in (found.kernel, found.bias, spread)))
 
 
-def _weights_without(
-    found: Classifier, descriptions: np.ndarray, backbone: PatchBackbone
-) -> Callable[[int], LinearWeights]:
-    """Only a report asks for a fold's weights, and for few, so they are made on demand."""
+class _FoldWeights:
+    """Each fold's weights. Only a report asks for them, and for few, so they are made on demand."""
 
-    @functools.cache
-    def of_fold(turn: int) -> LinearWeights:
-        return _with_heat(found._replace(kernel=found.of_folds[turn][1]), descriptions, backbone)
+    def __init__(self, descriptions: np.ndarray, backbone: PatchBackbone) -> None:
+        self._descriptions, self._backbone = descriptions, backbone
+        self._of_row: dict[int, Callable[[], LinearWeights]] = {}
 
-    turns = {row: turn for turn, (rows, _) in enumerate(found.of_folds) for row in rows.tolist()}
-    return lambda row: of_fold(turns[row])
+    def add(self, rows: np.ndarray, kernel: np.ndarray) -> None:
+        fold = Classifier(kernel.copy(), np.zeros(kernel.shape[1]), None)
+        made = functools.cache(lambda: _with_heat(fold, self._descriptions, self._backbone))
+        self._of_row |= dict.fromkeys(rows.tolist(), made)
+
+    def __call__(self, row: int) -> LinearWeights:
+        return self._of_row[row]()
 
 
 def solve(
@@ -192,18 +202,20 @@ def solve(
     The last four arguments are those of `classifier` and of its `Effort`.
     """
     descriptions, signs, held = described.descriptions, described.surprise, None
-    part, without = linear_code.modelled(backbone), None
+    part = linear_code.modelled(backbone)
     code = linear_code.LinearCode.fit(descriptions, part, code_size or part.stop - part.start)
     form = ClosedForm(backbone.patch_shape[:2], described.density, code, Standard.of(signs))
+    without = _FoldWeights(descriptions, backbone)
     if y is not None:
         folds, parts = Folds.of(y, described.grouping), density.widths(backbone)
         effort = Effort(spreading=spreading)
-        found = classifier(Parts.described(descriptions, parts), y, classes, folds, weights, effort)
+        found = classifier(
+            Parts.described(descriptions, parts), y, classes, folds, weights, effort, without.add
+        )
         summaries = descriptions[described.fitted, : sum(backbone.widths)]
         typical, strangeness = Typical.fit(summaries, signs, folds.subset(described.fitted))
         signs, held = np.maximum(signs, strangeness), found.held_out
         weighed = _with_heat(found, descriptions, backbone)
-        without = _weights_without(found, descriptions, backbone)
         form = dataclasses.replace(
             form, standard=Standard.of(signs), typical=typical, linear=weighed
         )
