@@ -1,5 +1,6 @@
 """How the error falls as labels are added, judged by the labels that were drawn at random."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from keras_dgdn.judging import estimates
 from keras_dgdn.learning.linear import Effort
 
 LEAST_RANDOM, _LEAST_LABELS, _POINTS = 5, 10, 5
+# To stop, the model must find the first share of each class, and surely more than the second.
+_LEAST_RECALL, _LEAST_SURE, _NAMED = 0.8, 0.5, 3
 # The last point is the estimate that `train` gives. The others take fewer dimensions and images.
 _LAST, _EARLIER = Effort(), Effort(unlabeled=1000, judges=150, folds=5)
 
@@ -33,20 +36,46 @@ def curve(
         solved = chooser.solve(parts, some, len(names), grouping, effort)
         if solved and solved.held_out:
             point = estimates.of_held_out(solved.held_out, names, rule)
-            found.append(
-                {"labels": len(rows), "error": point["error"], "interval": point["interval"]}
-            )
+            kept = {key: point[key] for key in ("error", "interval", "classes")}
+            found.append({"labels": len(rows)} | kept)
     return found
 
 
-def advice(points: list[dict[str, Any]], random: int) -> str:
-    """Say whether to go on, in a sentence or two."""
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+    return ", ".join(map(repr, names[:_NAMED])) + more
+
+
+def _against_stopping(rows: list[dict[str, Any]]) -> str:
+    """A low error can hide a rare class that is nearly always missed, so each class is judged."""
+    unsure = [row for row in rows if not row["images"] or row["recall_interval"][0] < _LEAST_SURE]
+    weak = [row for row in rows if row["images"] > 1 and row["recall"] < _LEAST_RECALL]
+    if weak:
+        worst = min(weak, key=lambda row: row["recall"])
+        missed = round(worst["images"] * (1 - worst["recall"]))
+        return (
+            f"The model misses {missed} of the {worst['images']} images of {worst['name']!r} that "
+            f"were drawn at random. Label more of {_listed([row['name'] for row in weak])}."
+        )
+    if unsure:
+        return (
+            f"Too few images of {_listed([row['name'] for row in unsure])} were drawn at random to "
+            "tell how often the model misses them, and it could be most of the time. If they "
+            "matter, go on labelling."
+        )
+    return ""
+
+
+def advice(points: list[dict[str, Any]], random: int, in_use: Container[str]) -> str:
+    """Say whether to go on, in a sentence or two. `in_use` are the classes that have a label."""
     if not points:
         return (
             f"An estimate takes {LEAST_RANDOM} labels that were drawn at random, and two classes. "
             "Every fifth image in the queue is drawn so. Go on labelling."
         )
     last = points[-1]
+    if reason := _against_stopping([row for row in last["classes"] if row["name"] in in_use]):
+        return reason
     if last["interval"][1] < 0.15 and last["error"] < 0.03:
         return "The model seldom errs now. You can stop, unless you need a narrower estimate."
     if random < 20 or len(points) < 2:

@@ -4,6 +4,8 @@
 """
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +27,8 @@ from keras_dgdn.learning.ridge import ridge
 from keras_dgdn.learning.typical import Typical
 
 _FEW_LABELS, _NEVER = 1000, -1e4
+# Takes the rows that a fold scores, and the kernel that scores them.
+OnFold = Callable[[np.ndarray, np.ndarray], object]
 
 
 class Classifier(NamedTuple):
@@ -35,16 +39,35 @@ class Classifier(NamedTuple):
     held_out: HeldOut | None
 
 
+class _Telling:
+    """A `Learner` that tells which kernel answered for which rows."""
+
+    def __init__(self, learner: linear.LinearLearner, on_fold: OnFold) -> None:
+        self._learner, self._on_fold = learner, on_fold
+
+    def fit(self, rows: np.ndarray) -> None:
+        self._learner.fit(rows)
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        self._on_fold(rows, self._learner.kernel)
+        return self._learner.predict(rows)
+
+
 def fold_count(labels: np.ndarray) -> int:
     """Say how many folds judge a closed form. With few labels, each hides only a tenth of them."""
     return 10 if is_labeled(labels).sum() <= _FEW_LABELS else 5
 
 
 def _calibrated(
-    learner: linear.LinearLearner, y: np.ndarray, folds: Folds, count: int, expected: Expectation
+    learner: linear.LinearLearner,
+    y: np.ndarray,
+    folds: Folds,
+    count: int,
+    expected: Expectation,
+    on_fold: OnFold,
 ) -> Classifier:
     """The learner on all the rows. The hidden images' `probabilities` are still logits."""
-    found = cross_validate(learner, y, folds, count)
+    found = cross_validate(_Telling(learner, on_fold), y, folds, count)
     learner.fit(np.arange(len(y)))
     held, scores, known = None, learner.predict(np.arange(0)), y[:0]
     if found:
@@ -66,6 +89,7 @@ def classifier(
     folds: Folds,
     weights: np.ndarray | None = None,
     effort: Effort = Effort(),  # noqa: B008
+    on_fold: OnFold = lambda rows, kernel: None,
 ) -> Classifier:
     """Solve the classifier for these labels.
 
@@ -76,11 +100,12 @@ def classifier(
         folds: Which images belong together, and which labels may be scored.
         weights: How much each image with a class number counts, or None if all count the same.
         effort: How much the learner looks at.
+        on_fold: Is given each fold's scored rows and its kernel.
     """
     count = effort.folds or fold_count(y)
     if y.ndim == 2:
         learner, shares = linear.TagLearner(parts, y, effort), linear.tag_shares(y)
-        found = _calibrated(learner, y, folds, count, Expectation.of_tags(shares))
+        found = _calibrated(learner, y, folds, count, Expectation.of_tags(shares), on_fold)
         return found._replace(held_out=found.held_out and calibration.tempered(found.held_out, 1))
     weights = np.ones(len(y)) if weights is None else weights
     given = np.where(weights > 0, y, UNLABELED)
@@ -94,8 +119,14 @@ def classifier(
     by_class = np.bincount(y[y != UNLABELED], weights[y != UNLABELED]) / counts
     own = linear.ClassLearner(parts, y, weights / np.append(by_class, 1)[y], effort)
     folds = dataclasses.replace(folds, strata=y)
+    places = np.eye(classes, dtype="float32")[present]
     kernel[:, present], bias[present], held = _calibrated(
-        own, y, folds, count, Expectation.of_classes(counts)
+        own,
+        y,
+        folds,
+        count,
+        Expectation.of_classes(counts),
+        lambda rows, of_fold: on_fold(rows, of_fold @ places),
     )
     bias[present] += np.log(by_class)
     if held:
@@ -114,12 +145,14 @@ class Solution(NamedTuple):
         held_out: A classifier's answers for hidden labels.
         novelty: The novelty of training images, each as if it were new.
         novelty_units: A number for each of those images, which those of one group share.
+        weights_without: For a row of `held_out`, gives the weights that answered for it.
     """
 
     form: ClosedForm
     held_out: HeldOut | None
     novelty: np.ndarray
     novelty_units: np.ndarray
+    weights_without: Callable[[int], LinearWeights] | None = None
 
     def inform(self, decider: Decider) -> None:
         """Give the model's decider these answers, in place of all that it had."""
@@ -139,6 +172,22 @@ def _with_heat(
     return LinearWeights(*(each.astype("float32") for each in (found.kernel, found.bias, spread)))
 
 
+class _FoldWeights:
+    """Each fold's weights. Only a report asks for them, and for few, so they are made on demand."""
+
+    def __init__(self, descriptions: np.ndarray, backbone: PatchBackbone) -> None:
+        self._descriptions, self._backbone = descriptions, backbone
+        self._of_row: dict[int, Callable[[], LinearWeights]] = {}
+
+    def add(self, rows: np.ndarray, kernel: np.ndarray) -> None:
+        fold = Classifier(kernel.copy(), np.zeros(kernel.shape[1]), None)
+        made = functools.cache(lambda: _with_heat(fold, self._descriptions, self._backbone))
+        self._of_row |= dict.fromkeys(rows.tolist(), made)
+
+    def __call__(self, row: int) -> LinearWeights:
+        return self._of_row[row]()
+
+
 def solve(
     backbone: PatchBackbone,
     described: Described,
@@ -156,10 +205,13 @@ def solve(
     part = linear_code.modelled(backbone)
     code = linear_code.LinearCode.fit(descriptions, part, code_size or part.stop - part.start)
     form = ClosedForm(backbone.patch_shape[:2], described.density, code, Standard.of(signs))
+    without = _FoldWeights(descriptions, backbone)
     if y is not None:
         folds, parts = Folds.of(y, described.grouping), density.widths(backbone)
         effort = Effort(spreading=spreading)
-        found = classifier(Parts.described(descriptions, parts), y, classes, folds, weights, effort)
+        found = classifier(
+            Parts.described(descriptions, parts), y, classes, folds, weights, effort, without.add
+        )
         summaries = descriptions[described.fitted, : sum(backbone.widths)]
         typical, strangeness = Typical.fit(summaries, signs, folds.subset(described.fitted))
         signs, held = np.maximum(signs, strangeness), found.held_out
@@ -167,4 +219,5 @@ def solve(
         form = dataclasses.replace(
             form, standard=Standard.of(signs), typical=typical, linear=weighed
         )
-    return Solution(form, held, form.standard(signs), described.grouping.units[described.fitted])
+    units = described.grouping.units[described.fitted]
+    return Solution(form, held, form.standard(signs), units, without)

@@ -1,12 +1,13 @@
 """Opening the labelling page."""
 
+import functools
 import secrets
 import threading
 import webbrowser
 
 from dgdn_runtime import hosting
 from keras_dgdn.data.source import AnyPath, Source
-from keras_dgdn.labelling.session import Session
+from keras_dgdn.labelling.handing_over import training_command
 from keras_dgdn.options import GROUPED_TABLE, Options, takes
 from keras_dgdn.progress.display import Display
 from keras_dgdn.progress.reports import Reporter
@@ -24,17 +25,29 @@ def label(
         port: The port on this computer. By default, any free one.
         browser: Whether to open the page too.
     """
+    from keras_dgdn.labelling.assistant import Assistant
+    from keras_dgdn.labelling.book import LabelBook
+    from keras_dgdn.labelling.routes import routes
     from keras_dgdn.labelling.server import create_app
+    from keras_dgdn.labelling.session import Session
 
     reporter, token = Reporter(Display()), secrets.token_urlsafe(24)
     with hosting.listening(hosting.THIS_MACHINE, port) as (listener, address):
-        source = Source.of(images, labels, options)
-        session = Session(source, options.backbone, options.size, reporter.say)
-        reporter.tell(session.catalogue)
-        reporter.say(f"Each label is saved in {session.book.path} at once. Ctrl-C ends the page.")
+        given = Source.of(images, labels, options)
+        assistant = Assistant(given, options)
+        book = LabelBook(given)
+        command = functools.partial(training_command, book.source, options.backbone, options.size)
+        reporter.tell(book.catalogue)
+        for line in book.news:
+            reporter.say(line)
+        reporter.say(f"Each label is saved at once, for {book.path}. Ctrl-C ends the page.")
         print(page := f"{address}/{token}/", flush=True)
-        session.start()
+        threading.Thread(target=assistant.describe, daemon=True).start()
         if browser:  # Some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=(page,), daemon=True).start()
-        hosting.run(create_app(session, token, listener.getsockname()[1]), listener)
-    reporter.say(f"To train on these labels, run: {session.command()}")
+        router = routes(Session(book, assistant), command)
+        with book.kept_current():
+            hosting.run(create_app(router, token, listener.getsockname()[1]), listener)
+    for line in book.close():
+        reporter.say(line)
+    reporter.say(f"To train on these labels, run: {command()}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, Split, sample
 from keras_dgdn.judging import normal_scores, outcome
@@ -25,6 +26,13 @@ def _novelty(served: Predictor, split: Split, rows: np.ndarray) -> np.ndarray:
     return found
 
 
+def _oddest(served: Predictor, split: Split, rows: np.ndarray) -> np.ndarray:
+    """The most novel rows first. A group's others come last, so that one part fills no page."""
+    rows = rows[np.argsort(-_novelty(served, split, rows), kind="stable")]
+    firsts = np.unique(split.files.subset(rows).grouping().units, return_index=True)[1]
+    return rows[np.argsort(~np.isin(np.arange(len(rows)), firsts), kind="stable")]
+
+
 class NormalPresenter(Presenter):
     """Labeled held-out images score such a model."""
 
@@ -40,11 +48,9 @@ class NormalPresenter(Presenter):
 
         data, model, served, *_ = trained
         metrics |= {"novelty_threshold": model.novelty_threshold, "warnings": []}
-        rows = np.random.default_rng(0).permutation(
-            sample(np.arange(len(data.train.y)), _LOOKED_AT)
-        )
-        seen = data.train.x[rows[:_DRAWN_FROM]]
-        part, shown, novelty, unusual = "training", data.train, None, np.zeros(0)
+        own = np.random.default_rng(0).permutation(sample(np.arange(len(data.train.y)), _LOOKED_AT))
+        seen, labels = data.train.x[own[:_DRAWN_FROM]], dict(enumerate(data.class_names))
+        part, shown, rows, novelty, unusual = "", data.train, own[:0], np.zeros(0), np.zeros(0)
         for name, split in (("validation", data.validation), ("test", data.test)):
             # Validation images that are all normal have set the threshold, and say nothing of it.
             if not split or (name == "validation" and (split.y == data.train.y[0]).all()):
@@ -60,8 +66,15 @@ class NormalPresenter(Presenter):
                 continue
             metrics[name] = normal_scores.score(novelty, novelty > model.novelty_threshold, normal)
             unusual = novelty[~normal]
-        novelty = _novelty(served, shown, rows) if novelty is None else novelty
-        labels = dict(enumerate(data.class_names))
+
+        def cards(split: Split, rows: np.ndarray) -> list[dict[str, Any]]:
+            return [
+                overlays.card(served, split, row) | {"label": labels.get(split.y[row])}
+                for row in rows[:_SHOWN]
+            ]
+
+        promised = metrics["thresholds"]["false_alarms"]
+        missed = float(np.mean(unusual <= model.novelty_threshold)) if len(unusual) else None
         drawn = {}
         if trained.drawing:
             from keras_dgdn.report.pictures import pictures
@@ -74,10 +87,11 @@ class NormalPresenter(Presenter):
             metrics,
             seen[: rendering.RECONSTRUCTIONS],
             pictures={name: figures.embedded(picture) for name, picture in drawn.items()},
-            unusual=[
-                overlays.card(served, shown, row) | {"label": labels.get(shown.y[row])}
-                for row in rows[np.argsort(-novelty, kind="stable")[:_SHOWN]]
-            ],
+            unusual=cards(shown, rows[np.argsort(-novelty, kind="stable")]),
+            odd=cards(data.train, _oddest(served, data.train, own)),
+            trained_on=len(own),
+            present=(promised, missed),
+            aim=promised or USUAL_FALSE_ALARMS,
             thresholds=choices.for_novelty(model.decider.novelty_scores, unusual, report.parent),
             part=part,
             looked_at=len(rows),

@@ -1,5 +1,7 @@
 """What every `report.html` shares. It is one file, with no script and nothing to fetch."""
 
+import functools
+import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from dgdn_runtime.storage import replacing
 from keras_dgdn.judging import side_by_side
-from keras_dgdn.report import choices, figures
+from keras_dgdn.report import choices, figures, filing
 
 if TYPE_CHECKING:
     from keras_dgdn.models.image_vae import ImageVAE
@@ -34,13 +36,17 @@ def write_page(
     )
     templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     templates.filters["hundred"] = lambda share: f"{100 * share:.{int(0 < share < 0.0095)}f}"
+    known = [path.parent, *filter(None, map(metrics.get, ("source", "label_table")))]
+    templates.filters["no_folders"] = functools.partial(filing.without_folders, known=known)
     templates.globals["side_by_side"] = side_by_side
+    templates.globals["next_number"] = itertools.count().__next__
     pairs = []
     if drawing:
         both = zip(originals, drawing.reconstruct(originals), strict=True)
         pairs = [[figures.thumbnail(x, drawing.pixel_scale.get()) for x in pair] for pair in both]
     html = templates.get_template(template).render(
         run=metrics,
+        filed=filing.Filed.of(path.with_name("model.onnx")),
         promised=choices.describe(metrics["thresholds"]),
         name=Path(metrics["source"]).name,
         curves=metrics["steps"] and figures.curves(metrics["history"], metrics["kept_step"]),

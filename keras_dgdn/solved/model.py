@@ -1,6 +1,7 @@
 """A model in closed form, which answers, saves and exports without Keras."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from keras_dgdn.judging import calibration
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.learning import describing
-from keras_dgdn.learning.closed_form import ClosedForm
+from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.trained_model import Answerer
 
@@ -45,6 +46,8 @@ class SolvedModel:
         self.config, self.backbone, self.scale, self.form = config, backbone, scale, form
         self.seed, self.novelty_threshold = config["seed"], 0.0
         self.decider = Decider(config.get("multi_label", False), self._flag_above)
+        # In the run that solved it: the weights that answered for a training row that was hidden.
+        self.weights_without: Callable[[int], LinearWeights] | None = None
 
     def _flag_above(self, threshold: float) -> None:
         self.novelty_threshold = float(np.float32(threshold))
@@ -72,6 +75,14 @@ class SolvedModel:
             numpy_ops, describing.descriptions(self.form.density, features)
         )
 
+    def held_out_heat(self, row: int, pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray | None:
+        """Give a training image's heat for the `chosen` classes, from the fold that hid it."""
+        if self.weights_without is None or max(self.form.grid) == 1:
+            return None
+        features = open_cache(self.backbone, self.scale).read(pixels[None])
+        places = self.form.density.places(numpy_ops, features)
+        return self.weights_without(row).heat(numpy_ops, places, chosen).reshape(self.form.grid)
+
     def calibrate_on(self, held_out: HeldOut) -> None:
         """Fit the temperature to answers whose `probabilities` are such logits, and keep them."""
         temperature = np.float32(calibration.fit_temperature(held_out))
@@ -96,7 +107,12 @@ class SolvedModel:
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
         features = ops.input(keys.FEATURES, (self.backbone.size,))
-        return ops.model(self.form.outputs(ops, features, *deciding))
+        about, shown = self.metadata(), None
+        if (count := len(about.class_names)) and not about.multi_label:
+            # The map follows the export's `label`, and so any thresholds that the file gets later.
+            label, values = ops.input("label", (), "int64"), np.array([0, 1]) - 1 / count
+            shown = ops.node("OneHot", [label, np.int64(count), values], (1, count))
+        return ops.model(self.form.outputs(ops, features, *deciding, shown))
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""
