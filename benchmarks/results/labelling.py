@@ -1,15 +1,15 @@
 """What the labelling page's choices are worth, with the true labels standing in for a person.
 
-Usage: python -m benchmarks.results.labelling DATA [--sets steel tiles caltech101 rare speed]
+Usage: python -m benchmarks.results.labelling DATA [--sets steel tiles eurosat rare]
 
 The chosen labels, of which a fifth are drawn at random, are 60% as many as the random ones beside
 them. Both train the classifier of `dgdn train`, which is scored on the test split. The page's model
-is solved after each label, or after five on Caltech 101. `rare` thins the tiles' defects to 3%.
+is solved after each label, or after five with over 50 classes.
+`rare` thins the tiles' defects to 3%.
 """
 
 import dataclasses
 import itertools
-import time
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,7 @@ from benchmarks.common.closed_form import DescribedSet
 from benchmarks.sets import folders, real
 from keras_dgdn.choosing import curve, describing, picking
 from keras_dgdn.choosing.chooser import Chooser, Pool
-from keras_dgdn.choosing.space import Space
 from keras_dgdn.data.images import Grouping, ImageSet
-from keras_dgdn.learning.parts import Parts
 
 
 def pool_of(data: ImageSet, backbone: str) -> tuple[Pool, ImageSet]:
@@ -85,34 +83,18 @@ def rare(data: ImageSet, backbone: str, seeds: range) -> None:
         print(f"  Seed {seed}: {found} of {len(some)} defects, and 3 at random", flush=True)
 
 
-def speed() -> None:
-    """Print the longest time to solve the model and pick an image, with DINOv2's sizes."""
-    random, widths, rows = np.random.default_rng(0), [768] * 4 + [384, 384, 1], np.arange(10_000)
-    parts = Parts.described(random.standard_normal((len(rows), sum(widths)), "float32"), widths)
-    pool, seconds = Pool(list(map(str, rows)), rows, Space(parts)), []
-    for turn in range(600, 615):
-        y, started = np.where(rows < turn, rows % 10, -1), time.process_time()
-        next(Chooser(pool, y, 10).picks(y < 0, turn))
-        seconds.append(time.process_time() - started)
-    print(f"  {max(seconds):.2f} s at 10,000 images and 600 labels")
-
-
 def main() -> None:
     parser = flags.parser(__doc__)
     parser.add_argument("data", type=Path)
-    usual = ["steel", "tiles", "caltech101", "rare", "speed"]
+    usual = ["steel", "tiles", "eurosat", "rare"]
     parser.add_argument("--sets", nargs="+", default=usual)
-    parser.add_argument("--seeds", type=int, default=10, help="how many")
+    parser.add_argument("--seeds", type=int, default=3, help="how many")
     parser.add_argument("--backbone", default=flags.BACKBONE)
     args = parser.parse_args()
     for name in args.sets:
         print(name, flush=True)
-        if name == "speed":
-            speed()
-        else:
-            measure, folder = (rare, "tiles") if name == "rare" else (compare, name)
-            data = real.image_set(args.data / folder, args.backbone)
-            measure(data, args.backbone, range(args.seeds))
+        measure, folder = (rare, "tiles") if name == "rare" else (compare, name)
+        measure(real.image_set(args.data / folder, args.backbone), args.backbone, range(args.seeds))
 
 
 if __name__ == "__main__":
