@@ -10,6 +10,12 @@ import numpy as np
 from dgdn_runtime import InputError
 
 
+def refuse_idle(given: object, flag: str, where: str) -> None:
+    """Refuse a flag, if it was `given`, that would change nothing. `where` says in which case."""
+    if given:
+        raise InputError(f"Expected no {flag} {where}, since it would change nothing.")
+
+
 def check_whole(value: Any, name: str, least: int, most: int | None = None) -> int:
     """`value`, if it is a whole number within these bounds."""
     if isinstance(value, numbers.Integral) and least <= int(value) <= (most or int(value)):

@@ -10,6 +10,7 @@ from rich.progress import TextColumn, TimeElapsedColumn
 
 from dgdn_runtime import InputError
 from dgdn_runtime.terminal import printable
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.progress.display import Display
 from keras_dgdn.progress.reports import Progress, Reporter
 
@@ -63,6 +64,7 @@ class Skipped:
 
 def check_output(path: Path | None, overwrite: bool, *suffixes: str) -> None:
     """Refuse an --out of the wrong kind, or one that may hold somebody's work."""
+    refuse_idle(overwrite and not path, "--overwrite", "without --out")
     if path and path.suffix.lower() not in suffixes:
         raise InputError(f"Expected a name that ends in {' or '.join(suffixes)}. Found: {path}.")
     if path and path.exists() and not overwrite:

@@ -8,6 +8,7 @@ import typer
 
 from dgdn_runtime import presets
 from dgdn_runtime.manifest import KERAS, ONNX
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.cli import console, flags, repeats
 from keras_dgdn.using.opening import open_keras
 from keras_dgdn.zoo import writing as folders
@@ -48,7 +49,9 @@ def get(
 
     For a preset on a backbone, this also fetches the backbone and exports the ONNX file.
     """
+    refuse_idle(overwrite and not out, "--overwrite", "without --out")
     preset = presets.find(name)
+    refuse_idle(backbone and not preset.manifest.backbone, "--backbone", "for a preset without one")
     if out:
         folders.check_free(out, overwrite, "--overwrite")
     files = {KERAS: preset.file(KERAS), ONNX: preset.onnx() or preset.local_export}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime import InputError, files
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import grids, tables
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.spreadsheet import unescape
@@ -122,15 +123,23 @@ def _table(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
             yield Row(where, file, text, group, split)
 
 
+def _refuse_headers(path: Path, columns: Columns) -> None:
+    for role in ("file", "group", "caption"):
+        where = f"for the captions in {path}, which are not a table with a header"
+        refuse_idle(getattr(columns, role), f"--{role}-column", where)
+
+
 def _rows_of(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
     grids.check_file(path)
     if path.suffix.lower() not in grids.WORKBOOKS:
         text = grids.text_of(path, columns.encoding, notes)
         content = _as_json(text, dict)
         if content and isinstance(content.get("images"), list):
+            _refuse_headers(path, columns)
             return _json_rows(path, content)
         first = (line for _, line in itertools.islice(_lines(text[:100_000]), tables.TITLE_ROWS))
         if any("\t" in line and _NUMBERED.fullmatch(line) for line in first):
+            _refuse_headers(path, columns)
             return _flickr8k(path, text, notes)
     return _table(path, columns, notes)
 
@@ -178,6 +187,8 @@ def read(path: Path, columns: Columns, notes: Findings) -> list[tuple[str, Itera
             f"Expected captions for the images: a file given with --captions, or in {path} a .txt "
             "file beside each image or a metadata.csv. Found none."
         )
+    if not metadata:
+        _refuse_headers(path, columns)
     for source in list(map(str, metadata)) or [f"the .txt files in {path}"]:
         notes.add("tables", f"The captions come from {source}.")
     found = [(p.parent.relative_to(path).as_posix(), _rows_of(p, columns, notes)) for p in metadata]

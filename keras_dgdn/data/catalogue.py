@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import (
     caption_files,
     classes,
@@ -94,6 +95,8 @@ class Catalogue:
             return
         for line in remarks.lines():
             self.notes.add("tables", line)
+        refuse_idle(columns.caption, "--caption-column", "without captions")
+        refuse_idle(columns.encoding and not found, "--encoding", "without a table")
         if found:
             read, findings = label_rows.read_rows, (self.notes, self.problems)
             self._join((at, read(path, columns, *findings)) for at, path in found)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import guessing
 from keras_dgdn.data.findings import Findings
 
@@ -210,6 +211,7 @@ def readings(
     check_file(path)
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
+        refuse_idle(encoding, "--encoding", f"for the workbook {path}")
         return [(sheet, "") for sheet in _sheets(path)]
     text = text_of(path, encoding, notes)
     if suffix in (".json", ".jsonl", ".ndjson"):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import pixels
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.features.sources import UnreachableError
@@ -78,4 +79,7 @@ def settle(
                 f"Expected no {' or '.join(map(flag, idle))} on a backbone, where the model is "
                 "solved in closed form. Leave it out, or pass `--backbone none` to train a network."
             )
+    if backbone is not None and not options.resumes_older_run:
+        where = "on a backbone, which sees each image once and as it is"
+        refuse_idle(options.augment in ("photo", "overhead"), f"--augment {options.augment}", where)
     return dataclasses.replace(options, backbone=backbone, solved=solved)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, Split
 from keras_dgdn.data.source import Source
@@ -26,6 +27,8 @@ class Captions(Target):
             raise InputError("Expected no --head or --start-from with captions.")
 
     def search_options(self, **options: Any) -> dict[str, Any]:
+        sampled = options.get("temperature")
+        refuse_idle(options.get("seed") is not None and not sampled, "--seed", "without --temperature")
         return {name: value for name, value in options.items() if value is not None}
 
     def scored_rows(self, split: Split) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import reading, splitting
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, Split
@@ -33,10 +34,8 @@ class Target(abc.ABC):
 
     def check_options(self, options: Options) -> None:
         """Refuse the flags of other kinds."""
-        if options.cell or options.two_step or options.caption_column:
-            raise InputError(
-                "Expected captions with --cell, --two-step or --caption-column. Found none."
-            )
+        if options.cell or options.two_step:
+            raise InputError("Expected captions with --cell or --two-step. Found none.")
 
     def search_options(self, **options: Any) -> dict[str, Any]:
         """Give those options of a caption's search that are not None. Other kinds refuse them."""
@@ -59,13 +58,19 @@ class Target(abc.ABC):
         self, catalogue: Catalogue, options: Options, trained_on: Container[str] = (), **others: Any
     ) -> ImageSet:
         """Read the images in their splits. The other arguments are those of `reading.prepare`."""
-        return reading.prepare(
+        data = reading.prepare(
             catalogue,
             Resizing.of(options),
             hold_out=lambda: self.hold_out(catalogue, options, trained_on),
             unlabeled_validation=self.always_novelty,
             **others,
         )
+        if options.validation is not None and not (options.resumes_older_run or self.refusal(data)):
+            asked, given = bool(options.validation), f"--validation {options.validation:g}"
+            refuse_idle(data.validation and not asked, given, "for data with a validation split")
+            too_few = "where that share is less than one image, or one group, of each class"
+            refuse_idle(asked and not data.validation, given, too_few)
+        return data
 
     def for_fit(self, data: ImageSet) -> ImageSet:
         """Give the part of the data that a model may learn from and be validated on."""

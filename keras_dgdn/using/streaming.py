@@ -13,6 +13,7 @@ import numpy as np
 from dgdn_runtime import InputError, files
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Preprocessing, as_images
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import npz
 from keras_dgdn.data.listing import Exclusion
 from keras_dgdn.progress.reports import Reporter
@@ -37,6 +38,8 @@ def require_outside(folder: Path, paths: list[Path], what: str) -> None:
 def without(paths: list[Path], exclude: Any) -> Iterator[Path]:
     """The paths, with each folder replaced by those of its images that no pattern excludes."""
     excluded = Exclusion(exclude)
+    only_arrays = all(npz.is_npz(path) and not excluded(path.name) for path in paths)
+    refuse_idle(excluded.counts and paths and only_arrays, "--exclude", "for an .npz file")
     for path in paths:
         if not (excluded.counts and path.is_dir()):
             yield from [] if excluded(path.name) else [path]
