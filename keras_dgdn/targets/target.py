@@ -63,6 +63,7 @@ class Target(abc.ABC):
             Resizing.of(options),
             hold_out=lambda: self.hold_out(catalogue, options, trained_on),
             unlabeled_validation=self.always_novelty,
+            resumes_older_run=options.resumes_older_run,
             **others,
         )
         if options.validation is not None and not (options.resumes_older_run or self.refusal(data)):
