@@ -19,7 +19,8 @@ class Metadata:
 
     The vocabulary has the word for each token. Token 0 ends a caption, and token 1 is never given.
     A model of what is normal may name the class that it was trained on. A model of format
-    version 1 has no `rule`.
+    version 1 has no `rule`. `training_marks` has short hashes of the images that it learned from,
+    which keep those out of its scores. Serving does not need them.
     """
 
     preprocessing: Preprocessing
@@ -27,6 +28,7 @@ class Metadata:
     vocabulary: tuple[str, ...] = ()
     normal_class: str | None = None
     rule: Rule | None = None
+    training_marks: str = dataclasses.field(default="", repr=False)
 
     @property
     def multi_label(self) -> bool:
@@ -51,6 +53,7 @@ class Metadata:
             "vocabulary": self.vocabulary,
             "normal_class": self.normal_class,
             "rule": self.rule and self.rule.to_json(),
+            "training_marks": self.training_marks,
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -64,11 +67,12 @@ class Metadata:
             value("vocabulary") or [],
             value("normal_class"),
         )
-        if not all(isinstance(text, str) for text in [*names, *words, normal or ""]):
-            raise ValueError("a class or a word is not text")
+        marks = value("training_marks") or ""
+        if not all(isinstance(text, str) for text in [*names, *words, normal or "", marks]):
+            raise ValueError("a class, a word or the marks are not text")
         rule = value("rule") and Rule.from_json(value("rule"), len(names))
         scale = Preprocessing.from_json(value("preprocessing"))
-        return cls(scale, tuple(names), tuple(words), normal, rule)
+        return cls(scale, tuple(names), tuple(words), normal, rule, marks)
 
     @classmethod
     def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":

@@ -213,8 +213,8 @@ class Catalogue:
         if count := self.one(f"SELECT count(label) FROM images WHERE NOT ({FAIR})"):
             self.notes.add(
                 "tables",
-                f"A model picked {count:,} of the labeled images. They are trained on, but only "
-                "the others are held out for estimates and thresholds, which they would bias.",
+                f"A model picked {count:,} of the labeled images. Those can be trained on, but "
+                "only the others count in scores and thresholds, which they would bias.",
             )
 
     def _typed(self) -> Iterator[tuple[str, int]]:

@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from dgdn_runtime.preprocessing import Preprocessing, Shape
 from dgdn_runtime.terminal import printable
 from keras_dgdn.data import groups, near_copies, pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
+from keras_dgdn.data.images import FAIR, Files, Images, ImageSet, Split, Track, untracked
 from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.data.source import AnyPath, Source
 from keras_dgdn.options import READING, Options, takes
@@ -20,7 +20,8 @@ from keras_dgdn.options import READING, Options, takes
 
 def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -> Split:
     order = "id" if catalogue.archive else "name"
-    query = f"SELECT id, slot, class FROM images WHERE split = ? AND NOT leaked ORDER BY {order}"
+    usable = f"split = 'train' OR (NOT leaked AND {FAIR})"
+    query = f"SELECT id, slot, class FROM images WHERE split = ? AND ({usable}) ORDER BY {order}"
     ids, slots, y = np.fromiter(catalogue.db.execute(query, (name,)), ("int32", 3)).T
     captions = None
     if catalogue.has_captions:
@@ -97,15 +98,21 @@ def prepare(
     return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
 
 
-def leaked(catalogue: Catalogue, like: Preprocessing, track: Track = untracked) -> set[int]:
-    """Give the ids of held-out images that must not be scored, with files read `like` this.
+def leaked(
+    catalogue: Catalogue, like: Preprocessing, track: Track = untracked, learned: Container[str] = ()
+) -> set[int]:
+    """Give the ids of the images that must not be scored, with files read `like` this.
 
-    The catalogue loses its unreadable files.
+    They are related to an image of an earlier split, or to one that is named in `learned`. The
+    catalogue loses its unreadable files.
     """
     store, _ = pixels.read_pixels(catalogue, Resizing(), like, track, lambda shape: None)
     _relate(catalogue, store, like)
     splitting.mark_leaks(catalogue)
-    return {image for (image,) in catalogue.db.execute("SELECT id FROM images WHERE leaked")}
+    catalogue.db.create_function("learned", 1, learned.__contains__)
+    taught = "unit IN (SELECT unit FROM images WHERE learned(name))"
+    query = f"SELECT id FROM images WHERE leaked OR {taught}"
+    return {image for (image,) in catalogue.db.execute(query)}
 
 
 @takes(*READING)

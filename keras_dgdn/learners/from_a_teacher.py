@@ -11,6 +11,7 @@ from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn import kinds
+from keras_dgdn.data import known
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
 from keras_dgdn.data.source import AnyPath, Source
 from keras_dgdn.judging import calibration, normal_scores, side_by_side
@@ -58,8 +59,9 @@ class StudentTrainer(Trainer):
         self.teacher, self.options, self.reporter = teacher, options, reporter
         self.about = about = teacher.predictor.metadata
         self.catalogue, self.kind = source.for_model(about).catalogue(), kinds.of_model(about)
+        self.inherited = known.names_in(self.catalogue, about, teacher.learned, reporter.track)
         # A normal model has trained on all the good images, and the threshold needs some.
-        trained_on = teacher.learned if about.class_names else ()
+        trained_on = self.inherited if about.class_names else ()
         table = bool(source.labels)
         data = student_data.read(
             self.catalogue, options, table, about, trained_on, reporter.track, _require_room
@@ -85,8 +87,8 @@ class StudentTrainer(Trainer):
             normal = normal_scores.normal_class(self.about.normal_class, self.data.class_names)
         except InputError:
             normal = None
-        known = (split.y != UNLABELED) & (normal is not None)
-        return np.where(known, split.y != normal, UNLABELED)
+        labeled = (split.y != UNLABELED) & (normal is not None)
+        return np.where(labeled, split.y != normal, UNLABELED)
 
     def _validation(self, split: Split, lesson: Any, said: "Answers") -> Any:
         """The held-out images and their targets. Only normal ones may set a threshold."""
@@ -154,7 +156,9 @@ class StudentTrainer(Trainer):
             said = ask(self.teacher.predictor, images, (1, 1), self.reporter.track)
         found: dict[str, Any] = {"images": 0, "teacher": {}, "student": {}, "good_enough": None}
         if split:
-            found = side_by_side.compare(said, ask(served, split.x, (1, 1)), self._truth(split))
+            truth = self._truth(split).copy()  # The teacher is not scored on what it has learned.
+            truth[[file in self.inherited for file in split.files]] = UNLABELED
+            found = side_by_side.compare(said, ask(served, split.x, (1, 1)), truth)
         costs = teachers.costs(self.teacher.export, export)
         for role, cost in zip(("teacher", "student"), costs, strict=True):
             found[role] |= cost

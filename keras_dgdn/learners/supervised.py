@@ -6,8 +6,10 @@ import hashlib
 from collections.abc import Container
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from dgdn_runtime import InputError
-from keras_dgdn.data import photographs
+from keras_dgdn.data import known, photographs
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet
@@ -25,10 +27,10 @@ if TYPE_CHECKING:
 
 
 class Start(NamedTuple):
-    """The model of `--start-from`, if any, and the images whose labels it has trained on."""
+    """The model of `--start-from`, if any, and the names that its run lists as trained on."""
 
     model: "ImageVAE | None" = None
-    learned: Container[str] = ()
+    listed: Container[str] = ()
 
     def digest(self) -> str:
         """Give a text that changes with the model's weights."""
@@ -52,14 +54,19 @@ class Supervised(Trainer):
             else (options.architecture, self.recipe)
         )
         fixed = earlier and not architectures.is_general(earlier)
+        if earlier and not options.solved:  # A closed form keeps nothing of an earlier classifier.
+            about = earlier.metadata()
+            self.inherited = known.names_in(catalogue, about, start.listed, reporter.track)
         self.data = data = kind.target.read(
             catalogue,
             options,
-            start.learned,
+            start.listed if options.resumes_older_run else self.inherited,
             like=earlier.pixel_scale.get() if earlier and fixed else None,
             track=reporter.track,
             approve=lambda shape: memory.require_room(shape, *network, on_backbone),
         )
+        if self.inherited and not options.resumes_older_run:
+            data = self.data = self._without_inherited(data)
         reporter.tell(catalogue)
         if refusal := kind.target.refusal(data):
             raise InputError(refusal)
@@ -75,6 +82,21 @@ class Supervised(Trainer):
     def fold_count(self) -> int:
         """Into how many folds the labels are dealt, if the run cross-validates."""
 
+    def _without_inherited(self, data: ImageSet) -> ImageSet:
+        """The user's own held-out splits may have images that the starting weights have learned."""
+        kept = {}
+        for name, split in (("validation", data.validation), ("test", data.test)):
+            new = [file not in self.inherited for file in split.files] if split else []
+            if split and not all(new):
+                rest = split.subset(np.flatnonzero(new))
+                kept[name] = rest if len(rest.labeled()) else None
+                self.catalogue.notes.add(
+                    "leaks",
+                    f"{new.count(False):,} of the {len(new):,} {name} images are not scored, since "
+                    "the model of --start-from learned from them.",
+                )
+        return dataclasses.replace(data, **kept)  # type: ignore[arg-type]
+
     def _require_comparable(self) -> None:
         if self.options.compare and not (self.data.validation or self.data.test):
             raise InputError(
@@ -86,7 +108,7 @@ class Supervised(Trainer):
 
     def _folds(self) -> Folds:
         """A label that the starting weights have learned cannot be hidden from them."""
-        train, learned = self.data.train, () if self.options.solved else self.start.learned
+        train, learned = self.data.train, self.inherited
         units, fair = train.files.grouping()
         unseen = [name not in learned for name in train.files] if learned else True
         return Folds.of(train.labels, Grouping(units, fair & unseen))

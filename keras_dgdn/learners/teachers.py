@@ -25,7 +25,7 @@ _TIMED_ROUNDS, _CALLS = 3, 3
 
 @dataclasses.dataclass(frozen=True)
 class OpenedTeacher:
-    """A model as an ONNX file. `learned` names the images whose labels it trained on, if known."""
+    """A model as an ONNX file. `learned` has the names that its run lists as trained on."""
 
     name: str
     export: Path

@@ -1,12 +1,16 @@
 """What a run asks of the way in which it gets its model."""
 
 import abc
+from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from dgdn_runtime.predictor import Predictor
+from keras_dgdn.data import known
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import ImageSet
+from keras_dgdn.data.images import UNLABELED, ImageSet
 from keras_dgdn.judging.held_out import MOST_IMAGES, VALIDATION, HeldOut
 from keras_dgdn.kinds import Kind
 from keras_dgdn.options import Options
@@ -52,6 +56,8 @@ class Trainer(abc.ABC):
     options: Options
     reporter: Reporter
     data: ImageSet
+    # The images that an earlier model learned from, which this one starts from or is taught by.
+    inherited: Container[str] = ()
 
     @abc.abstractmethod
     def prepare(self) -> dict[str, Any]:
@@ -64,6 +70,17 @@ class Trainer(abc.ABC):
     @abc.abstractmethod
     def train(self, checkpoints: Checkpoints) -> Learned:
         """Train the model, from any of these checkpoints that exist."""
+
+    def learned_rows(self) -> np.ndarray:
+        """Give the training images whose answers the model has been told, and their relatives.
+
+        A model of what is normal has been told that all its training images are.
+        """
+        train = self.data.train
+        taught = (train.y != UNLABELED) | self.kind.target.always_novelty
+        if self.inherited:
+            taught |= np.array([name in self.inherited for name in train.files])
+        return known.with_relatives(taught, train.files.grouping().units)
 
     def scored(self) -> ImageSet:
         """Give the data as a presenter scores it."""

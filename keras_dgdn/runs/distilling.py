@@ -30,7 +30,7 @@ def _open(given: Any, backbone: Any, out: RunFolder, scratch: Path) -> teachers.
     if (run := RunFolder.beside(source)) and run.model.exists() and run.is_at(out.path):
         raise InputError(f"Expected a new folder for the student. Found the teacher's, {out.path}.")
     return teachers.open_teacher(
-        source, name, backbone, scratch, run.trained_labels() if run else ()
+        source, name, backbone, scratch, run.listed_as_learned() if run else ()
     )
 
 

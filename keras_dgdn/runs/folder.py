@@ -200,10 +200,17 @@ class RunFolder:
         source = self.read_metrics().get("source")
         return self.path / source if isinstance(source, str) else None
 
-    def trained_labels(self) -> set[str]:
-        """The images whose labels the run trained on."""
+    def listed_as_learned(self) -> set[str]:
+        """Name the images that the run learned from, for a model that has no marks of them."""
         if not self.split.is_file():
             return set()
+        alone = self.read_metrics().get("labeled") == 0
         with self.split.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             rows = (row for row in csv.DictReader(file) if row.get("split") == "train")
-            return {spreadsheet.unescape(row.get("file", "")) for row in rows if row.get("label")}
+            files = (row.get("file", "") for row in rows if alone or row.get("label"))
+            return set(map(spreadsheet.unescape, files))
+
+    def listed_in(self, images: Path) -> set[str]:
+        """Give those names only for the run's own images, since others may be called the same."""
+        source = self.training_source()
+        return self.listed_as_learned() if source and source.resolve() == images.resolve() else set()

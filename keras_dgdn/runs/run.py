@@ -142,7 +142,8 @@ class Run:
     ) -> dict[str, Any]:
         """Score the run's ONNX file, and return what `dgdn evaluate --json` prints.
 
-        It uses the test split, or else the validation split, or else every image.
+        It uses the test split, or else the validation split, or else every image. Images that the
+        model learned from are left out, and `left_out` then says how many.
 
         Args:
             images: A folder, or an `.npz` file.
@@ -152,7 +153,8 @@ class Run:
         """
         with reporting(progress) as reporter:
             served, source = self._for_known_images(), Source.of(images, labels, options)
-            return evaluating.evaluate(served, str(self.path), source, reporter, on_error)
+            listed = self._folder.listed_in(source.path)
+            return evaluating.evaluate(served, str(self.path), source, reporter, on_error, listed)
 
     @takes(*GROUPED_TABLE)
     def suggest(

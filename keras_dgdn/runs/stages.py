@@ -8,6 +8,7 @@ from typing import Any
 
 from dgdn_runtime import InputError
 from keras_dgdn import migrating
+from keras_dgdn.data import known
 from keras_dgdn.data.source import Source, as_path
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.judging.promises import Promises
@@ -44,6 +45,13 @@ def _decide(model: TrainedModel, options: Options) -> list[str]:
     return []
 
 
+def _mark_training_images(model: TrainedModel, trainer: Trainer) -> None:
+    data, decider = trainer.data, model.decider
+    decider.marks = known.adding(
+        decider.marks, data.train.x, trainer.learned_rows(), data.preprocessing
+    )
+
+
 def _keep_features(model: TrainedModel, trainer: Trainer) -> None:
     """Compute the held-out images' features once, for this run's scores and for later runs."""
     data, target = trainer.scored(), trainer.kind.target
@@ -66,6 +74,7 @@ def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
         reporter.say(f"Resuming the unfinished run in {folder.path}.")
     reporter.say(trainer.introduce())
     model, record, network, alone = trainer.train(folder.checkpoints)
+    _mark_training_images(model, trainer)
     unkept = _decide(model, options)
     _keep_features(model, trainer)
 

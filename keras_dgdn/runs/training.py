@@ -21,7 +21,7 @@ def _start(options: Options) -> Start:
         return Start()
     copy = None if options.backbone == approach.NO_BACKBONE else options.backbone
     beside = RunFolder.beside(given)
-    return Start(opening.open_keras(given, copy), beside.trained_labels() if beside else ())
+    return Start(opening.open_keras(given, copy), beside.listed_as_learned() if beside else ())
 
 
 @takes(*READING, *RUNNING, *NETWORK, "compare", "cross_validate", *PROMISES)

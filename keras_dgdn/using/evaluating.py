@@ -1,16 +1,20 @@
 """Scoring a model on labeled or captioned images."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn import kinds
-from keras_dgdn.data import reading
+from keras_dgdn.data import known, reading
 from keras_dgdn.data.catalogue import Catalogue
+from keras_dgdn.data.images import FAIR
 from keras_dgdn.data.source import Source
 from keras_dgdn.progress.reports import Reporter
+
+# From each image's path, or its row in an .npz file, to its id in the catalogue.
+Places = dict[Any, int]
 
 
 def _split_to_score(catalogue: Catalogue, word: str, reporter: Reporter) -> str:
@@ -26,17 +30,15 @@ def _split_to_score(catalogue: Catalogue, word: str, reporter: Reporter) -> str:
     return split
 
 
-def _without_leaks(
-    known: dict[Any, int], catalogue: Catalogue, predictor: Predictor, reporter: Reporter
-) -> dict[Any, int]:
-    """Keep the images that are related to none in an earlier split."""
-    leaked = reading.leaked(catalogue, predictor.metadata.preprocessing, reporter.track)
-    kept = {place: image for place, image in known.items() if image not in leaked}
-    if count := len(known) - len(kept):
-        why = "are copies of images in another split, or share a group with them"
-        if not kept:
-            raise InputError(f"Expected images to score. Found that all {count:,} {why}.")
-        reporter.say(f"{count:,} of the {len(known):,} images are not scored, since they {why}.")
+def _without(scored: Places, unfit: Container[int], why: str, reporter: Reporter) -> Places:
+    """Leave out the images with these ids and say so, or refuse if no others are left."""
+    kept = {place: image for place, image in scored.items() if image not in unfit}
+    if not kept:
+        raise InputError(
+            f"Expected new images to score, picked at random. Found that all {len(scored):,} {why}."
+        )
+    if count := len(scored) - len(kept):
+        reporter.say(f"{count:,} of the {len(scored):,} images are not scored, since they {why}.")
     return kept
 
 
@@ -46,31 +48,48 @@ def evaluate(
     source: Source,
     reporter: Reporter,
     on_error: Callable[[InputError], object] | None = None,
+    listed: Container[str] = (),
 ) -> dict[str, Any]:
-    """Score the model called `name`, on the test split if there are splits."""
-    target, _, presenter = kinds.of_model(predictor.metadata)
-    source = source.for_model(predictor.metadata)
+    """Score the model called `name`, on the test split if there are splits.
+
+    `listed` names the images that it learned from, in case it has no marks of them.
+    """
+    about = predictor.metadata
+    target, _, presenter = kinds.of_model(about)
+    source = source.for_model(about)
     catalogue = target.catalogue_to_score(source, name)
     reporter.tell(catalogue)
-    query = "SELECT coalesce(path, slot), id FROM images WHERE class >= 0 AND split = ?"
-    rows = catalogue.db.execute(query, (_split_to_score(catalogue, target.word, reporter),))
-    known = dict(rows)
-    if catalogue.one("SELECT count(DISTINCT split) FROM images") > 1:
+    among = f"class >= 0 AND split = '{_split_to_score(catalogue, target.word, reporter)}'"
+    rows = catalogue.db.execute(
+        f"SELECT coalesce(path, slot), id, name, {FAIR} FROM images WHERE {among}"
+    ).fetchall()
+    learned = known.names_in(catalogue, about, listed, reporter.track, among)
+    old = {image for _, image, file, _ in rows if file in learned}
+    picked = {image for _, image, _, fair in rows if not fair}
+    scored = {place: image for place, image, *_ in rows}
+    scored = _without(scored, old, f"are images that {name} was trained on", reporter)
+    scored = _without(scored, picked, "were picked by a model, as the table says", reporter)
+    if old or catalogue.one("SELECT count(DISTINCT split) FROM images") > 1:
         # A second catalogue, since unreadable files would leave the first before they were told.
-        known = _without_leaks(known, target.catalogue_to_score(source, name), predictor, reporter)
+        again = target.catalogue_to_score(source, name)
+        leaked = reading.leaked(again, about.preprocessing, reporter.track, learned)
+        others = "training images" if old else "images in another split"
+        why = f"are copies of {others}, or share a group with them"
+        scored = _without(scored, leaked, why, reporter)
 
     def answers() -> Iterable[Any]:
         """Nothing is predicted until the presenter has checked the classes and asks for this."""
         if catalogue.archive:
             results = predictor.stream(
-                catalogue.archive.stacked(predictor.metadata.preprocessing)[0][list(known)]
+                catalogue.archive.stacked(about.preprocessing)[0][list(scored)]
             )
-            pairs: Iterable[Any] = zip(results, known.values(), strict=True)
+            pairs: Iterable[Any] = zip(results, scored.values(), strict=True)
         else:
-            results = predictor.stream(map(os.fsdecode, known), on_error=on_error)
-            pairs = ((each, known[os.fsencode(each.file or "")]) for each in results)
-        if not (found := list(reporter.track(pairs, "Scoring", len(known)))):
-            raise InputError(f"None of the {len(known):,} images to score could be read.")
+            results = predictor.stream(map(os.fsdecode, scored), on_error=on_error)
+            pairs = ((each, scored[os.fsencode(each.file or "")]) for each in results)
+        if not (found := list(reporter.track(pairs, "Scoring", len(scored)))):
+            raise InputError(f"None of the {len(scored):,} images to score could be read.")
         return found
 
-    return presenter.score(predictor, catalogue, list(known.values()), answers, reporter)
+    result = presenter.score(predictor, catalogue, list(scored.values()), answers, reporter)
+    return result | ({"left_out": len(rows) - len(scored)} if old else {})

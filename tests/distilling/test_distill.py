@@ -38,7 +38,7 @@ def test_the_command_that_train_names_gives_a_student_with_heat(inspected):
     assert both["student"]["error"] == student.metrics["test"]["error"] == 0
     assert both["student"]["bytes"] == (student.path / "model.onnx").stat().st_size < 2e6
     assert "Beside its teacher" in (student.path / "report.html").read_text("utf-8")
-    assert not teacher._folder.trained_labels() - student._folder.trained_labels()
+    assert not teacher._folder.listed_as_learned() - student._folder.listed_as_learned()
     x, _, places = marked(20, seed=1)
     results = student.predict(x[1::2])
     gaps = [
