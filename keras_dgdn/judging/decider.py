@@ -8,12 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from dgdn_runtime import InputError
+from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.judging import thresholds
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
 
-_SETTINGS = "decisions.json"
+CHOSE_WEIGHTS = (
+    "The validation images chose this model's weights, so they flatter it and cannot set a "
+    "threshold too. Train it again with --recall or --max-error, which keeps the last weights."
+)
+_SETTINGS, _MARKS = "decisions.json", "training_marks.txt"
 _ARRAYS = ("probabilities", "y", "units", "rows")
 
 
@@ -29,6 +34,8 @@ class Decider:
         held_out: A classifier's answers for labeled images that it had not learned from.
         novelty_scores: The novelty of held-out images like the training set.
         novelty_units: A number for each of those images, which those of one group share.
+        marks: What `data.known` keeps of the images that the model has learned from.
+        chose_weights: Whether the images of `held_out` also chose among the model's checkpoints.
     """
 
     def __init__(self, multi_label: bool, flag_above: Callable[[float], object]) -> None:
@@ -36,6 +43,7 @@ class Decider:
         self.rule: Rule | None = Tagging() if multi_label else None
         self.held_out: HeldOut | None = None
         self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
+        self.marks, self.chose_weights = "", False
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
@@ -43,7 +51,7 @@ class Decider:
 
     def keep(self, held_out: HeldOut | None) -> None:
         """Take new answers, and drop the thresholds that came from the old ones."""
-        self.held_out = held_out and held_out.thinned()
+        self.held_out, self.chose_weights = held_out and held_out.thinned(), False
         self.rule = self._kind(false_alarms=(self.rule or Rule()).false_alarms)
 
     def keep_novelty(self, scores: np.ndarray, units: np.ndarray) -> None:
@@ -55,6 +63,11 @@ class Decider:
         """Take all that another model's decider has."""
         self.rule, self.held_out = other.rule, other.held_out
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
+        self.marks, self.chose_weights = other.marks, other.chose_weights
+
+    def stating(self, about: Metadata) -> Metadata:
+        """Complete a model's metadata with what its export must hold of this."""
+        return dataclasses.replace(about, rule=self.rule, training_marks=self.marks)
 
     def promise(self, promises: Promises, names: Sequence[str]) -> None:
         """Set the thresholds for all of these promises or, if one cannot be kept, for none."""
@@ -68,6 +81,8 @@ class Decider:
                     "--max-error rest on. Found none. Train it again with those flags, or call "
                     "`calibrate` with labeled images that it has not trained on."
                 )
+            if self.chose_weights:
+                raise InputError(CHOSE_WEIGHTS)
             rule = thresholds.keeping(promises, rule, self.held_out, names)
         if share := promises.false_alarms:
             if not len(self.novelty_scores):
@@ -83,9 +98,12 @@ class Decider:
 
     def save(self, folder: Path) -> None:
         """Write the assets."""
+        if self.marks:
+            (folder / _MARKS).write_text(self.marks)
         if self.rule:
             held = self.held_out
             settings = {"rule": self.rule.to_json(), "method": held and held.method}
+            settings["chose_weights"] = self.chose_weights
             (folder / _SETTINGS).write_text(json.dumps(settings))
             arrays = {name: getattr(held, name) for name in _ARRAYS if held}
             arrays |= {"novelty": self.novelty_scores, "novelty_units": self.novelty_units}
@@ -98,9 +116,12 @@ class Decider:
         def array(name: str) -> np.ndarray:
             return np.load(folder / f"{name}.npy", allow_pickle=False)
 
+        if (folder / _MARKS).exists():
+            self.marks = (folder / _MARKS).read_text("ascii")
         if (folder / _SETTINGS).exists():
             settings = json.loads((folder / _SETTINGS).read_bytes())
             self.rule = Rule.from_json(settings["rule"], classes)
+            self.chose_weights = bool(settings.get("chose_weights"))
             self.novelty_scores = array("novelty")
             self.novelty_units = np.arange(len(self.novelty_scores))
             if (folder / "novelty_units.npy").exists():

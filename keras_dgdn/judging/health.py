@@ -90,12 +90,17 @@ def few_groups(held: HeldOut, names: Sequence[str], rule: Rule) -> list[str]:
     ]
 
 
-def late_fall(accuracies: Sequence[float], images: int) -> list[str]:
-    """A warning if validation accuracy ends below its best by more than chance explains."""
+def fell_late(accuracies: Sequence[float], images: int) -> bool:
+    """Say whether validation accuracy ends below its best by more than chance explains."""
     best, last = max(accuracies), accuracies[-1]
-    if best - last <= max(0.01, 2 * math.sqrt(last * (1 - last) / images)):
+    return best - last > max(0.01, 2 * math.sqrt(last * (1 - last) / images))
+
+
+def late_fall(accuracies: Sequence[float], images: int, went_back: bool = True) -> list[str]:
+    """A warning if it does. The run then `went_back` to the best weights, or kept the last."""
+    if not fell_late(accuracies, images):
         return []
     return [
-        f"Validation accuracy fell late in the run, from {best:.1%} to {last:.1%}. The best "
-        f"checkpoint was kept. {_ADVICE}"
+        f"Validation accuracy fell late in the run, from {max(accuracies):.1%} to "
+        f"{accuracies[-1]:.1%}. The {'best' if went_back else 'last'} checkpoint was kept. {_ADVICE}"
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.judging import calibration
+from keras_dgdn.judging import calibration, health
 from keras_dgdn.judging.cross_validation import cross_validate
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learners import approach
@@ -24,6 +24,7 @@ from keras_dgdn.training import sizing
 
 if TYPE_CHECKING:
     from keras_dgdn.models.image_vae import ImageVAE
+    from keras_dgdn.training.checkpoints import KeepBest
 
 
 class NetworkLearner:
@@ -83,12 +84,23 @@ class NetworkTrainer(Supervised):
             "earlier model": self.start.digest(),
         }
 
+    def _keeps_best(self) -> "KeepBest":
+        """Images that chose the weights cannot also keep a promise about them.
+
+        So a classifier keeps its last weights, unless they are clearly worse than earlier ones.
+        """
+        data, split = self.data, self.data.validation
+        if Promises.of(self.options).need_labels or not self.kind.plan.keeps_best(self._model, data):
+            return False
+        if not (split and self.kind.target.has_classes) or self.options.resumes_older_run:
+            return True
+        return lambda history: health.fell_late(history["val_accuracy"], len(split.labeled()))
+
     def train(self, checkpoints: Checkpoints) -> Learned:
         from keras_dgdn.learners import fitting
 
         data, model, options = self.data, self._model, self.options
-        # Images that chose the weights could not also keep a promise about them.
-        keep_best = self.kind.plan.keeps_best(model, data) and not Promises.of(options).need_labels
+        keep_best = self._keeps_best()
         how: dict[str, Any] = {"steps": self._steps, "minutes": options.minutes}
         how |= {"reporter": self.reporter, "keep_best": keep_best}
         done = fitting.fit(
@@ -109,6 +121,7 @@ class NetworkTrainer(Supervised):
         elif self.kind.target.has_classes and (held := validation_logits(model, data)):
             # `fit` has calibrated on these images, but did not know their groups.
             model.decider.keep(calibration.tempered(held, model.temperature))
+            model.decider.chose_weights = done.best_step != done.history["step"][-1]
         alone = None
         if options.compare:
             other = self._build(few := self._labeled_alone())

@@ -11,7 +11,7 @@ import keras
 
 from keras_dgdn.models.image_model import ImageModel
 from keras_dgdn.progress.reports import Progress, Reporter
-from keras_dgdn.training.checkpoints import Checkpoint
+from keras_dgdn.training.checkpoints import Checkpoint, KeepBest
 
 _STEPS_BETWEEN_REPORTS = 10
 
@@ -67,7 +67,7 @@ def fit(
     steps: int | None = None,
     minutes: float | None = None,
     validation_data: Any = None,
-    keep_best: bool = True,
+    keep_best: KeepBest = True,
 ) -> Checkpoint:
     """Train to the end, from the file `checkpoint` if it exists, and keep the best weights.
 

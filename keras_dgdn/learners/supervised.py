@@ -54,7 +54,8 @@ class Supervised(Trainer):
             else (options.architecture, self.recipe)
         )
         fixed = earlier and not architectures.is_general(earlier)
-        if earlier and not options.solved:  # A closed form keeps nothing of an earlier classifier.
+        # A closed form keeps nothing of an earlier classifier, and other models learned no label.
+        if earlier and earlier.head and not options.solved:
             about = earlier.metadata()
             self.inherited = known.names_in(catalogue, about, start.listed, reporter.track)
         self.data = data = kind.target.read(

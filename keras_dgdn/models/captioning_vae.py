@@ -126,7 +126,7 @@ class CaptioningVAE(ImageVAE):
     def metadata(self) -> Metadata:
         self.targets.require_words()
         words = ("", "", *self.targets.words)
-        return Metadata(self.pixel_scale.get(), vocabulary=words, rule=self.decider.rule)
+        return self.decider.stating(Metadata(self.pixel_scale.get(), vocabulary=words))
 
     def _beam(self, beam: Any) -> int:
         return self.recipe.beam if beam is None else check_whole(beam, "beam", 1, MAX_BEAM)

@@ -226,6 +226,7 @@ class ImageModel(keras.Model):
             feed = feeder.from_arrays(
                 x, y, asked, self.seed if shuffle else None, done, track, weighting, grouping
             )
+            self._note_images(x, y, grouping)
         self.method = method
         self._before_training(feed, stepping)
         held_out = feeder.held_out(held_out if validation_data is None else validation_data, True)
@@ -257,6 +258,9 @@ class ImageModel(keras.Model):
 
     def _train_without_encoder(self, method: str, *data: Any) -> keras.callbacks.History:
         raise InputError(f"Expected method='encoder' for this kind of model. Found: {method!r}.")
+
+    def _note_images(self, x: Any, y: Any, grouping: Grouping | None) -> None:
+        """Called with the raw pixels and the targets of a `fit` that is not on a dataset."""
 
     def _before_training(self, feed: Feed, stepping: bool) -> None:
         """Called with the training data before the first step, and with whether steps follow."""

@@ -17,6 +17,7 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule
 from keras_dgdn import migrating
 from keras_dgdn.checks import check_whole
+from keras_dgdn.data import known
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import UNLABELED, Grouping, sample
 from keras_dgdn.features.backbone import Backbone
@@ -186,9 +187,14 @@ class ImageVAE(GenerativeModel):
         return self if plain else self.plain_copy()
 
     def metadata(self) -> Metadata:
-        return Metadata(
-            self.pixel_scale.get(), normal_class=self.normal_class, rule=self.decider.rule
-        )
+        about = Metadata(self.pixel_scale.get(), normal_class=self.normal_class)
+        return self.decider.stating(about)
+
+    def _note_images(self, x: Any, y: Any, grouping: Grouping | None) -> None:
+        taught = np.ones(len(x), bool) if y is None else self.targets.learn(y)
+        rows = known.with_relatives(taught, (grouping or Grouping.none(len(x))).units)
+        earlier = "" if self.solved else self.decider.marks  # A closed form is solved afresh.
+        self.decider.marks = known.adding(earlier, x, rows, self.pixel_scale.get())
 
     def _draws(self, draws: int | None) -> int:
         return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)

@@ -128,7 +128,7 @@ class LabeledVAE(ImageVAE):
         return self._with_novelty(answer, novelty, heat=False)
 
     def metadata(self) -> Metadata:
-        return Metadata(self.pixel_scale.get(), self.targets.class_names, rule=self.decider.rule)
+        return self.decider.stating(Metadata(self.pixel_scale.get(), self.targets.class_names))
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
@@ -178,6 +178,7 @@ class LabeledVAE(ImageVAE):
         network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
         model = cls(earlier.image_shape, classes, backbone=earlier.backbone, **network, **kwargs)
         model.copy_from(earlier, "encoder", "decoder")
+        model.decider.marks = earlier.decider.marks * bool(earlier.head)
         if isinstance(earlier, LabeledVAE) and earlier.head.kind == model.head.kind:
             places = {key(name): number for number, name in enumerate(earlier.class_names)}
             pairs = [(model.head.linear, earlier.head.linear), (model.readout, earlier.readout)]

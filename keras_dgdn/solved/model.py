@@ -62,7 +62,7 @@ class SolvedModel:
     def metadata(self) -> Metadata:
         """Give what an export says about itself."""
         names, normal = tuple(self.config.get("classes", ())), self.config["normal_class"]
-        return Metadata(self.scale, names, normal_class=normal, rule=self.decider.rule)
+        return self.decider.stating(Metadata(self.scale, names, normal_class=normal))
 
     def logits(self, x: Any) -> np.ndarray:
         """Give the classes' logits for some pixels, before the temperature."""

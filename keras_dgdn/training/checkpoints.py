@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
 from keras_dgdn import migrating
+
+KeepBest = bool | Callable[[dict[str, list[float]]], bool]
 
 
 def _state(model: Any) -> list[keras.Variable]:
@@ -29,7 +32,8 @@ class Checkpoint(keras.callbacks.Callback):
     """Writes `path` after each epoch, and ends the run on the weights that validated best.
 
     Those have the highest accuracy or, in a captioner, the lowest cost per word. Without
-    `keep_best`, the last weights stay.
+    `keep_best`, the last weights stay. If it is a function, it says from the history whether to go
+    back to the best.
 
     Attributes:
         history: Each epoch's logs, with `step`, over every part of a resumed run.
@@ -37,7 +41,7 @@ class Checkpoint(keras.callbacks.Callback):
         best_step: The step whose weights are kept. Of equals, the latest.
     """
 
-    def __init__(self, path: Path, keep_best: bool = True) -> None:
+    def __init__(self, path: Path, keep_best: KeepBest = True) -> None:
         super().__init__()
         self.keep_best = keep_best
         self.path, self.seconds, self.best_step = path, 0.0, 0
@@ -88,4 +92,7 @@ class Checkpoint(keras.callbacks.Callback):
             np.savez(draft, progress=progress, **arrays)
 
     def on_train_end(self, logs: Any = None) -> None:
-        self.model.set_weights(self._best)
+        if callable(self.keep_best) and not self.keep_best(self.history):
+            self.best_step = int(self.history["step"][-1])
+        else:
+            self.model.set_weights(self._best)
