@@ -4,6 +4,8 @@
 """
 
 import dataclasses
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +30,30 @@ _FEW_LABELS, _NEVER = 1000, -1e4
 
 
 class Classifier(NamedTuple):
-    """The kernel and the bias of calibrated logits, and the hidden images' answers, if any."""
+    """The kernel and the bias of calibrated logits, and the hidden images' answers, if any.
+
+    Attributes:
+        of_folds: For each fold, the rows that it scored and the kernel that scored them.
+    """
 
     kernel: np.ndarray
     bias: np.ndarray
     held_out: HeldOut | None
+    of_folds: Sequence[tuple[np.ndarray, np.ndarray]] = ()
+
+
+class _Recording:
+    """A `Learner` that notes which kernel answered for which rows."""
+
+    def __init__(self, learner: linear.LinearLearner) -> None:
+        self._learner, self.kernels = learner, list[tuple[np.ndarray, np.ndarray]]()
+
+    def fit(self, rows: np.ndarray) -> None:
+        self._learner.fit(rows)
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        self.kernels.append((rows, self._learner.kernel.copy()))
+        return self._learner.predict(rows)
 
 
 def fold_count(labels: np.ndarray) -> int:
@@ -44,7 +65,7 @@ def _calibrated(
     learner: linear.LinearLearner, y: np.ndarray, folds: Folds, count: int, expected: Expectation
 ) -> Classifier:
     """The learner on all the rows. The hidden images' `probabilities` are still logits."""
-    found = cross_validate(learner, y, folds, count)
+    found = cross_validate(recording := _Recording(learner), y, folds, count)
     learner.fit(np.arange(len(y)))
     held, scores, known = None, learner.predict(np.arange(0)), y[:0]
     if found:
@@ -56,7 +77,9 @@ def _calibrated(
             logits[own] = factor * scores[own] + offsets
         held = dataclasses.replace(held, probabilities=logits)
     factor, offsets = calibration.fit(scores, known, expected)
-    return Classifier(learner.kernel * factor, learner.bias * factor + offsets, held)
+    return Classifier(
+        learner.kernel * factor, learner.bias * factor + offsets, held, recording.kernels
+    )
 
 
 def classifier(
@@ -94,7 +117,7 @@ def classifier(
     by_class = np.bincount(y[y != UNLABELED], weights[y != UNLABELED]) / counts
     own = linear.ClassLearner(parts, y, weights / np.append(by_class, 1)[y], effort)
     folds = dataclasses.replace(folds, strata=y)
-    kernel[:, present], bias[present], held = _calibrated(
+    kernel[:, present], bias[present], held, of_folds = _calibrated(
         own, y, folds, count, Expectation.of_classes(counts)
     )
     bias[present] += np.log(by_class)
@@ -104,7 +127,8 @@ def classifier(
         held = calibration.tempered(
             dataclasses.replace(held, probabilities=logits, y=given[held.rows]), 1
         )
-    return Classifier(kernel, bias, held)
+    places = np.eye(classes, dtype="float32")[present]
+    return Classifier(kernel, bias, held, [(rows, own @ places) for rows, own in of_folds])
 
 
 class Solution(NamedTuple):
@@ -114,12 +138,14 @@ class Solution(NamedTuple):
         held_out: A classifier's answers for hidden labels.
         novelty: The novelty of training images, each as if it were new.
         novelty_units: A number for each of those images, which those of one group share.
+        weights_without: For a row of `held_out`, gives the weights that answered for it.
     """
 
     form: ClosedForm
     held_out: HeldOut | None
     novelty: np.ndarray
     novelty_units: np.ndarray
+    weights_without: Callable[[int], LinearWeights] | None = None
 
     def inform(self, decider: Decider) -> None:
         """Give the model's decider these answers, in place of all that it had."""
@@ -139,6 +165,19 @@ def _with_heat(
     return LinearWeights(*(each.astype("float32") for each in (found.kernel, found.bias, spread)))
 
 
+def _weights_without(
+    found: Classifier, descriptions: np.ndarray, backbone: PatchBackbone
+) -> Callable[[int], LinearWeights]:
+    """Only a report asks for a fold's weights, and for few, so they are made on demand."""
+
+    @functools.cache
+    def of_fold(turn: int) -> LinearWeights:
+        return _with_heat(found._replace(kernel=found.of_folds[turn][1]), descriptions, backbone)
+
+    turns = {row: turn for turn, (rows, _) in enumerate(found.of_folds) for row in rows.tolist()}
+    return lambda row: of_fold(turns[row])
+
+
 def solve(
     backbone: PatchBackbone,
     described: Described,
@@ -153,7 +192,7 @@ def solve(
     The last four arguments are those of `classifier` and of its `Effort`.
     """
     descriptions, signs, held = described.descriptions, described.surprise, None
-    part = linear_code.modelled(backbone)
+    part, without = linear_code.modelled(backbone), None
     code = linear_code.LinearCode.fit(descriptions, part, code_size or part.stop - part.start)
     form = ClosedForm(backbone.patch_shape[:2], described.density, code, Standard.of(signs))
     if y is not None:
@@ -164,7 +203,9 @@ def solve(
         typical, strangeness = Typical.fit(summaries, signs, folds.subset(described.fitted))
         signs, held = np.maximum(signs, strangeness), found.held_out
         weighed = _with_heat(found, descriptions, backbone)
+        without = _weights_without(found, descriptions, backbone)
         form = dataclasses.replace(
             form, standard=Standard.of(signs), typical=typical, linear=weighed
         )
-    return Solution(form, held, form.standard(signs), described.grouping.units[described.fitted])
+    units = described.grouping.units[described.fitted]
+    return Solution(form, held, form.standard(signs), units, without)

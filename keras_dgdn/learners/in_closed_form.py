@@ -53,6 +53,7 @@ class ClosedFormTrainer(Supervised):
         found = solving.solve(backbone, described, recipe.code_size, *labels)
         model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
         found.inform(model.decider)
+        model.weights_without = found.weights_without
         if labels and data.validation:
             cache.keep(data.validation.x.subset(data.validation.labeled()), self.reporter.track)
             if held := validation_logits(model, data):

@@ -8,6 +8,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, Split, sample
 from keras_dgdn.judging import normal_scores, outcome
@@ -40,11 +41,9 @@ class NormalPresenter(Presenter):
 
         data, model, served, *_ = trained
         metrics |= {"novelty_threshold": model.novelty_threshold, "warnings": []}
-        rows = np.random.default_rng(0).permutation(
-            sample(np.arange(len(data.train.y)), _LOOKED_AT)
-        )
-        seen = data.train.x[rows[:_DRAWN_FROM]]
-        part, shown, novelty, unusual = "training", data.train, None, np.zeros(0)
+        own = np.random.default_rng(0).permutation(sample(np.arange(len(data.train.y)), _LOOKED_AT))
+        seen, labels = data.train.x[own[:_DRAWN_FROM]], dict(enumerate(data.class_names))
+        part, shown, rows, novelty, unusual = "", data.train, own[:0], np.zeros(0), np.zeros(0)
         for name, split in (("validation", data.validation), ("test", data.test)):
             # Validation images that are all normal have set the threshold, and say nothing of it.
             if not split or (name == "validation" and (split.y == data.train.y[0]).all()):
@@ -60,8 +59,15 @@ class NormalPresenter(Presenter):
                 continue
             metrics[name] = normal_scores.score(novelty, novelty > model.novelty_threshold, normal)
             unusual = novelty[~normal]
-        novelty = _novelty(served, shown, rows) if novelty is None else novelty
-        labels = dict(enumerate(data.class_names))
+
+        def cards(split: Split, rows: np.ndarray, scores: np.ndarray, most: int) -> list[Any]:
+            first = rows[np.argsort(-scores, kind="stable")[:most]]
+            return [
+                overlays.card(served, split, r) | {"label": labels.get(split.y[r])} for r in first
+            ]
+
+        promised = metrics["thresholds"]["false_alarms"]
+        missed = float(np.mean(unusual <= model.novelty_threshold)) if len(unusual) else None
         drawn = {}
         if trained.drawing:
             from keras_dgdn.report.pictures import pictures
@@ -74,10 +80,11 @@ class NormalPresenter(Presenter):
             metrics,
             seen[: rendering.RECONSTRUCTIONS],
             pictures={name: figures.embedded(picture) for name, picture in drawn.items()},
-            unusual=[
-                overlays.card(served, shown, row) | {"label": labels.get(shown.y[row])}
-                for row in rows[np.argsort(-novelty, kind="stable")[:_SHOWN]]
-            ],
+            unusual=cards(shown, rows, novelty, _SHOWN),
+            odd=cards(data.train, own, _novelty(served, data.train, own), _SHOWN // 2),
+            trained_on=len(own),
+            present=(promised, missed),
+            aim=promised or USUAL_FALSE_ALARMS,
             thresholds=choices.for_novelty(model.decider.novelty_scores, unusual, report.parent),
             part=part,
             looked_at=len(rows),

@@ -16,21 +16,41 @@ from keras_dgdn.judging import estimates, scores, suspects
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.outcome import Outcome
+from keras_dgdn.learning.closed_form import explained
 from keras_dgdn.report import briefing, choices, overlays, rendering
 from keras_dgdn.report.presenter import Trained
+from keras_dgdn.solved.model import SolvedModel
+from keras_dgdn.tracing import numpy_ops
 
 _CARDS, _CLASSES_TO_CHOOSE_FOR = 12, 3
 # With more classes, the confusion matrix is given as a list of its largest cells.
 _MATRIX_CLASSES, _CONFUSIONS = 30, 50
 
 
-def _card(served: Predictor, outcome: Outcome, row: int, other: Any, share: float) -> Any:
-    def named(label: Any) -> str:
-        numbers = (outcome.rule or Rule()).numbers(label)
-        return ", ".join(served.class_names[number] for number in numbers) or tags.NONE
+def _held_out_heat(trained: Trained, unseen: Outcome, place: int) -> np.ndarray | None:
+    """The final model has learned a training image's label, and would show evidence for that."""
+    model, held, row = trained.model, trained.model.decider.held_out, int(unseen.rows[place])
+    if not (isinstance(model, SolvedModel) and held and held.method != VALIDATION):
+        return None
+    chosen = explained(numpy_ops, unseen.probabilities[[place]], unseen.rule or Rule())
+    return model.held_out_heat(row, unseen.split.x[row], chosen)
 
-    words = {"label": named(outcome.split.labels[row]), "other": named(other), "share": share}
-    return overlays.card(served, outcome.split, row) | words
+
+def _cards(trained: Trained, unseen: Outcome, places: np.ndarray) -> list[dict[str, Any]]:
+    """Images with their labels and their held-out answers, and the heat behind those answers."""
+    served, rule, cards = trained.served, unseen.rule or Rule(), []
+    guesses, shares = unseen.guesses, rule.confidence(unseen.probabilities)
+
+    def named(label: Any) -> str:
+        return ", ".join(served.class_names[number] for number in rule.numbers(label)) or tags.NONE
+
+    for place in places:
+        card = overlays.card(served, unseen.split, unseen.rows[place])
+        if unseen.split is trained.data.train:
+            card["heat"] = overlays.embedded_glow(_held_out_heat(trained, unseen, place))
+        words = {"label": named(unseen.y[place]), "other": named(guesses[place])}
+        cards.append(card | words | {"share": shares[place]})
+    return cards
 
 
 def _confusion(scored: Outcome, names: Sequence[str]) -> dict[str, Any]:
@@ -43,13 +63,13 @@ def _confusion(scored: Outcome, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _mistakes(served: Predictor, scored: Outcome) -> dict[str, Any]:
-    guesses, wrong = scored.guesses, np.flatnonzero(~scored.right)
+def _mistakes(trained: Trained, scored: Outcome) -> dict[str, Any]:
+    served, wrong = trained.served, np.flatnonzero(~scored.right)
     shares = (scored.rule or Rule()).confidence(scored.probabilities)
     worst = wrong[np.argsort(-shares[wrong], kind="stable")][: 2 * _CARDS]
     return {
         "confusion": not served.metadata.multi_label and _confusion(scored, served.class_names),
-        "mistakes": [_card(served, scored, scored.rows[i], guesses[i], shares[i]) for i in worst],
+        "mistakes": _cards(trained, scored, worst),
     }
 
 
@@ -98,15 +118,6 @@ def _suspects(trained: Trained, training: Outcome) -> Outcome:
     return Outcome(training.split, training.rows, rule, suspects.votes(points, classes))
 
 
-def _doubted(served: Predictor, unseen: Outcome) -> list[Any]:
-    rule, guesses = unseen.rule or Rule(), unseen.guesses
-    shares, found = (
-        rule.confidence(unseen.probabilities),
-        suspects.find(unseen.probabilities, unseen.y, rule),
-    )
-    return [_card(served, unseen, unseen.rows[i], guesses[i], shares[i]) for i in found[:_CARDS]]
-
-
 def _recall_choices(
     held: HeldOut | None, about: Metadata, numbers: Sequence[int], run: Path
 ) -> dict[str, Any]:
@@ -115,6 +126,16 @@ def _recall_choices(
     names, plain = about.class_names, type(about.rule or Rule())()
     shown = numbers[: 1 if len(names) == 2 and not about.multi_label else _CLASSES_TO_CHOOSE_FOR]
     return {names[number]: choices.for_recall(held, names, plain, number, run) for number in shown}
+
+
+def _present(held: HeldOut, names: Sequence[str], rule: Rule) -> dict[str, Any]:
+    """The model's own row in each table of thresholds. Its share is None if none was promised."""
+    shares = {number: share for number, _, share in rule.catches}
+    recalls = {
+        name: (shares.get(number), choices.false_alarms_of(held, rule, number))
+        for number, name in enumerate(names)
+    }
+    return {"recalls": recalls, "error": (rule.max_error, choices.unsure_of(held, rule))}
 
 
 def write_report(
@@ -132,15 +153,17 @@ def write_report(
         part, source, worth = lead
         sought = briefing.sought(metrics[part], rule)
         shown = briefing.figures(source, names, next(iter(sought), None), worth)
-        judged = _mistakes(served, source) | {
+        judged = _mistakes(trained, source) | {
             "part": part,
             "figures": shown,
             "guessing": briefing.against_guessing(metrics[part], rule),
             "next": briefing.next_step(metrics[part], shown, rule, bool(model.backbone)),
             "recalls": _recall_choices(held, served.metadata, sought, path.parent),
+            "present": held and _present(held, names, rule),
             "errors": held and choices.for_error(held, names, rule, path.parent),
         }
     unseen = _suspects(trained, training)
+    doubted = suspects.find(unseen.probabilities, unseen.y, unseen.rule or Rule())
     rendering.write_page(
         path,
         "labels.html",
@@ -151,7 +174,7 @@ def write_report(
         no_estimate=NO_ESTIMATE,
         verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
         judged=judged,
-        suspects=_doubted(served, unseen),
+        suspects=_cards(trained, unseen, doubted[:_CARDS]),
         evidence=_evidence(served, test or training) if served.has_heat else [],
         looked_at=int(is_labeled(unseen.y).sum()),
     )

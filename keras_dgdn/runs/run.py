@@ -1,7 +1,6 @@
 """A finished run."""
 
 import os
-import shlex
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,7 @@ from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.judging import side_by_side
 from keras_dgdn.options import CAPTIONS, GROUPED_TABLE, TABLE, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
-from keras_dgdn.report import choices
+from keras_dgdn.report import choices, commands
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.using import evaluating, opening, predicting, streaming
 
@@ -75,9 +74,8 @@ class Run:
                 *(["--labels", table] if table else []),
             ]
             words += ["--out", f"{self.path.resolve()}-small"]
-            lines.append(
-                f"For a far smaller and faster model, run: dgdn distill {shlex.join(words)}"
-            )
+            command = commands.command_line(["dgdn", "distill", *words])
+            lines.append(f"For a far smaller and faster model, run: {command}")
         return "\n".join(printable(each) for line in lines for each in line.split("\n"))
 
     @property
