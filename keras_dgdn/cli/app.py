@@ -24,6 +24,7 @@ from keras_dgdn.cli import (
     repeats,
     serve,
     suggest,
+    thresholds,
     train,
     zoo,
 )
@@ -41,6 +42,7 @@ for command in (
     check.check,
     label.label,
     train.train,
+    thresholds.thresholds,
     distill.distill,
     predict.predict,
     serve.serve,

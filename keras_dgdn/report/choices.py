@@ -27,8 +27,8 @@ class Choice(NamedTuple):
 
 
 def _command(run: Path, flag: str, value: str) -> str:
-    files = (str(Path(run.resolve().name, name)) for name in ("model.keras", "chosen.onnx"))
-    return command_line(["dgdn", "export", *files, flag, value])
+    name = run.resolve().name
+    return command_line(["dgdn", "thresholds", f"./{name}" if name[0] == "-" else name, flag, value])
 
 
 def _lacking(share: float, needed: int, count: int, what: str) -> Choice:

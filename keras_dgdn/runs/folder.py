@@ -2,10 +2,12 @@
 
 import contextlib
 import csv
+import hashlib
 import itertools
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,11 @@ def _write_json(path: Path, content: dict[str, Any]) -> None:
         draft.write_text(json.dumps(stated | content, indent=2) + "\n")
 
 
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _remove_if_empty(*folders: Path) -> None:
     for folder in folders:
         with contextlib.suppress(OSError):
@@ -61,7 +68,9 @@ class RunFolder:
         self.model, self.export = path / "model.keras", path / "model.onnx"
         self.report, self.log = path / "report.html", path / "progress.log"
         self.split, self.metrics = path / "split.csv", path / "metrics.json"
-        self.demo_picture = path / "demo.png"
+        self.basis, self.demo_picture = path / "answers.npz", path / "demo.png"
+        # This holds a whole set of new files, from when the last is written until all are moved.
+        self._revision = path / f"{DRAFT_PREFIX}revised"
         # These exist only until the run is complete.
         self._unfinished = path / "unfinished"
         self._settings = self._unfinished / "settings.json"
@@ -96,8 +105,8 @@ class RunFolder:
         return _read_ours(self._settings)
 
     @contextlib.contextmanager
-    def claimed(self, overwrite: bool) -> Iterator[None]:
-        """Hold the folder for one run. The lock ends with the process, however that ends."""
+    def _locked(self) -> Iterator[None]:
+        """The lock ends with the process, however that ends."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"Expected a folder for the run at {self.path}. Found a file.")
         folders = (self.path, *self.path.absolute().parents)
@@ -114,7 +123,7 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write the run to {self.path}: {error.strerror}.") from None
         try:
-            self._check_free(overwrite)
+            self.complete_revision()
             yield
         finally:
             # This is safe while the lock is held: filelock never accepts a lock on a deleted file.
@@ -122,6 +131,35 @@ class RunFolder:
                 Path(lock.lock_file).unlink()
             lock.release()
             _remove_if_empty(*new)
+
+    @contextlib.contextmanager
+    def claimed(self, overwrite: bool) -> Iterator[None]:
+        """Hold the folder for one run."""
+        with self._locked():
+            self._check_free(overwrite)
+            yield
+
+    @contextlib.contextmanager
+    def revising(self) -> Iterator["RunFolder"]:
+        """Give an empty run of the same name, whose files all replace this one's, or none does."""
+        with self._locked(), tempfile.TemporaryDirectory(None, DRAFT_PREFIX, self.path) as drafts:
+            (draft := Path(drafts, self.path.resolve().name)).mkdir()
+            yield RunFolder(draft)
+            for path in draft.iterdir():
+                with path.open("rb+") as file:  # A full disk may show only now.
+                    os.fsync(file.fileno())
+            try:
+                draft.rename(self._revision)
+            finally:
+                self.complete_revision()
+
+    def complete_revision(self) -> None:
+        """Put the new files in place, also if the process that wrote them was killed."""
+        if self._revision.is_dir():
+            for path in (self.model, self.export, self.report, self.metrics):
+                with contextlib.suppress(FileNotFoundError):  # It has been moved already.
+                    (self._revision / path.name).replace(path)
+            _remove_if_empty(self._revision)
 
     @contextlib.contextmanager
     def explaining_stops(self, say: Callable[[str], None]) -> Iterator[None]:
@@ -180,14 +218,23 @@ class RunFolder:
         model.save(self.model)
         if earlier:
             was_demo = Path(str(earlier.get("source"))).parts[-2:] == ("demo", "digits.npz")
-            results = [self.metrics, self.report, self.split, self.export]
+            results = [self.metrics, self.report, self.split, self.export, self.basis]
             for path in results + [self.demo_picture] * was_demo:
                 path.unlink(missing_ok=True)
+
+    def write_metrics(self, metrics: dict[str, Any]) -> None:
+        """Write `metrics.json`, with the digests of the two models that it describes."""
+        digests = {path.name: _digest(path) for path in (self.model, self.export)}
+        _write_json(self.metrics, metrics | {"sha256": digests})
+
+    def is_unchanged(self, model: Path, metrics: dict[str, Any]) -> bool:
+        """Say whether one of those two files is still the one that these metrics describe."""
+        return model.is_file() and metrics.get("sha256", {}).get(model.name) == _digest(model)
 
     def finish(self, split: Iterable[Iterable[Any]], metrics: dict[str, Any]) -> None:
         """Write `split.csv` and `metrics.json`, and remove what only resuming needed."""
         spreadsheet.write_csv(self.split, split)
-        _write_json(self.metrics, metrics)
+        self.write_metrics(metrics)
         for path in (*self._checkpoints, self._settings):
             path.unlink(missing_ok=True)
         for folder in (self.path, self._unfinished):

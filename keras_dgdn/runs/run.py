@@ -14,9 +14,11 @@ from keras_dgdn.choosing import suggesting
 from keras_dgdn.data import npz
 from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.judging import side_by_side
+from keras_dgdn.judging.promises import Promises
 from keras_dgdn.options import CAPTIONS, GROUPED_TABLE, TABLE, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.report import choices, commands
+from keras_dgdn.runs import revising
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.using import evaluating, opening, predicting, streaming
 
@@ -44,6 +46,7 @@ class Run:
     ) -> None:
         self.path: Path = as_path(path, "path")
         self._folder, self._backbone, self._model = RunFolder(self.path), backbone, model
+        self._folder.complete_revision()
         self.metrics: dict[str, Any] = self._folder.read_metrics()
         if not self.metrics:
             found = "no metrics.json that a run wrote" if self.path.is_dir() else "no folder"
@@ -127,6 +130,30 @@ class Run:
             if npz.is_npz(images):
                 return list(streaming.predictions(self._served, [images], on_error))
         return list(self._served.stream(images, on_error=on_error))
+
+    def set_thresholds(
+        self,
+        recall: Any = None,
+        max_error: Any = None,
+        false_alarms: Any = None,
+        *,
+        clear: bool = False,
+    ) -> None:
+        """Give the run new thresholds, in its model, its ONNX file, its metrics and its report.
+
+        This is `dgdn thresholds`. A promise that is not named stays, and so does the recall of
+        another class. If one cannot be kept, nothing changes. The images are not needed.
+
+        Args:
+            recall: The share of a class to find, as `{"defect": 0.95}`.
+            max_error: The error that the answers which are called `sure` must keep to.
+            false_alarms: The share of images like the training set that may be flagged as novel.
+            clear: Whether to first drop the promises that the run has.
+        """
+        promises = Promises.check(recall, max_error, false_alarms)
+        revising.revise(self._folder, promises, clear, self._backbone)
+        self.metrics, self._model = self._folder.read_metrics(), None
+        vars(self).pop("_served", None)
 
     @takes(*TABLE, *CAPTIONS)
     def evaluate(

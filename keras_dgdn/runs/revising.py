@@ -1,0 +1,64 @@
+"""Giving a finished run new thresholds in all of its files, without its images."""
+
+from pathlib import Path
+from typing import Any
+
+from dgdn_runtime import InputError
+from keras_dgdn import kinds
+from keras_dgdn.judging.promises import Promises
+from keras_dgdn.report.basis import Basis
+from keras_dgdn.runs import records
+from keras_dgdn.runs.folder import RunFolder
+from keras_dgdn.trained_model import TrainedModel
+from keras_dgdn.using import opening
+
+_STALE_COMPARISON = "The student was compared with its teacher before its thresholds were changed."
+
+
+def _require_own_model(folder: RunFolder, metrics: dict[str, Any]) -> None:
+    """The stored answers speak only for the model that gave them."""
+    if not folder.basis.is_file():
+        found = f"no {folder.basis.name}, which a captioner and a run of an earlier release lack"
+    elif not folder.is_unchanged(folder.model, metrics):
+        found = f"that {folder.model.name} is not the one that the run wrote"
+    else:
+        return
+    raise InputError(
+        f"Expected a run whose report can be written again in {folder.path}. Found {found}. To "
+        f"write only an ONNX file with new thresholds, run `dgdn export` on {folder.model}."
+    )
+
+
+def _write_export(model: TrainedModel, old: Path | None, new: Path, novelty: bool) -> None:
+    """A closed form's `old` file only needs new numbers. A network's heat map is traced again."""
+    import onnx
+
+    from keras_dgdn.graphs.export import export_onnx
+    from keras_dgdn.graphs.finishing import replace_thresholds
+
+    if old is None or model.for_export().is_traced:
+        export_onnx(model.for_export(), new, novelty=novelty)
+    else:
+        graph = onnx.load(old, load_external_data=False)
+        replace_thresholds(graph, model.metadata(), model.novelty_threshold if novelty else None)
+        new.write_bytes(graph.SerializeToString())
+
+
+def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) -> None:
+    """Add these promises to those of the run, or with `clear`, put them in their place."""
+    if promises == Promises() and not clear:
+        raise InputError("Expected --recall, --max-error, --false-alarms or --clear. Found none.")
+    with folder.revising() as draft:
+        _require_own_model(folder, metrics := folder.read_metrics())
+        basis, model = Basis.load(folder.basis), opening.open_model(folder.model, backbone)
+        if clear:
+            model.decider.drop_promises()
+        model.decider.promise(promises, model.metadata().class_names)
+        target, _, presenter = kinds.KINDS[metrics["kind"]]
+        model.save(draft.model)
+        old = folder.export if folder.is_unchanged(folder.export, metrics) else None
+        _write_export(model, old, draft.export, target.always_novelty or model.usual_novelty)
+        metrics["thresholds"] = records.thresholds(model)
+        metrics["warnings"] = basis.warnings + [_STALE_COMPARISON] * ("distillation" in metrics)
+        presenter.present(basis, model, metrics, draft.report)
+        draft.write_metrics(metrics)
