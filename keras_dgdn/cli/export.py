@@ -6,11 +6,17 @@ from typing import Annotated, Any
 import typer
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.cli import console, flags
+from keras_dgdn.cli.thresholds import thresholds
+from keras_dgdn.judging.decider import CHOSE_WEIGHTS
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.options import PROMISES
 from keras_dgdn.report import choices
-from keras_dgdn.runs import exporting, records
+from keras_dgdn.runs import exporting, records, revising
+from keras_dgdn.runs.folder import RunFolder
+
+_MAX_CHANGED = 0.02
 
 
 @flags.adding(*PROMISES)
@@ -31,11 +37,11 @@ def export(
         ),
     ] = None,
     max_changed: Annotated[
-        float,
+        float | None,
         typer.Option(
             min=0, max=1, help="With --int8: refuse if a larger share of predictions changes."
         ),
-    ] = 0.02,
+    ] = None,
     beam: flags.Beam = None,
     novelty: Annotated[
         bool | None,
@@ -46,10 +52,22 @@ def export(
     backbone: flags.LocalBackbone = None,
     **keywords: Any,
 ) -> None:
-    """Write the model as one ONNX file, once it is seen to agree with the model itself."""
+    """Write the model as one ONNX file, once it is seen to agree with the model itself.
+
+    New thresholds go into that file alone. To give them to a whole run, use `dgdn thresholds`.
+    """
     promises = Promises.check(**keywords)
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
+    refuse_idle(max_changed is not None and not int8, "--max-changed", "without --int8")
+    max_changed = _MAX_CHANGED if max_changed is None else max_changed
+    if promises != Promises() and (run := revising.run_of(model, out)):
+        if int8 or (draws, beam, novelty) != (None,) * 3:
+            raise InputError(
+                f"Expected only thresholds for {out}, which the run's report describes. For other "
+                "settings, name another file."
+            )
+        return thresholds(run.path, False, backbone, **keywords)
     if int8 and (novelty or promises.false_alarms):
         raise InputError(
             "Expected no --novelty or --false-alarms with --int8, whose rounding would move the "
@@ -62,6 +80,8 @@ def export(
             "Expected a model with captions for --beam, and one with classes for --int8."
         )
     loaded = exporting.opened(model, out, backbone, promises)
+    if promises.need_labels and (beside := RunFolder.beside(model)) and beside.went_back():
+        console.say(f"Warning: {CHOSE_WEIGHTS}")
     if int8:
         with console.reporter() as told:
             found = exporting.export_int8(loaded, model, out, draws, images, max_changed, told)

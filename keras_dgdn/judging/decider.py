@@ -15,8 +15,8 @@ from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
 
 CHOSE_WEIGHTS = (
-    "The validation images chose this model's weights, so they flatter it and cannot set a "
-    "threshold too. Train it again with --recall or --max-error, which keeps the last weights."
+    "The validation images chose this model's weights, so a threshold from them may fall "
+    "short. Train it again with --recall or --max-error, which keeps the last weights."
 )
 _SETTINGS, _MARKS = "decisions.json", "training_marks.txt"
 _ARRAYS = ("probabilities", "y", "units", "rows")

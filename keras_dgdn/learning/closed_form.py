@@ -100,9 +100,12 @@ class ClosedForm:
         return self.standard(sign)
 
     def outputs(
-        self, ops: Ops, features: Value, rule: Rule, novel_above: float | None
+        self, ops: Ops, features: Value, rule: Rule, novel_above: float | None, chosen: Value = None
     ) -> dict[str, Value]:
-        """Give an export's outputs, in their order. Without a threshold, they have no novelty."""
+        """Give an export's outputs, in their order. Without a threshold, they have no novelty.
+
+        The heat is for the `chosen` weights on the classes, which by default `explained` gives.
+        """
         places, heat = self.density.places(ops, features), None
         descriptions = self.density.describe(ops, features, places)
         found = {"code": self.code(ops, descriptions)}
@@ -116,7 +119,8 @@ class ClosedForm:
                 logits
             )
             if max(self.grid) > 1:
-                heat = self.linear.heat(ops, places, explained(ops, found["probabilities"], rule))
+                chosen = explained(ops, found["probabilities"], rule) if chosen is None else chosen
+                heat = self.linear.heat(ops, places, chosen)
         return found if heat is None else found | {"heat": ops.reshape(heat, (-1, *self.grid))}
 
 

@@ -44,20 +44,22 @@ class Basis:
         splits: The answers for the validation split and the test split, if they were scored.
         shown: The pictures and other values of the page, in a form that JSON can hold.
         warnings: The warnings about the model and its data.
+        digests: Those of the models' files, since the answers speak for no other model.
     """
 
     splits: dict[str, Scored]
     shown: dict[str, Any]
     warnings: list[str]
+    digests: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, splits: dict[str, Scored], shown: dict[str, Any], warnings: list[str]) -> "Basis":
         """Make one that is just as it will be when it is read again."""
         return cls(splits, json.loads(json.dumps(shown, default=_plain)), list(warnings))
 
-    def save(self, path: Path) -> None:
-        """Write it as an `.npz` file."""
-        text = json.dumps([list(self.splits), self.shown, self.warnings])
+    def save(self, path: Path, digests: dict[str, str]) -> None:
+        """Write it as an `.npz` file, for the models with these digests."""
+        text = json.dumps([list(self.splits), self.shown, self.warnings, digests])
         arrays: dict[str, Any] = {
             f"{name}_{field}": array
             for name, scored in self.splits.items()
@@ -72,7 +74,7 @@ class Basis:
         """Read what `save` wrote."""
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                names, shown, warnings = json.loads(stored["page"].tobytes())
+                names, shown, warnings, digests = json.loads(stored["page"].tobytes())
                 splits = {
                     name: Scored(*(stored.get(f"{name}_{field}") for field in Scored._fields))
                     for name in names
@@ -82,4 +84,4 @@ class Basis:
                 f"Expected a run's answers in {path}. Found a damaged file. Copy it again, or "
                 "train again."
             ) from None
-        return cls(splits, shown, warnings)
+        return cls(splits, shown, warnings, digests)

@@ -156,7 +156,7 @@ class RunFolder:
     def complete_revision(self) -> None:
         """Put the new files in place, also if the process that wrote them was killed."""
         if self._revision.is_dir():
-            for path in (self.model, self.export, self.report, self.metrics):
+            for path in (self.model, self.export, self.basis, self.report, self.metrics):
                 with contextlib.suppress(FileNotFoundError):  # It has been moved already.
                     (self._revision / path.name).replace(path)
             _remove_if_empty(self._revision)
@@ -223,13 +223,12 @@ class RunFolder:
                 path.unlink(missing_ok=True)
 
     def write_metrics(self, metrics: dict[str, Any]) -> None:
-        """Write `metrics.json`, with the digests of the two models that it describes."""
-        digests = {path.name: _digest(path) for path in (self.model, self.export)}
-        _write_json(self.metrics, metrics | {"sha256": digests})
+        """Write `metrics.json`."""
+        _write_json(self.metrics, metrics)
 
-    def is_unchanged(self, model: Path, metrics: dict[str, Any]) -> bool:
-        """Say whether one of those two files is still the one that these metrics describe."""
-        return model.is_file() and metrics.get("sha256", {}).get(model.name) == _digest(model)
+    def digests(self) -> dict[str, str]:
+        """Give the SHA-256 of each of the two models that is there, under its file's name."""
+        return {path.name: _digest(path) for path in (self.model, self.export) if path.is_file()}
 
     def finish(self, split: Iterable[Iterable[Any]], metrics: dict[str, Any]) -> None:
         """Write `split.csv` and `metrics.json`, and remove what only resuming needed."""
@@ -241,6 +240,11 @@ class RunFolder:
             for draft in filter(Path.is_dir, folder.glob(f"{DRAFT_PREFIX}{'?' * 8}")):
                 shutil.rmtree(draft)
         _remove_if_empty(self._unfinished)
+
+    def went_back(self) -> bool:
+        """Say whether validation chose earlier weights, which an older model does not record."""
+        metrics = self.read_metrics()
+        return "validation" in metrics and metrics.get("kept_step") != metrics.get("steps")
 
     def training_source(self) -> Path | None:
         """Where the run's images were."""

@@ -15,15 +15,8 @@ from keras_dgdn.using import opening
 _STALE_COMPARISON = "The student was compared with its teacher before its thresholds were changed."
 
 
-def _require_own_model(folder: RunFolder, metrics: dict[str, Any]) -> None:
-    """The stored answers speak only for the model that gave them."""
-    if not folder.basis.is_file():
-        found = f"no {folder.basis.name}, which a captioner and a run of an earlier release lack"
-    elif not folder.is_unchanged(folder.model, metrics):
-        found = f"that {folder.model.name} is not the one that the run wrote"
-    else:
-        return
-    raise InputError(
+def _refusal(folder: RunFolder, found: str) -> InputError:
+    return InputError(
         f"Expected a run whose report can be written again in {folder.path}. Found {found}. To "
         f"write only an ONNX file with new thresholds, run `dgdn export` on {folder.model}."
     )
@@ -44,21 +37,36 @@ def _write_export(model: TrainedModel, old: Path | None, new: Path, novelty: boo
         new.write_bytes(graph.SerializeToString())
 
 
+def run_of(model: str, export: Path) -> RunFolder | None:
+    """Give the run whose own two models these are, if it can be given new thresholds."""
+    if (run := RunFolder.beside(model)) and run.basis.is_file():
+        pairs = (Path(model), run.model), (export, run.export)
+        return run if all(one.resolve() == own.resolve() for one, own in pairs) else None
+    return None
+
+
 def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) -> None:
     """Add these promises to those of the run, or with `clear`, put them in their place."""
     if promises == Promises() and not clear:
         raise InputError("Expected --recall, --max-error, --false-alarms or --clear. Found none.")
     with folder.revising() as draft:
-        _require_own_model(folder, metrics := folder.read_metrics())
-        basis, model = Basis.load(folder.basis), opening.open_model(folder.model, backbone)
+        if not folder.basis.is_file():
+            lacking = "as in a captioner's run or one of an earlier release"
+            raise _refusal(folder, f"no {folder.basis.name}, {lacking}")
+        basis, metrics = Basis.load(folder.basis), folder.read_metrics()
+        unchanged = dict(basis.digests.items() & folder.digests().items())
+        model = opening.open_model(folder.model, backbone)
+        if folder.model.name not in unchanged:
+            raise _refusal(folder, f"that {folder.model.name} has changed since the run wrote it")
         if clear:
             model.decider.drop_promises()
         model.decider.promise(promises, model.metadata().class_names)
         target, _, presenter = kinds.KINDS[metrics["kind"]]
         model.save(draft.model)
-        old = folder.export if folder.is_unchanged(folder.export, metrics) else None
+        old = folder.export if folder.export.name in unchanged else None
         _write_export(model, old, draft.export, target.always_novelty or model.usual_novelty)
         metrics["thresholds"] = records.thresholds(model)
         metrics["warnings"] = basis.warnings + [_STALE_COMPARISON] * ("distillation" in metrics)
         presenter.present(basis, model, metrics, draft.report)
+        basis.save(draft.basis, draft.digests())
         draft.write_metrics(metrics)

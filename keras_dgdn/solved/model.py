@@ -102,12 +102,18 @@ class SolvedModel:
         return lambda features: self.form.outputs(numpy_ops, features, *deciding)
 
     def graph(self, **settings: Any) -> "onnx.ModelProto":
-        """Give that same function as a graph."""
-        from keras_dgdn.tracing.graph_ops import GraphOps
+        """Give that same function as a graph, which is whole once it is finished as an export."""
+        from keras_dgdn.tracing.graph_ops import GraphOps, Symbol
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
         features = ops.input(keys.FEATURES, (self.backbone.size,))
-        return ops.model(self.form.outputs(ops, features, *deciding))
+        about, chosen = self.metadata(), None
+        if about.class_names and not about.multi_label:
+            # The heat reads the export's own `label`, and so follows any later thresholds.
+            label, count = Symbol(ops, "label", (1,), "int64"), len(about.class_names)
+            values = np.array([0, 1], "float32") - 1 / count
+            chosen = ops.node("OneHot", [label, np.int64(count), values], (1, count))
+        return ops.model(self.form.outputs(ops, features, *deciding, chosen))
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""
