@@ -47,7 +47,10 @@ def _likeness(points: np.ndarray, units: np.ndarray) -> np.ndarray:
     points = (points - points.mean(axis=0)).astype("float32")
     lengths = np.square(points).sum(axis=1)
     squares = (lengths[:, None] + lengths - 2 * points @ points.T).clip(0)
-    likeness, apart = np.exp(-squares / (_REACH * np.median(squares) + 1e-12)), units[:, None] != units
+    likeness, apart = (
+        np.exp(-squares / (_REACH * np.median(squares) + 1e-12)),
+        units[:, None] != units,
+    )
     return apart * (likeness - likeness[apart].mean())
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,11 +101,16 @@ class ClosedForm:
         return self.standard(sign)
 
     def outputs(
-        self, ops: Ops, features: Value, rule: Rule, novel_above: float | None, chosen: Value = None
+        self,
+        ops: Ops,
+        features: Value,
+        rule: Rule,
+        novel_above: float | None,
+        explain: Callable[[Ops, Value, Rule], Value] = explained,
     ) -> dict[str, Value]:
         """Give an export's outputs, in their order. Without a threshold, they have no novelty.
 
-        The heat is for the `chosen` weights on the classes, which by default `explained` gives.
+        `explain` gives the weights on the classes whose sum the heat shows.
         """
         places, heat = self.density.places(ops, features), None
         descriptions = self.density.describe(ops, features, places)
@@ -119,8 +125,7 @@ class ClosedForm:
                 logits
             )
             if max(self.grid) > 1:
-                chosen = explained(ops, found["probabilities"], rule) if chosen is None else chosen
-                heat = self.linear.heat(ops, places, chosen)
+                heat = self.linear.heat(ops, places, explain(ops, found["probabilities"], rule))
         return found if heat is None else found | {"heat": ops.reshape(heat, (-1, *self.grid))}
 
 

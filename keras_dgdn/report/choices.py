@@ -28,7 +28,9 @@ class Choice(NamedTuple):
 
 def _command(run: Path, flag: str, value: str) -> str:
     name = run.resolve().name
-    return command_line(["dgdn", "thresholds", f"./{name}" if name[0] == "-" else name, flag, value])
+    return command_line(
+        ["dgdn", "thresholds", f"./{name}" if name[0] == "-" else name, flag, value]
+    )
 
 
 def _lacking(share: float, needed: int, count: int, what: str) -> Choice:

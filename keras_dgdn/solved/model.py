@@ -8,7 +8,7 @@ import numpy as np
 
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.preprocessing import Preprocessing
-from dgdn_runtime.rule import Rule
+from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.features import keys
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
@@ -16,12 +16,23 @@ from keras_dgdn.judging import calibration
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.learning import describing
-from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights
+from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, explained
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.trained_model import Answerer
 
 if TYPE_CHECKING:
     import onnx
+
+
+def _explained_by_label(ops: Any, probabilities: Any, rule: Rule) -> Any:
+    """As `explained`, from the export's own `label`, so that the heat follows later thresholds."""
+    from keras_dgdn.tracing.graph_ops import Symbol
+
+    if isinstance(rule, Tagging):
+        return explained(ops, probabilities, rule)
+    label, classes = Symbol(ops, "label", (1,), "int64"), probabilities.shape[1]
+    values = np.array([0, 1], "float32") - 1 / classes
+    return ops.node("OneHot", [label, np.int64(classes), values], probabilities.shape)
 
 
 class SolvedModel:
@@ -103,17 +114,11 @@ class SolvedModel:
 
     def graph(self, **settings: Any) -> "onnx.ModelProto":
         """Give that same function as a graph, which is whole once it is finished as an export."""
-        from keras_dgdn.tracing.graph_ops import GraphOps, Symbol
+        from keras_dgdn.tracing.graph_ops import GraphOps
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
         features = ops.input(keys.FEATURES, (self.backbone.size,))
-        about, chosen = self.metadata(), None
-        if about.class_names and not about.multi_label:
-            # The heat reads the export's own `label`, and so follows any later thresholds.
-            label, count = Symbol(ops, "label", (1,), "int64"), len(about.class_names)
-            values = np.array([0, 1], "float32") - 1 / count
-            chosen = ops.node("OneHot", [label, np.int64(count), values], (1, count))
-        return ops.model(self.form.outputs(ops, features, *deciding, chosen))
+        return ops.model(self.form.outputs(ops, features, *deciding, _explained_by_label))
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""
