@@ -28,7 +28,8 @@ class Prediction:
 
     Attributes:
         file: The image's path, or None if it did not come from one.
-        label: The most likely class's name, unless a threshold for recall gives another.
+        label: The most likely class's name, unless a threshold or a rare class's weight gives
+            another.
         probability: That class's probability.
         probabilities: Every class's, in the order of `class_names`.
         code: The mean of the image's code.
@@ -37,8 +38,8 @@ class Prediction:
         novel: Whether that is above the threshold that training set.
         heat: A 2-D array that covers the whole image, higher where the evidence is: for the
             label, or for novelty in a model without classes.
-        sure: Whether the answer may be taken without a person, in a classifier that has novelty
-            or a threshold for its error.
+        sure: Whether a classifier's answer may be taken without a person: it is likely enough,
+            and the image is not novel.
         labels: In a multi-label model, every class that applies, the most likely first. `label` is
             then the most likely class, even if none applies.
     """
@@ -120,7 +121,7 @@ class Predictor(abc.ABC):
     def fields(self) -> list[str]:
         """The fields of a result that a line of `dgdn predict` has."""
         about, rule = self.metadata, self.metadata.rule
-        judges = bool(about.class_names and rule and (self.has_novelty or rule.max_error))
+        judges = bool(about.class_names and rule and (self.has_novelty or rule.doubts))
         return [
             "file",
             *["label", "probability"] * bool(about.class_names),

@@ -26,16 +26,24 @@ class Rule:
         max_error: The error that the sure answers are to keep to, if one was asked for.
         sure_from: The least confidence of a sure answer. Above 1, no answer is sure.
         false_alarms: The share of usual images that novelty is to flag, if one was asked for.
+        weights: Where some classes are rare, a factor for each class's probability. The answer is
+            then the class with the largest product, so that a rare class is not drowned.
     """
 
     catches: tuple[Catch, ...] = ()
     max_error: float | None = None
     sure_from: float = 0.0
     false_alarms: float | None = None
+    weights: tuple[float, ...] = ()
+
+    @property
+    def doubts(self) -> bool:
+        """Whether an answer can be unsure for its probability, and not only for its novelty."""
+        return self.sure_from > 0 or self.max_error is not None
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The answer for each row of probabilities, as a class's number."""
-        chosen = probabilities.argmax(axis=1)
+        chosen = (probabilities * np.array(self.weights or 1, probabilities.dtype)).argmax(axis=1)
         for number, threshold, _ in reversed(self.catches):
             chosen[probabilities[:, number] >= threshold] = number
         return chosen
@@ -58,7 +66,7 @@ class Rule:
 
     def sure(self, probabilities: np.ndarray, novel: np.ndarray | None) -> np.ndarray | None:
         """Whether each answer may be taken without a person. It is None if nothing could tell."""
-        if novel is None and self.max_error is None:
+        if novel is None and not self.doubts:
             return None
         sure = self.confidence(probabilities) >= self.sure_from
         return sure if novel is None else sure & ~novel
@@ -66,14 +74,18 @@ class Rule:
     def to_json(self) -> dict[str, Any]:
         """The form in which files hold it."""
         catches = [each._asdict() for each in self.catches]
-        return vars(self) | {"catches": catches, "multi_label": isinstance(self, Tagging)}
+        found = vars(self) | {"catches": catches, "multi_label": isinstance(self, Tagging)}
+        return {name: value for name, value in found.items() if value or name != "weights"}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], classes: int) -> "Rule":
         """Read that form, for a model with so many classes. Raises `ValueError` or `TypeError`."""
         catches = tuple(Catch(**each) for each in fields["catches"])
         kind = Tagging if (fields := dict(fields)).pop("multi_label", False) else Rule
-        rule = dataclasses.replace(kind(**fields), catches=catches)
+        weights = tuple(map(float, fields.get("weights", ())))
+        rule = dataclasses.replace(kind(**fields), catches=catches, weights=weights)
+        if len(weights) not in (0, classes) or not all(0 < each < 1e30 for each in weights):
+            raise ValueError("the classes' weights do not fit the classes")
         shares = [rule.max_error or 0, rule.false_alarms or 0, rule.sure_from / 2]
         shares += [share for each in rule.catches for share in each[1:]]
         numbers = [each.number for each in rule.catches]

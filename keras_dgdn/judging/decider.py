@@ -71,8 +71,8 @@ class Decider:
                     "Expected a model that keeps the novelty of held-out images. Found one that is "
                     "untrained or of an earlier release. Train it again with --false-alarms."
                 )
-            promises.require_images(len(self.novelty_scores))
-            self.novelty.threshold.assign(thresholds.exceeded_by(self.novelty_scores, share))
+            promises.require_images(units := np.arange(len(self.novelty_scores)))
+            self.novelty.threshold.assign(thresholds.exceeded_by(self.novelty_scores, share, units))
             rule = dataclasses.replace(rule, false_alarms=share)
         if promises != Promises():
             self.rule = rule

@@ -16,7 +16,7 @@ _WORTH_OF_A_FOLD = 1 / 1.5
 
 
 def _of_classes(
-    probabilities: np.ndarray, y: np.ndarray, names: Sequence[str], worth: float
+    probabilities: np.ndarray, y: np.ndarray, names: Sequence[str], units: np.ndarray, worth: float
 ) -> dict[str, Any]:
     likeliest = probabilities.argmax(axis=1)
     found: dict[str, Any] = {
@@ -27,7 +27,7 @@ def _of_classes(
     if len(names) == 2 == len(set(y)):
         # Near certainty, only the smaller probability has digits left.
         lead = np.diff(np.log(probabilities.clip(1e-30)), axis=1)[:, 0]
-        found["auroc"], found["auroc_interval"] = scores.auroc(y == 1, lead, worth)
+        found["auroc"], found["auroc_interval"] = scores.auroc(y == 1, lead, units, worth)
     return found
 
 
@@ -59,19 +59,24 @@ def of_answers(
     names: Sequence[str],
     rule: Rule | None,
     novel: np.ndarray | None = None,
+    units: np.ndarray | None = None,
     worth: float = 1.0,
 ) -> dict[str, Any]:
-    """What `evaluate` gives. In the intervals, an image counts as `worth` independent ones."""
+    """What `evaluate` gives. Images of one group share a number in `units`.
+
+    Apart from that, an image counts as `worth` independent ones in the intervals.
+    """
+    units = np.arange(len(y)) if units is None else units
     guesses = (rule or Rule()).choose(probabilities)
     wrong, sure = (
         ~(rule or Rule()).right(guesses, y),
         rule.sure(probabilities, novel) if rule else None,
     )
-    rows = scores.by_class(y, guesses, names, worth)
+    rows = scores.by_class(y, guesses, names, units, worth)
     found: dict[str, Any] = {
         "images": len(y),
         "error": float(wrong.mean()),
-        "interval": scores.interval(wrong.sum(), len(y), worth),
+        "interval": scores.interval_of(wrong, units, worth),
         "classes": rows,
         "auroc": None,
         "auroc_interval": None,
@@ -81,18 +86,15 @@ def of_answers(
     if isinstance(rule, Tagging):
         found |= _of_tags(probabilities, y, rows)
     else:
-        found |= _of_classes(probabilities, y, names, worth)
+        found |= _of_classes(probabilities, y, names, units, worth)
     found["calibration_error"] = round(found["calibration_error"], 4)
     found["warnings"] += health.too_few(rows)
     return found
 
 
-def worth_of(held: HeldOut, wrong: np.ndarray) -> float:
-    """How many independent trials one image is worth, given that a group's mistakes go together."""
-    gaps = wrong - wrong.mean()
-    together = np.square(np.bincount(held.units, gaps)).sum()
-    worth = min(1, np.square(gaps).sum() / together) if together else 1
-    return float(worth if held.method == VALIDATION else worth * _WORTH_OF_A_FOLD)
+def worth_of(held: HeldOut) -> float:
+    """How many independent trials one held-out image is worth, apart from its group."""
+    return 1.0 if held.method == VALIDATION else _WORTH_OF_A_FOLD
 
 
 def as_if_new(rule: Rule) -> Rule:
@@ -106,10 +108,11 @@ def as_if_new(rule: Rule) -> Rule:
 
 def of_held_out(held: HeldOut, names: Sequence[str], rule: Rule) -> dict[str, Any]:
     """The `estimate` of `metrics.json`, for a model whose thresholds came from these answers."""
-    fair = as_if_new(rule)
-    worth = worth_of(held, ~fair.right(fair.choose(held.probabilities), held.y))
-    found = of_answers(held.probabilities, held.y, names, fair, worth=worth)
+    fair, worth = as_if_new(rule), worth_of(held)
+    found = of_answers(held.probabilities, held.y, names, fair, units=held.units, worth=worth)
     if held.method != VALIDATION:  # The final model has more labels than any fold's had.
-        found["interval"] = scores.wider_interval(found["error"], len(held.y) * worth)
+        wrong = ~fair.right(fair.choose(held.probabilities), held.y)
+        count = len(wrong) * worth * scores.worth_in_groups(wrong, held.units)
+        found["interval"] = scores.wider_interval(found["error"], count)
     del found["sure_error"]  # The threshold was chosen to make this figure low.
     return found | {"method": held.method}

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dgdn_runtime.rule import Rule
-from keras_dgdn.judging import folds, promises
+from keras_dgdn.judging import folds
 from keras_dgdn.judging.held_out import HeldOut
 
 # With fewer held-out labels, even a class that is always found may have a recall of 70%.
@@ -71,19 +70,13 @@ def too_few(classes: Sequence[dict[str, Any]]) -> list[str]:
     ]
 
 
-def few_groups(held: HeldOut, names: Sequence[str], rule: Rule) -> list[str]:
+def few_groups(held: HeldOut) -> list[str]:
     """A warning where the labels come from too few groups to speak for a new group."""
-    if held.method == folds.BY_IMAGE:
-        return [
-            "The labels come from too few groups to hold a whole group out. So the estimate is for "
-            "new images of the same groups, and a new group may do worse."
-        ]
+    if held.method != folds.BY_IMAGE:
+        return []
     return [
-        f"The labels of {names[number]!r} come from only {count} groups, so a new group may fall "
-        f"well short of the promised recall. Label that class in {needed} groups or more."
-        for number, _, recall in rule.catches
-        if (count := len(set(held.units[rule.column(held.y, number) == 1])))
-        < (needed := promises.least_images(1 - recall))
+        "The labels come from too few groups to hold a whole group out. So the estimate is for "
+        "new images of the same groups, and a new group may do worse."
     ]
 
 

@@ -28,6 +28,11 @@ class Outcome(NamedTuple):
         return self.split.labels[self.rows]
 
     @property
+    def units(self) -> np.ndarray:
+        """A number for each image, which those of one group share."""
+        return self.split.files.subset(self.rows).grouping().units
+
+    @property
     def guesses(self) -> np.ndarray:
         """The answers."""
         return (self.rule or Rule()).choose(self.probabilities)
@@ -39,7 +44,9 @@ class Outcome(NamedTuple):
 
     def score(self, names: Sequence[str]) -> dict[str, Any]:
         """What `evaluate` would give."""
-        return estimates.of_answers(self.probabilities, self.y, names, self.rule, self.novel)
+        return estimates.of_answers(
+            self.probabilities, self.y, names, self.rule, self.novel, self.units
+        )
 
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.data.images import class_counts
 from keras_dgdn.data.names import key
 
 # Products such as 0.1 × 30 must count as the whole numbers that they stand for.
 SLACK = 1e-9
+# An error is taken as shown if a model that errs more would look as good with at most this chance.
+LUCK = 0.2
 
 
 def _share(given: Any, flag: str, example: str) -> float:
@@ -53,7 +54,20 @@ def least_images(missed: float) -> int:
 
 def least_sure(max_error: float) -> int:
     """How many sure answers without a mistake it takes to promise this error."""
-    return math.ceil(1 / max_error - SLACK)
+    return math.ceil(math.log(LUCK) / math.log1p(-max_error) - SLACK)
+
+
+def groups_of(number: int, y: np.ndarray, units: np.ndarray) -> tuple[int, int]:
+    """How many groups have a label of this class, and how many labels they have."""
+    own = units[y == number if y.ndim == 1 else y[:, number] == 1]
+    return len(np.unique(own)), len(own)
+
+
+def _in_groups(groups: int, images: int) -> str:
+    return (
+        f"The images of one group count as one, and these {images:,} come from {groups:,} "
+        f"group{'s' * (groups != 1)}."
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,29 +115,45 @@ class Promises:
             found[number] = share
         return found
 
-    def require_labels(self, names: Sequence[str], y: np.ndarray) -> None:
-        """Refuse what these held-out labels are too few for."""
-        counts, total = class_counts(y, len(names)).tolist(), len(y)
+    def require_labels(self, names: Sequence[str], y: np.ndarray, units: np.ndarray) -> None:
+        """Refuse what these held-out labels are too few for. Those of a group count as one."""
         for number, share in self.numbered(names).items():
-            if (count := counts[number]) < (needed := least_images(1 - share)):
+            count, labels = groups_of(number, y, units)
+            if count < (needed := least_images(1 - share)):
                 most = math.floor(100 * count / (count + 1)) / 100
+                lack = (
+                    f", and it has {count:,}. Label {needed - count:,} more of its images"
+                    if count == labels
+                    else f". {_in_groups(count, labels)} Label it in {needed - count:,} more groups"
+                )
                 raise InputError(
                     f"To promise a recall of {share:g}, the class {names[number]!r} needs "
-                    f"{needed:,} held-out labels, and it has {count:,}. Label {needed - count:,} "
-                    f"more of its images{f', or ask for {most:g} or less' if count else ''}."
+                    f"{needed:,} held-out labels{lack}"
+                    f"{f', or ask for {most:g} or less' if count else ''}."
                 )
-        if self.max_error and total < (needed := least_sure(self.max_error)):
+        count = len(np.unique(units))
+        if self.max_error and count < (needed := least_sure(self.max_error)):
+            lack = (
+                f", and there are {count:,}. Label {needed - count:,} more images"
+                if count == len(y)
+                else f". {_in_groups(count, len(y))} Label {needed - count:,} more groups"
+            )
             raise InputError(
                 f"To promise an error of {self.max_error:g} takes at least {needed:,} held-out "
-                f"labels, and there are {total:,}. Label {needed - total:,} more images, or allow "
-                "a larger error."
+                f"labels{lack}, or allow a larger error."
             )
 
-    def require_images(self, count: int) -> None:
-        """Refuse a share of false alarms that `count` held-out images are too few for."""
+    def require_images(self, units: np.ndarray) -> None:
+        """Refuse a share of false alarms that held-out images in these groups are too few for."""
+        count = len(np.unique(units))
         if self.false_alarms and count < (needed := least_images(self.false_alarms)):
+            lack = (
+                f", and there are {count:,}. Add images"
+                if count == len(units)
+                else f". {_in_groups(count, len(units))} Add images of other groups"
+            )
             raise InputError(
                 f"To promise false alarms for {self.false_alarms:g} of the images takes "
-                f"{needed:,} held-out images, and there are {count:,}. Add images, which need no "
-                "labels, or allow more false alarms."
+                f"{needed:,} held-out images{lack}, which need no labels, or allow more false "
+                "alarms."
             )

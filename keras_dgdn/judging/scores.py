@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from keras_dgdn.data.images import class_counts
-
 _Z = 1.959964  # Intervals hold 95%.
 
 
@@ -21,6 +19,19 @@ def interval(hits: float, count: float, worth: float = 1.0) -> list[float]:
     return [min(1.0, max(0.0, (share + pull / 2 + way * reach) / (1 + pull))) for way in (-1, 1)]
 
 
+def worth_in_groups(hits: np.ndarray, units: np.ndarray) -> float:
+    """How many independent trials one of these is worth, where those of a group go together.
+
+    A few groups that all went well say little about that, so one more is imagined that did not.
+    """
+    groups, sizes = np.unique(units, return_inverse=True, return_counts=True)[1:]
+    if len(sizes) == len(units):
+        return 1.0
+    gaps, size = hits - hits.mean(), sizes @ sizes / len(units)
+    together = np.square(np.bincount(groups, gaps)).sum() + size**2
+    return float(min(1, (gaps @ gaps + size) / together))
+
+
 def wider_interval(share: float, count: float) -> list[float]:
     """Agresti and Coull's interval, which unlike Wilson's reaches zero after one or two hits."""
     middle = (share * count + _Z**2 / 2) / (count + _Z**2)
@@ -28,13 +39,18 @@ def wider_interval(share: float, count: float) -> list[float]:
     return [max(0.0, middle - reach), min(1.0, middle + reach)]
 
 
-def auroc(wanted: np.ndarray, scores: np.ndarray, worth: float = 1.0) -> tuple[float, list[float]]:
+def auroc(
+    wanted: np.ndarray, scores: np.ndarray, units: np.ndarray, worth: float = 1.0
+) -> tuple[float, list[float]]:
     """The AUROC, and Newcombe's (2006) interval for it, which keeps a width at 1."""
-    from sklearn.metrics import roc_auc_score
-
-    found, true = round(float(roc_auc_score(wanted, scores)), 4), np.arange(10_001) / 10_000
-    others = (len(wanted) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
-    variance = true * (1 - true) * (1 + others) / (wanted.sum() * (~wanted).sum() * worth)
+    others = np.sort(scores[~wanted])
+    # For each wanted image, the share of the others that score lower. A tie counts half.
+    ahead = sum(np.searchsorted(others, scores[wanted], side) for side in ("left", "right"))
+    ahead = ahead / (2 * len(others))
+    worth *= worth_in_groups(ahead, units[wanted])
+    found, true = round(float(ahead.mean()), 4), np.arange(10_001) / 10_000
+    pairs = (len(wanted) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    variance = true * (1 - true) * (1 + pairs) / (wanted.sum() * (~wanted).sum() * worth)
     likely = true[np.square(true - found) <= _Z**2 * variance + 1e-12]
     return found, [float(likely.min()), float(likely.max())]
 
@@ -51,29 +67,29 @@ def describe(scores: dict[str, Any]) -> str:
     return f"{scores['error']:.2%} on {scores['images']:,} images (95%: {low:.1%} to {high:.1%})"
 
 
-def share(name: str, hits: int, count: int, worth: float) -> dict[str, Any]:
-    """A share under `name`, beside its interval. A share of nothing is None."""
-    return {
-        name: float(hits / count) if count else None,
-        f"{name}_interval": interval(hits, count, worth) if count else None,
-    }
+def interval_of(hits: np.ndarray, units: np.ndarray, worth: float = 1.0) -> list[float]:
+    """The interval for the share of `hits`, among images in the groups that `units` numbers."""
+    return interval(hits.sum(), len(hits), worth * worth_in_groups(hits, units))
 
 
 def by_class(
-    y: np.ndarray, guesses: np.ndarray, names: Sequence[str], worth: float = 1.0
+    y: np.ndarray, guesses: np.ndarray, names: Sequence[str], units: np.ndarray, worth: float = 1.0
 ) -> list[dict[str, Any]]:
-    """Each class's count, precision and recall, with their intervals."""
-    if y.ndim == 2:
-        each = y, guesses * (y >= 0), guesses * (y == 1)
-    else:
-        each = y, guesses, y[y == guesses]
-    counts = (class_counts(labels, len(names)) for labels in each)
-    return [
-        {"name": name, "images": int(given)}
-        | share("precision", right, guessed, worth)
-        | share("recall", right, given, worth)
-        for name, given, guessed, right in zip(names, *counts, strict=True)
-    ]
+    """Each class's count, precision and recall, with intervals. A share of nothing is None."""
+    rows = []
+    for number, name in enumerate(names):
+        if y.ndim == 2:
+            own, given = y[:, number] == 1, (guesses[:, number] == 1) & (y[:, number] >= 0)
+        else:
+            own, given = y == number, guesses == number
+        row: dict[str, Any] = {"name": name, "images": int(own.sum())}
+        for key, hits, among in (("precision", own, given), ("recall", given, own)):
+            row[key] = row[f"{key}_interval"] = None
+            if among.any():
+                row[key] = float(hits[among].mean())
+                row[f"{key}_interval"] = interval_of(hits[among], units[among], worth)
+        rows.append(row)
+    return rows
 
 
 def describe_classes(found: dict[str, Any]) -> list[str]:

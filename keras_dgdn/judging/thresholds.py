@@ -1,8 +1,8 @@
-"""Thresholds that keep a promise for new images, from the ranks of held-out images.
+"""Thresholds that keep a promise for new images, from the answers for held-out images.
 
-If a new image is drawn as the held-out ones were, then each rank among them is equally likely for
-it. That is all that these rules assume, and it holds for any number of images (conformal
-prediction). Each promise is about the mean over draws of the held-out images.
+These rules assume only that a new group of images is drawn as the held-out groups were. The images
+of a group tend to fail together, so a threshold must hold when each group counts once. It must also
+hold when each image counts once, in case the large groups are the hard ones.
 """
 
 import dataclasses
@@ -10,41 +10,102 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Catch, Rule, Tagging
 from keras_dgdn.judging.held_out import HeldOut
-from keras_dgdn.judging.promises import SLACK, Promises
+from keras_dgdn.judging.promises import LUCK, SLACK, Promises
 
 NEVER = 2.0
-# Each held-out mistake counts this many times. With 1 the promise would hold on average too, but
-# the runs with lucky labels would call many answers sure and break it clearly.
-_CAUTION = 1.5
+# Without --max-error, at most this share of the sure answers is wrong. So many held-out answers
+# must bear that out.
+USUAL_ERROR, _USUAL_EVIDENCE = 0.1, 10
 
 
-def reached_by(scores: np.ndarray, share: float) -> float:
-    """The highest score that at least `share` of new images will reach."""
-    rank = math.floor((1 - share) * (len(scores) + 1) + SLACK)
-    return float(np.sort(scores)[min(rank, len(scores)) - 1]) if rank else -math.inf
+def _parts(units: np.ndarray) -> np.ndarray:
+    """Each image's part of its group. The parts of a group add up to one."""
+    _, group, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    return 1 / sizes[group]
 
 
-def exceeded_by(scores: np.ndarray, share: float) -> float:
-    """The lowest score that at most `share` of new images will exceed."""
-    return -reached_by(-scores, 1 - share)
+def reached_by(scores: np.ndarray, share: float, units: np.ndarray) -> float:
+    """The highest score that at least `share` of new images will reach, on average.
+
+    It leaves room for one more group that falls short as a whole. That is conformal risk control
+    (Angelopoulos et al., 2024). `units` has a number for each image, which those of a group share.
+    """
+    order = np.argsort(scores, kind="stable")
+    parts, groups = _parts(units[order]), len(np.unique(units))
+    below = np.maximum(np.cumsum(parts) - parts, np.arange(len(order)) * groups / len(order))
+    allowed = below + 1 <= (1 - share) * (groups + 1) + SLACK
+    return float(scores[order][allowed].max()) if allowed.any() else -math.inf
 
 
-def sure_from(confidence: np.ndarray, right: np.ndarray, max_error: float) -> float:
-    """The lowest confidence from which the answers would keep to the error with one more mistake.
+def exceeded_by(scores: np.ndarray, share: float, units: np.ndarray) -> float:
+    """The lowest score that at most `share` of new images will exceed, on average."""
+    return -reached_by(-scores, 1 - share, units)
 
-    Put a new, wrong answer among them, and this threshold is the one that treats all alike. So the
-    share of new images that are sure and wrong is at most `max_error` times the held-out images'
-    sure share, on average. The rule is that of conformal selection (Jin and Candès, 2023).
+
+def _running_mean(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """For the first 1, 2, … values: their mean by image or by group, whichever is larger."""
+    parts, count = _parts(units), np.arange(1, len(values) + 1)
+    by_image = np.cumsum(values, dtype="float64") / count
+    return np.maximum(by_image, np.cumsum(parts * values) / np.cumsum(parts))
+
+
+def _trials(units: np.ndarray) -> np.ndarray:
+    """For the first 1, 2, … images: Kish's effective number of groups, by the stricter count."""
+    by_group = np.argsort(units, kind="stable")
+    earlier = np.empty(len(units))  # How many images of the same group came before.
+    earlier[by_group] = np.arange(len(units)) - np.searchsorted(units[by_group], units[by_group])
+    counts = (_parts(units), np.ones(len(units)))
+    return np.minimum(*(np.cumsum(w) ** 2 / np.cumsum((2 * earlier + 1) * w**2) for w in counts))
+
+
+def _ends(ordered: np.ndarray) -> np.ndarray:
+    """The places among falling confidences where a threshold can lie. None parts equal ones."""
+    return np.flatnonzero(np.append(ordered[1:], -1) < ordered)
+
+
+def sure_from(
+    confidence: np.ndarray, right: np.ndarray, units: np.ndarray, max_error: float
+) -> float:
+    """The lowest confidence from which the answers' error is shown to be within `max_error`.
+
+    Each threshold gets an exact binomial test. The tests start where the probabilities expect one
+    to pass, and go down until the first fails, so that trying many gives luck no further chance
+    (Learn then Test, Angelopoulos et al., 2021). The probabilities must also expect the error to
+    be kept with room to spare, which stops a weak model whose labels happened to be lucky.
     """
     order = np.argsort(-confidence, kind="stable")
-    ordered, mistakes = confidence[order], np.cumsum(~right[order])
-    allowed = _CAUTION * mistakes + 1 <= max_error * np.arange(1, len(order) + 1) + SLACK
-    allowed[:-1] &= ordered[1:] < ordered[:-1]  # No threshold parts equal answers.
-    return float(ordered[allowed].min()) if allowed.any() else NEVER
+    confidence, wrong, units = confidence[order], ~right[order], units[order]
+    # Calibration leaves some doubt even in a model that made no mistake. This takes it out.
+    doubt = (1 - confidence) * (wrong.sum() + 0.5) / (np.sum(1 - confidence) + 0.5)
+    ends = _ends(confidence)
+    trials = _trials(units)[ends]
+    seen, expected = (trials * _running_mean(each, units)[ends] for each in (wrong, doubt))
+    most = max_error * trials
+    possible = (1 - max_error) ** trials <= LUCK + SLACK
+    possible &= expected <= most - np.minimum(most / 2, 2 * np.sqrt(most))
+    allowed = np.where(possible, special.bdtrik(LUCK, trials, max_error), 0) + SLACK
+    start = np.argmin(np.where(possible, special.pdtrc(np.floor(allowed), expected), 2))
+    passed = np.logical_and.accumulate((possible & (seen <= allowed))[start:])
+    return float(confidence[ends[start:][passed]].min(initial=NEVER))
+
+
+def usually_sure_from(confidence: np.ndarray, right: np.ndarray, units: np.ndarray) -> float:
+    """The lowest confidence of a sure answer, where no error was asked for.
+
+    It rests on the calibration, which takes far fewer labels than a test does. It rises where the
+    held-out answers above it are wrong more than half as often as `USUAL_ERROR` allows.
+    """
+    order = np.argsort(-confidence, kind="stable")[: np.sum(confidence >= 1 - USUAL_ERROR)]
+    errors, ends = _running_mean(~right[order], units[order]), _ends(confidence[order])
+    passed = ends[(errors[ends] <= USUAL_ERROR / 2 + SLACK) & (ends + 1 >= _USUAL_EVIDENCE)]
+    if len(order) - 1 in passed:
+        return 1 - USUAL_ERROR
+    return float(confidence[order][passed].min(initial=NEVER))
 
 
 def _catches(
@@ -53,8 +114,8 @@ def _catches(
     """Where an image has one class, one that an earlier class takes is missed for a later one."""
     found, taken = [], np.zeros(len(held.y), bool)
     for number, share in wanted.items():
-        column = held.probabilities[:, number]
-        threshold = reached_by(np.where(taken, -1, column)[rule.column(held.y, number) == 1], share)
+        column, own = held.probabilities[:, number], rule.column(held.y, number) == 1
+        threshold = reached_by(np.where(taken, -1, column)[own], share, held.units[own])
         if threshold < 0:
             raise InputError(
                 f"The model cannot find {share:g} of {names[number]!r}, since the classes that "
@@ -67,13 +128,15 @@ def _catches(
 
 def keeping(promises: Promises, rule: Rule, held: HeldOut, names: Sequence[str]) -> Rule:
     """`rule`, with new thresholds for these promises about classes. Its other promises stay."""
-    promises.require_labels(names, held.y)
+    whole = held.whole()
+    promises.require_labels(names, whole.y, whole.units)
     if promises.recall:
-        rule = dataclasses.replace(
-            rule, catches=_catches(rule, held, promises.numbered(names), names)
-        )
+        catches = _catches(rule, whole, promises.numbered(names), names)
+        rule = dataclasses.replace(rule, catches=catches)
+    confidence = rule.confidence(held.probabilities)
+    right = rule.right(rule.choose(held.probabilities), held.y)
     if max_error := promises.max_error or rule.max_error:
-        right = rule.right(rule.choose(held.probabilities), held.y)
-        least = sure_from(rule.confidence(held.probabilities), right, max_error)
-        rule = dataclasses.replace(rule, max_error=max_error, sure_from=least)
-    return rule
+        least = sure_from(confidence, right, held.units, max_error)
+    else:
+        least = usually_sure_from(confidence, right, held.units)
+    return dataclasses.replace(rule, max_error=max_error, sure_from=least)

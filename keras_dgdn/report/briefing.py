@@ -49,19 +49,12 @@ def figures(held: Outcome, names: Sequence[str], first: int | None, worth: float
         words = [(f"images of {name}", "will be missed"), ("others", f"will be taken for {name}")]
     else:
         return []
-    return [
-        Figure(
-            f"Of 100 {what}",
-            bad.mean(),
-            verb,
-            scores.interval(bad.sum(), len(bad), worth),
-            len(bad),
-        )
-        for (what, verb), bad in zip(
-            words, (~flagged[wanted == 1], flagged[wanted == 0]), strict=True
-        )
-        if len(bad)
-    ]
+    found, wrong, units = [], flagged != wanted, held.units
+    for (what, verb), own in zip(words, (wanted == 1, wanted == 0), strict=True):
+        if own.any():
+            interval = scores.interval_of(wrong[own], units[own], worth)
+            found.append(Figure(f"Of 100 {what}", wrong[own].mean(), verb, interval, own.sum()))
+    return found
 
 
 def against_guessing(found: dict[str, Any], rule: Rule) -> str:

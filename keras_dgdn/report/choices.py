@@ -83,7 +83,7 @@ def for_novelty(usual: np.ndarray, unusual: np.ndarray, run: Path) -> list[Choic
         if promises.least_images(share) > len(usual)
         else Choice(
             share,
-            float(np.mean(unusual <= thresholds.exceeded_by(usual, share)))
+            float(np.mean(unusual <= thresholds.exceeded_by(usual, share, np.arange(len(usual)))))
             if len(unusual)
             else None,
             _command(run, "--false-alarms", str(share)),

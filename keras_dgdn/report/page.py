@@ -74,7 +74,7 @@ def _lead(
     split = data.validation if held.method == VALIDATION else data.train
     assert split
     found = Outcome(split, held.rows, estimates.as_if_new(model.decider.rule), held.probabilities)
-    return "estimate", found, estimates.worth_of(held, ~found.right)
+    return "estimate", found, estimates.worth_of(held)
 
 
 def _recall_choices(model: Any, numbers: Sequence[int], run: Path) -> dict[str, Any]:

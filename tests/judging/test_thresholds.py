@@ -9,8 +9,8 @@ from scipy import special, stats
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import Grouping
-from keras_dgdn.judging import cross_validation, estimates, folds, scores, thresholds
-from keras_dgdn.judging.held_out import VALIDATION, HeldOut
+from keras_dgdn.judging import cross_validation, estimates, folds, promises, scores, thresholds
+from keras_dgdn.judging.held_out import MOST_VALUES, VALIDATION, HeldOut
 from keras_dgdn.judging.promises import Promises
 
 
@@ -26,10 +26,58 @@ def answers(rng, count, classes=2):
     ("count", "share", "mean"), [(9, 0.9, 0.9), (29, 0.9, 0.9), (28, 0.9, 27 / 29)]
 )
 def test_the_share_that_reaches_a_threshold(rng, count, share, mean):
-    reached = [1 - thresholds.reached_by(rng.random(count), share) for _ in range(4000)]
+    units = np.arange(count)
+    reached = [1 - thresholds.reached_by(rng.random(count), share, units) for _ in range(4000)]
     assert np.mean(reached) == pytest.approx(mean, abs=0.005)
-    flagged = [1 - thresholds.exceeded_by(rng.random(count), 1 - share) for _ in range(4000)]
+    flagged = [1 - thresholds.exceeded_by(rng.random(count), 1 - share, units) for _ in range(4000)]
     assert np.mean(flagged) == pytest.approx(1 - mean, abs=0.005)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=30), st.integers(2, 5), st.floats(0.5, 0.95))
+def test_copies_of_an_image_change_no_threshold_for_recall(values, copies, share):
+    def found(times):
+        own, units = np.repeat(values, times), np.repeat(np.arange(len(values)), times)
+        return thresholds.reached_by(own, share, units)
+
+    assert found(copies) == found(1)
+
+
+@pytest.mark.parametrize("count", [45, 150, 1000])
+def test_a_model_that_errs_too_often_seldom_passes_whatever_it_claims(rng, count):
+    claims = (1 - 0.1 * rng.random(count) ** 6 for _ in range(300))
+    passed = [
+        thresholds.sure_from(each, rng.random(count) > 0.045, np.arange(count), 0.04) <= 1
+        for each in claims
+    ]
+    assert np.mean(passed) <= promises.LUCK
+
+
+@pytest.mark.parametrize("error", [0.01, 0.02, 0.05, 0.3])
+def test_the_least_labels_for_an_error_are_enough_for_a_perfect_model(error):
+    def found(count):
+        confidence = np.linspace(0.9, 1, count)
+        return thresholds.sure_from(confidence, np.ones(count, bool), np.arange(count), error)
+
+    assert found(promises.least_sure(error)) == 0.9
+    assert found(promises.least_sure(error) - 1) > 1
+
+
+def test_without_a_flag_a_sure_answer_is_likely_and_borne_out():
+    confidence, units = np.linspace(1, 0.505, 100), np.arange(100)
+    assert thresholds.usually_sure_from(confidence, units < 50, units) == 0.9
+    assert thresholds.usually_sure_from(confidence, units < 12, units) == confidence[11]
+    assert thresholds.usually_sure_from(confidence, units % 2 == 0, units) > 1
+
+
+def test_thinning_keeps_a_rare_class_and_an_even_sample(rng):
+    held = answers(rng, 30_000, 100)
+    held.y[held.y == 0], held.y[:25] = 1, 0
+    thin = held.thinned()
+    assert thin.probabilities.size <= MOST_VALUES < held.probabilities.size
+    assert np.sum(thin.y == 0) < 25
+    asked, names = Promises((("0", 0.95),)), list(map(str, range(100)))
+    kept, whole = (thresholds.keeping(asked, Rule(), each, names) for each in (thin, held))
+    assert kept.catches == whole.catches
 
 
 def test_two_recalls_and_an_error_hold_together(rng):
@@ -48,8 +96,8 @@ def test_two_recalls_and_an_error_hold_together(rng):
 
 
 def test_a_hopeless_model_is_never_sure_and_equal_answers_are_not_parted(rng):
-    assert thresholds.sure_from(rng.random(200), np.arange(200) % 2 == 0, 0.05) > 1
-    assert thresholds.sure_from(np.ones(40), np.arange(40) < 30, 0.05) > 1
+    assert thresholds.sure_from(rng.random(200), np.arange(200) % 2 == 0, np.arange(200), 0.05) > 1
+    assert thresholds.sure_from(np.ones(40), np.arange(40) < 35, np.arange(40), 0.05) > 1
 
 
 @pytest.mark.parametrize(
@@ -60,13 +108,25 @@ def test_a_hopeless_model_is_never_sure_and_equal_answers_are_not_parted(rng):
         ((["a=0.5", "A=0.6"], None, None), "Found two"),
         (("0.9", None, None), "a class and a share"),
         (("a=95", None, None), "above 0 and below 1"),
-        ((None, 0.01, None), "at least 100 held-out labels, and there are 20"),
+        ((None, 0.01, None), "at least 161 held-out labels, and there are 20"),
         ((None, "nan", None), "above 0 and below 1"),
     ],
 )
 def test_what_cannot_be_promised(asked, message):
     with pytest.raises(InputError, match=message):
-        Promises.check(*asked).require_labels("ab", np.repeat([0, 1], [9, 11]))
+        Promises.check(*asked).require_labels("ab", np.repeat([0, 1], [9, 11]), np.arange(20))
+
+
+def test_the_images_of_a_group_count_as_one():
+    y, units = np.arange(600) // 300, np.arange(600) // 30
+    with pytest.raises(InputError, match=r"these 300 come from 10 groups\. Label it in 9 more"):
+        Promises((("a", 0.95),)).require_labels("ab", y, units)
+    with pytest.raises(InputError, match=r"these 600 come from 20 groups\. Label 12 more groups"):
+        Promises(max_error=0.05).require_labels("ab", y, units)
+    with pytest.raises(InputError, match="takes 99 held-out images"):
+        Promises(false_alarms=0.01).require_images(units)
+    perfect = scores.interval_of(np.zeros(600, bool), units)
+    assert perfect == pytest.approx(scores.interval(0, 20))
 
 
 @given(st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 9)), min_size=2, max_size=40))
@@ -111,6 +171,8 @@ def test_the_estimated_recall_does_not_count_the_image_that_set_the_threshold():
 
 def test_the_auroc_s_interval_holds_the_truth(rng):
     wanted, true = np.arange(60) < 20, stats.norm.cdf(2 / np.sqrt(2))
-    ends = np.array([scores.auroc(wanted, rng.normal(2 * wanted))[1] for _ in range(200)])
+    ends = np.array(
+        [scores.auroc(wanted, rng.normal(2 * wanted), np.arange(60))[1] for _ in range(200)]
+    )
     assert np.mean((ends[:, 0] <= true) & (true <= ends[:, 1])) > 0.93
     assert np.ptp(ends, axis=1).mean() < 0.2

@@ -15,7 +15,7 @@ def test_the_interval_is_wilson_s(wrong):
 
 def test_precision_and_recall(rng):
     y, guesses = rng.integers(0, 3, (2, 50))
-    *rows, absent = scores.by_class(y, guesses, "abcd")
+    *rows, absent = scores.by_class(y, guesses, "abcd", np.arange(50))
     precision, recall, _, counts = precision_recall_fscore_support(y, guesses)
     found = [[row[key] for row in rows] for key in ("precision", "recall", "images")]
     np.testing.assert_allclose(found, [precision, recall, counts])

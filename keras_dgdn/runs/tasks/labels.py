@@ -14,7 +14,7 @@ from keras_dgdn.data.images import UNLABELED, Grouping, ImageSet, class_counts, 
 from keras_dgdn.data.names import class_key as key
 from keras_dgdn.data.source import Source
 from keras_dgdn.judging import estimates, folds, health, outcome, scores
-from keras_dgdn.judging.held_out import MOST_IMAGES, VALIDATION, HeldOut
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learners import folding
 from keras_dgdn.progress.reports import Reporter
@@ -70,13 +70,14 @@ class Classifying(Task):
             count = 10 if request.solved else folding.FOLDS
             dealt = folds.deal(tags.strata(split.labels), grouping, count)[0]
             rows = [row for fold in dealt for row in fold.scored]
-        request.promises.require_labels(data.class_names, split.labels[rows])
-        request.promises.require_images(novelty_images(data, request))
+        units = split.files.grouping().units[rows]
+        request.promises.require_labels(data.class_names, split.labels[rows], units)
+        request.promises.require_images(np.arange(novelty_images(data, request)))
 
     def decide(self, model: Any, data: ImageSet, promises: Promises) -> list[str]:
         """`fit` knew neither the validation images' groups, nor whether their labels were real."""
         if split := data.validation:
-            rows = split.labeled(MOST_IMAGES)
+            rows = split.labeled()
             logits = folding.in_chunks(model.logits, split, rows)
             probabilities = model.head.calibrated(logits)
             units = split.files.subset(rows).grouping().units
@@ -171,7 +172,7 @@ class Classifying(Task):
                 metrics[name] = scored.score(names)
         if decider.held_out:
             metrics["estimate"] = estimates.of_held_out(decider.held_out, names, decider.rule)
-            metrics["warnings"] += health.few_groups(decider.held_out, names, decider.rule)
+            metrics["warnings"] += health.few_groups(decider.held_out)
         metrics["warnings"] += _held_out_warnings(metrics)
         if alone and scored:
             other = outcome.predict(alone, scored.split, scored.rows)

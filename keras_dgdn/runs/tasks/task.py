@@ -76,7 +76,7 @@ class Task(abc.ABC):
     def require_enough(self, data: ImageSet, request: Request, grouping: Grouping | None) -> None:
         """Refuse promises that the data cannot back. A `grouping` is that of cross-validation."""
         request.promises.require_no_classes()
-        request.promises.require_images(novelty_images(data, request))
+        request.promises.require_images(np.arange(novelty_images(data, request)))
 
     def decide(self, model: Any, data: ImageSet, promises: Promises) -> list[str]:
         """Set the model's thresholds. If that fails, the run goes on with these warnings."""
