@@ -10,9 +10,15 @@ from dgdn_runtime.rule import Rule
 from keras_dgdn.judging import estimates, thresholds
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learning.weights import RARE_SHARE, class_balance
 
 Figures = dict[str, float]
 RECALLS, MAX_ERRORS, FALSE_ALARMS = (0.9, 0.95), (0.04, 0.02), 0.05
+
+
+def plain_rule(y: np.ndarray, classes: int) -> Rule:
+    """Give the rule that a model of these labels starts with, in which a rare class counts more."""
+    return Rule(weights=class_balance(y, classes, RARE_SHARE))
 
 
 def of_sure(name: str, sure: np.ndarray, wrong: np.ndarray, promised: float) -> Figures:

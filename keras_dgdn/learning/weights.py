@@ -11,14 +11,20 @@ from dgdn_runtime import InputError
 from keras_dgdn.data.images import UNLABELED
 
 
-def balancing(y: np.ndarray, least_share: float) -> np.ndarray | None:
-    """Weights under which each class counts at least `least_share` as much as the largest.
+def class_balance(y: np.ndarray, classes: int, least_share: float) -> tuple[float, ...]:
+    """Give each class a weight, so that it counts at least `least_share` as much as the largest.
 
-    It is None if every class does so already.
+    The result is empty if every class does so already.
     """
-    counts = np.bincount(y[y != UNLABELED])
-    each = np.maximum(1, least_share * counts.max() / counts.clip(1))
-    return np.append(each, 1)[y] if (each[counts > 0] > 1).any() else None
+    counts = np.bincount(y[y != UNLABELED], minlength=classes)
+    each = np.where(counts, np.maximum(1, least_share * counts.max() / counts.clip(1)), 1)
+    return tuple(each.tolist()) if (each > 1).any() else ()
+
+
+def balancing(y: np.ndarray, least_share: float) -> np.ndarray | None:
+    """Give each image its class's weight from `class_balance`, or None if all count the same."""
+    each = class_balance(y, 0, least_share)
+    return np.append(each, 1)[y] if each else None
 
 
 def _numbers(given: Any, name: str, count: int) -> np.ndarray:
