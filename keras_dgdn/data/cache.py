@@ -6,6 +6,7 @@ file that changes during a run gets a new row, and the run goes on reading the o
 
 import dataclasses
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dgdn_runtime import InputError, decoding
+from dgdn_runtime.origin import Origin
 from dgdn_runtime.predictor import ahead
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
@@ -27,7 +29,7 @@ _VERSION = 2
 _Computed = tuple[Any, list[tuple[bytes, bytes]]]
 
 
-class Entry(NamedTuple):
+class Facts(NamedTuple):
     """What is known of the catalogue's image with this id: `facts`, or why it is unreadable."""
 
     image: int
@@ -66,16 +68,16 @@ class Cache:
         self._store = Store(cache_folder() / f"images-{_VERSION}-{name}.sqlite")
         self._catalogue = catalogue
 
-    def _remembered(self, purpose: str, compute: Callable[[str], _Computed]) -> Iterator[Entry]:
-        def fill(files: list[tuple[int, bytes]]) -> list[Entry]:
+    def _remembered(self, purpose: str, compute: Callable[[str], _Computed]) -> Iterator[Facts]:
+        def fill(files: list[tuple[int, bytes]]) -> list[Facts]:
             keys, entries, new = [_file_key(path, purpose) for _, path in files], [], []
             for (image, path), key, known in zip(files, keys, self._store.get(keys), strict=True):
                 try:
                     facts, rows = (json.loads(known), []) if known else compute(os.fsdecode(path))
                 except InputError as error:
-                    entries.append(Entry(image, error=error))
+                    entries.append(Facts(image, error=error))
                     continue
-                entries.append(Entry(image, facts))
+                entries.append(Facts(image, facts))
                 new += [] if known else [*rows, (key, json.dumps(facts).encode())]
             self._store.put(new)
             return entries
@@ -84,18 +86,16 @@ class Cache:
         for batch in ahead(fill, files, 64):
             yield from batch
 
-    def headers(self, reader: int) -> Iterator[Entry]:
-        """For each image, an entry whose facts are the fields of its header, and any patient."""
+    def headers(self, reader: int) -> Iterator[Facts]:
+        """For each image, an entry whose facts are the fields of its header and of its origin."""
 
         def compute(path: str) -> _Computed:
-            return (
-                *decoding.inspect(path, reader),
-                decoding.patient(path) if reader > 1 else None,
-            ), []
+            origin = decoding.origin(path) if reader > 1 else Origin()
+            return (*decoding.inspect(path, reader), *origin), []
 
-        return self._remembered(f"header and patient {reader}", compute)
+        return self._remembered(f"header and origin {reader}", compute)
 
-    def decode(self, reader: Preprocessing) -> Iterator[Entry]:
+    def decode(self, reader: Preprocessing) -> Iterator[Facts]:
         """For each image, an entry whose facts are its pixels' digest, least and largest.
 
         Last come each channel's least and largest as JSON, where it may get a range of its own.
@@ -112,6 +112,18 @@ class Cache:
 
         self.scale = reader
         return self._remembered(json.dumps(dataclasses.astuple(reader)), compute)
+
+    def about_images(
+        self, purpose: str, ids: np.ndarray, compute: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        """The array that `compute` gives, which the pixels of these images must decide."""
+        query = "SELECT digest FROM images WHERE id = ?"
+        named = np.fromiter((self._catalogue.one(query, int(i)) for i in ids.flat), "int64")
+        key = hashlib.sha256(purpose.encode() + named.tobytes()).digest()
+        if (stored := self._store.get([key])[0]) is None:
+            np.save(file := io.BytesIO(), compute())
+            self._store.put([(key, stored := file.getvalue())])
+        return np.load(io.BytesIO(stored))
 
     def _mend(self, image: int, expected: int) -> bytes:
         """Decode a file again, whose row was damaged or deleted."""

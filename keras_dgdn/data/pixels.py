@@ -1,23 +1,28 @@
 """Choosing a shape and a scale for a catalogue's images, and decoding them."""
 
+import contextlib
 import dataclasses
+import itertools
 import json
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from dgdn_runtime import InputError
+from dgdn_runtime import InputError, decoding
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from keras_dgdn.data import cache
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Track
 from keras_dgdn.data.shapes import Resizing
 
+_LOOKED_AT = 100
+
 
 def _record(
     catalogue: Catalogue,
-    entries: Iterator[cache.Entry],
+    entries: Iterator[cache.Facts],
     columns: str,
     description: str,
     track: Track,
@@ -49,6 +54,18 @@ def typical_shape(catalogue: Catalogue) -> Shape:
     return height, width, 3 if channels[0] == 1 and 3 in channels else channels[0]
 
 
+def usual_longer_side(catalogue: Catalogue) -> float:
+    """Give the median longer side of a sample of the images, before any is decoded."""
+    if catalogue.archive:
+        return max(catalogue.archive.image(0).shape[:2])
+    sides, count = [], catalogue.one("SELECT count(*) FROM images")
+    paths = catalogue.db.execute("SELECT path FROM images ORDER BY name")
+    for (path,) in itertools.islice(paths, 0, None, 1 + count // _LOOKED_AT):
+        with contextlib.suppress(InputError):  # Reading names such a file later.
+            sides.append(max(decoding.inspect(os.fsdecode(path))[:2]))
+    return float(np.median(sides)) if sides else 0
+
+
 def _read_arrays(
     catalogue: Catalogue, like: Preprocessing | None, reader: int
 ) -> tuple[Any, Preprocessing]:
@@ -60,13 +77,6 @@ def _read_arrays(
         ((*x.shape[1:], fitted.full_scale, cache.digest(a), i) for i, a in enumerate(x, start=1)),
     )
     return x, fitted
-
-
-def _group_by_patient(catalogue: Catalogue) -> None:
-    """A table's own groups come first, and `--group-column ""` turns these off too."""
-    query = "UPDATE images SET grp = patient WHERE grp IS NULL AND patient NOT NULL"
-    if catalogue.wants_groups and (count := catalogue.db.execute(query).rowcount):
-        catalogue.notes.add("groups", f"{count:,} DICOM files have their patient as their group.")
 
 
 def read_pixels(
@@ -87,10 +97,10 @@ def read_pixels(
         x, fitted = _read_arrays(catalogue, like, resizing.reader)
         approve(fitted.image_shape)
         return x, fitted
-    store, header = cache.Cache(catalogue), "height, width, channels, full_scale, frames, patient"
+    store = cache.Cache(catalogue)
+    header = "height, width, channels, full_scale, frames, patient, camera, taken"
     version = like.reader if like else resizing.reader
     _record(catalogue, store.headers(version), header, "Looking at the files", track)
-    _group_by_patient(catalogue)
     depth = catalogue.one("SELECT full_scale FROM images GROUP BY 1 ORDER BY count(*) DESC, 1")
     typical = typical_shape(catalogue)
     usual = catalogue.one("SELECT avg(height = ? AND width = ?) > 0.5 FROM images", *typical[:2])

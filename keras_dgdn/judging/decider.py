@@ -2,55 +2,59 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule, Tagging
-from keras_dgdn.generative.novelty import NoveltyScale
-from keras_dgdn.generative.typical import Typical
 from keras_dgdn.judging import thresholds
-from keras_dgdn.judging.held_out import HeldOut
+from keras_dgdn.judging.held_out import ARRAYS, HeldOut
 from keras_dgdn.judging.promises import Promises
 
 _SETTINGS = "decisions.json"
-_ARRAYS = ("probabilities", "y", "units", "rows")
 
 
 class Decider:
-    """A `.keras` file holds this among its assets.
+    """Decides by a model's answers. A `.keras` file holds it among its assets.
+
+    Args:
+        multi_label: Whether several classes may apply to an image.
+        flag_above: Gives the model the score above which an image is novel, which is a weight.
 
     Attributes:
-        rule: The thresholds. It may be None before `fit`, and is so in
-            a model of format version 2 or older.
+        rule: The thresholds. It is None in a model that was never given any by `fit`.
         held_out: A classifier's answers for labeled images that it had not learned from.
+        novelty_scores: The novelty of held-out images like the training set.
+        novelty_units: A number for each of those images, which those of one group share.
     """
 
-    def __init__(self, novelty: NoveltyScale, multi_label: bool) -> None:
-        self.novelty, self._kind = novelty, Tagging if multi_label else Rule
+    def __init__(self, multi_label: bool, flag_above: Callable[[float], object]) -> None:
+        self._flag_above, self._kind = flag_above, Tagging if multi_label else Rule
         self.rule: Rule | None = Tagging() if multi_label else None
         self.held_out: HeldOut | None = None
+        self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
         self.rule, self.held_out = self._kind(), None
 
     def keep(self, held_out: HeldOut | None) -> None:
-        """Take new answers, and drop the thresholds that came from the old ones."""
-        self.held_out = held_out and held_out.thinned()
-        self.rule = self._kind(false_alarms=(self.rule or Rule()).false_alarms)
+        """Take new answers, and put the usual thresholds in place of those from the old ones."""
+        old, self.held_out = self.rule or Rule(), held_out
+        plain = self._kind(false_alarms=old.false_alarms, weights=old.weights)
+        self.rule = thresholds.with_sure(plain, held_out)
+
+    def keep_novelty(self, scores: np.ndarray, units: np.ndarray) -> None:
+        """Take the novelty of held-out images, and set the usual threshold by it."""
+        self.novelty_scores, self.novelty_units = scores, units
+        self._flag_above(thresholds.usually_novel_above(scores))
 
     def copy_from(self, other: "Decider") -> None:
-        """Take all that another model's has."""
+        """Take all that another model's decider has."""
         self.rule, self.held_out = other.rule, other.held_out
-        self.novelty.learned = dataclasses.replace(other.novelty.learned)
-
-    @property
-    def novelty_scores(self) -> np.ndarray:
-        """The novelty of images like the training set."""
-        return self.novelty.learned.scores
+        self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
 
     def promise(self, promises: Promises, names: Sequence[str]) -> None:
         """Set the thresholds for all of these promises or, if one cannot be kept, for none."""
@@ -71,8 +75,8 @@ class Decider:
                     "Expected a model that keeps the novelty of held-out images. Found one that is "
                     "untrained or of an earlier release. Train it again with --false-alarms."
                 )
-            promises.require_images(units := np.arange(len(self.novelty_scores)))
-            self.novelty.threshold.assign(thresholds.exceeded_by(self.novelty_scores, share, units))
+            promises.require_images(units := self.novelty_units)
+            self._flag_above(thresholds.exceeded_by(self.novelty_scores, share, units))
             rule = dataclasses.replace(rule, false_alarms=share)
         if promises != Promises():
             self.rule = rule
@@ -80,12 +84,14 @@ class Decider:
     def save(self, folder: Path) -> None:
         """Write the assets."""
         if self.rule:
-            held = self.held_out
+            held = self.held_out and self.held_out.thinned([c.number for c in self.rule.catches])
             settings = {"rule": self.rule.to_json(), "method": held and held.method}
             (folder / _SETTINGS).write_text(json.dumps(settings))
-            arrays = {name: getattr(held, name) for name in _ARRAYS if held}
-            arrays |= typical._asdict() if (typical := self.novelty.learned.typical) else {}
-            for name, array in (arrays | {"novelty": self.novelty_scores}).items():
+            arrays = {name: getattr(held, name) for name in ARRAYS if held}
+            if spare := held and held.spare:
+                arrays |= {f"spare_{name}": getattr(spare, name) for name in ARRAYS}
+            arrays |= {"novelty": self.novelty_scores, "novelty_units": self.novelty_units}
+            for name, array in arrays.items():
                 np.save(folder / f"{name}.npy", array, allow_pickle=False)
 
     def load(self, folder: Path, classes: int) -> None:
@@ -94,11 +100,17 @@ class Decider:
         def array(name: str) -> np.ndarray:
             return np.load(folder / f"{name}.npy", allow_pickle=False)
 
+        def answers(prefix: str, spare: HeldOut | None) -> HeldOut:
+            arrays = {name: array(prefix + name) for name in ARRAYS}
+            return HeldOut(**arrays, method=method, spare=spare)
+
         if (folder / _SETTINGS).exists():
             settings = json.loads((folder / _SETTINGS).read_bytes())
             self.rule = Rule.from_json(settings["rule"], classes)
-            self.novelty.learned.scores = array("novelty")
-            if (folder / "centre.npy").exists():
-                self.novelty.learned.typical = Typical(*map(array, Typical._fields))
+            self.novelty_scores = array("novelty")
+            self.novelty_units = np.arange(len(self.novelty_scores))
+            if (folder / "novelty_units.npy").exists():
+                self.novelty_units = array("novelty_units")
             if method := settings["method"]:
-                self.held_out = HeldOut(**{name: array(name) for name in _ARRAYS}, method=method)
+                spare = answers("spare_", None) if (folder / "spare_y.npy").exists() else None
+                self.held_out = answers("", spare)

@@ -16,7 +16,8 @@ def interval(hits: float, count: float, worth: float = 1.0) -> list[float]:
     """
     share, pull = float(hits / count), _Z**2 / float(count * worth)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return [min(1.0, max(0.0, (share + pull / 2 + way * reach) / (1 + pull))) for way in (-1, 1)]
+    low, high = ((share + pull / 2 + way * reach) / (1 + pull) for way in (-1, 1))
+    return [low if share > 0 else 0.0, high if share < 1 else 1.0]
 
 
 def worth_in_groups(hits: np.ndarray, units: np.ndarray) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from dgdn_runtime import InputError
-from dgdn_runtime.rule import Catch, Rule, Tagging
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS, Catch, Rule, Tagging
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import LUCK, SLACK, Promises
 
@@ -133,10 +133,32 @@ def keeping(promises: Promises, rule: Rule, held: HeldOut, names: Sequence[str])
     if promises.recall:
         catches = _catches(rule, whole, promises.numbered(names), names)
         rule = dataclasses.replace(rule, catches=catches)
+    return with_sure(
+        dataclasses.replace(rule, max_error=promises.max_error or rule.max_error), held
+    )
+
+
+def with_sure(rule: Rule, held: HeldOut | None) -> Rule:
+    """Give `rule` the confidence from which an answer is sure, for its error or the usual one."""
+    if not held:
+        return dataclasses.replace(rule, sure_from=1 - USUAL_ERROR)
     confidence = rule.confidence(held.probabilities)
     right = rule.right(rule.choose(held.probabilities), held.y)
-    if max_error := promises.max_error or rule.max_error:
-        least = sure_from(confidence, right, held.units, max_error)
+    if rule.max_error:
+        least = sure_from(confidence, right, held.units, rule.max_error)
     else:
         least = usually_sure_from(confidence, right, held.units)
-    return dataclasses.replace(rule, max_error=max_error, sure_from=least)
+    return dataclasses.replace(rule, sure_from=least)
+
+
+def usually_novel_above(scores: np.ndarray) -> float:
+    """Give the threshold of novelty where no share was asked for, from held-out images' scores.
+
+    A few scores seldom reach as far as the usual share of false alarms. So the threshold is never
+    below what a normal distribution predicts.
+    """
+    if (count := len(scores)) < 2:
+        return float(scores[0])
+    reach = special.stdtrit(count - 1, 1 - USUAL_FALSE_ALARMS) * np.sqrt(1 + 1 / count)
+    ranked = np.quantile(scores, min(1, (1 - USUAL_FALSE_ALARMS) * (count + 1) / count))
+    return float(max(ranked, scores.mean() + reach * scores.std(ddof=1)))

@@ -10,6 +10,9 @@ import numpy as np
 from dgdn_runtime import InputError
 from keras_dgdn.data.images import UNLABELED
 
+# By default, a rare class is made to count this share as much as the largest.
+RARE_SHARE = 0.3
+
 
 def class_balance(y: np.ndarray, classes: int, least_share: float) -> tuple[float, ...]:
     """Give each class a weight, so that it counts at least `least_share` as much as the largest.

@@ -35,6 +35,12 @@ def _lacking(share: float, needed: int, count: int, what: str) -> Choice:
     return Choice(share, refusal=f"This takes {needed:,} held-out {what}, and there are {count:,}.")
 
 
+def _counted(units: np.ndarray, what: str) -> tuple[int, str]:
+    """How many groups these images come from, and the word for what was counted."""
+    count = len(np.unique(units))
+    return count, what if count == len(units) else f"{what} from different groups"
+
+
 def false_alarms_of(held: HeldOut, rule: Rule, number: int) -> float:
     """The share of the other classes' held-out images that the rule gives to this class."""
     others, given = rule.column(held.y, number) == 0, rule.choose(held.probabilities)
@@ -50,12 +56,12 @@ def for_recall(
     held: HeldOut, names: Sequence[str], plain: Rule, number: int, run: Path
 ) -> list[Choice]:
     """Shares of one class to find. The outcome is the share of false alarms."""
-    found, count = [], int(np.sum(plain.column(held.y, number) == 1))
+    found, counted = [], _counted(held.units[plain.column(held.y, number) == 1], "labels of it")
     for share in _RECALLS:
         try:
             rule = thresholds.keeping(Promises(((names[number], share),)), plain, held, names)
         except InputError:
-            found.append(_lacking(share, promises.least_images(1 - share), count, "labels of it"))
+            found.append(_lacking(share, promises.least_images(1 - share), *counted))
         else:
             command = _command(run, "--recall", f"{names[number]}={share}")
             found.append(Choice(share, false_alarms_of(held, rule, number), command))
@@ -64,9 +70,10 @@ def for_recall(
 
 def for_error(held: HeldOut, names: Sequence[str], rule: Rule, run: Path) -> list[Choice]:
     """Errors of the sure answers. The outcome is the share that goes to a person."""
+    count, what = _counted(held.units, "labels")
     return [
-        _lacking(share, promises.least_sure(share), len(held.y), "labels")
-        if promises.least_sure(share) > len(held.y)
+        _lacking(share, promises.least_sure(share), count, what)
+        if promises.least_sure(share) > count
         else Choice(
             share,
             unsure_of(held, thresholds.keeping(Promises(max_error=share), rule, held, names)),
@@ -76,14 +83,17 @@ def for_error(held: HeldOut, names: Sequence[str], rule: Rule, run: Path) -> lis
     ]
 
 
-def for_novelty(usual: np.ndarray, unusual: np.ndarray, run: Path) -> list[Choice]:
+def for_novelty(
+    usual: np.ndarray, units: np.ndarray, unusual: np.ndarray, run: Path
+) -> list[Choice]:
     """Shares of false alarms. The outcome is the share of any `unusual` scores that is missed."""
+    count, what = _counted(units, "images")
     return [
-        _lacking(share, promises.least_images(share), len(usual), "images")
-        if promises.least_images(share) > len(usual)
+        _lacking(share, promises.least_images(share), count, what)
+        if promises.least_images(share) > count
         else Choice(
             share,
-            float(np.mean(unusual <= thresholds.exceeded_by(usual, share, np.arange(len(usual)))))
+            float(np.mean(unusual <= thresholds.exceeded_by(usual, share, units)))
             if len(unusual)
             else None,
             _command(run, "--false-alarms", str(share)),

@@ -29,12 +29,12 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
     assert (image.name, image.type.tensor_type.elem_type) == ("image", onnx.TensorProto.UINT8)
     assert [d.dim_param or d.dim_value for d in image.type.tensor_type.shape.dim] == [
         "batch",
-        12,
-        12,
+        "height",
+        "width",
         1,
     ]
     assert {entry.key: json.loads(entry.value) for entry in graph.metadata_props} == {
-        "dgdn_format": 2,
+        "dgdn_format": 3,
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
         "normal_class": None,
@@ -47,7 +47,8 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
 
 def test_normalization_is_folded_and_the_decoder_left_out(trained, run):
     whole = onnx.shape_inference.infer_shapes(onnx.load(run / "model.onnx"))
-    graph = onnx.utils.Extractor(whole).extract_model(["image"], ["code", "probabilities"]).graph
+    outputs = ["code", "probabilities"]
+    graph = onnx.utils.Extractor(whole).extract_model(["fitted_image"], outputs).graph
     kinds = [node.op_type for node in graph.node]
     assert not {"BatchNormalization", "ConvTranspose", "Sub", "Div", "Sqrt"} & set(kinds)
     last_conv = len(kinds) - kinds[::-1].index("Conv")
@@ -59,7 +60,7 @@ def test_normalization_is_folded_and_the_decoder_left_out(trained, run):
 @pytest.mark.parametrize("architecture", ["8@3/2, 32@5", "8@3/2, 32@3s/mean"])
 def test_heat_repeats_no_convolution_and_no_kernel(architecture):
     model = dgdn.LabeledVAE((12, 12, 1), 3, architecture=architecture, seed=0)
-    graph = export.to_onnx(model, {}).graph
+    graph = export.to_onnx(model).graph
     assert graph.output[-1].name == "heat"
     assert [node.op_type for node in graph.node].count("Conv") == 2
     sizes = [np.prod(tensor.dims) for tensor in graph.initializer]
@@ -87,9 +88,7 @@ def test_every_way_to_predict_exports(recipe, draws, tmp_path, rng):
 
 def test_the_loop_over_draws_carries_only_its_count_and_its_sums():
     vae = dgdn.ImageVAE((12, 12, 1), recipe="paper", architecture=TINY, seed=0)
-    (loop,) = [
-        node for node in export.to_onnx(vae, {"draws": 3}).graph.node if node.op_type == "Loop"
-    ]
+    (loop,) = [node for node in export.to_onnx(vae, draws=3).graph.node if node.op_type == "Loop"]
     assert len(loop.output) <= 3
 
 
@@ -106,6 +105,6 @@ def test_an_export_that_disagrees_is_not_written(trained, tmp_path, monkeypatch)
     convert = export.convert
     monkeypatch.setattr(export, "convert", lambda f, pixels: convert(lambda x: f(x // 2), pixels))
     (tmp_path / "model.onnx").write_bytes(b"old")
-    with pytest.raises(ExportError, match=r"within 0.0001 of Keras's. Found a gap of"):
+    with pytest.raises(ExportError, match=r"within 0.0001 of the model's. Found a gap of"):
         trained.export(tmp_path / "model.onnx")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -3,14 +3,20 @@ import pytest
 from scipy import special, stats
 from sklearn.metrics import precision_recall_fscore_support
 
-from keras_dgdn.judging import health, scores
-from keras_dgdn.judging.calibration import fit_temperature
+from keras_dgdn.judging import calibration, health, scores
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
+
+
+def fit_temperature(logits, labels):
+    rows = np.arange(len(labels))
+    return calibration.fit_temperature(HeldOut(logits, labels, rows, rows, VALIDATION))
 
 
 @pytest.mark.parametrize("wrong", [0, 3, 20])
 def test_the_interval_is_wilson_s(wrong):
     expected = stats.binomtest(wrong, 20).proportion_ci(method="wilson")
     assert scores.interval(wrong, 20) == pytest.approx(list(expected), abs=1e-4)
+    assert {(scores.interval(0, n)[0], scores.interval(n, n)[1]) for n in range(1, 99)} == {(0, 1)}
 
 
 def test_precision_and_recall(rng):
