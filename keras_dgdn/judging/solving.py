@@ -151,7 +151,8 @@ class Solution(NamedTuple):
         """Give the model's decider these answers, in place of all that it had."""
         decider.restart()
         decider.keep_novelty(self.novelty, self.novelty_units)
-        decider.keep(self.held_out)
+        if self.form.linear:
+            decider.keep(self.held_out)
 
 
 def _with_heat(

@@ -11,7 +11,7 @@ from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data import known
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet
-from keras_dgdn.judging.held_out import MOST_IMAGES, VALIDATION, HeldOut
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.kinds import Kind
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
@@ -100,7 +100,7 @@ class Trainer(abc.ABC):
 
 def validation_logits(model: TrainedClassifier, data: ImageSet) -> HeldOut | None:
     """Give a classifier's logits for the labeled validation images, with those images' groups."""
-    if not (split := data.validation) or not len(rows := split.labeled(MOST_IMAGES)):
+    if not (split := data.validation) or not len(rows := split.labeled()):
         return None
     units = split.files.subset(rows).grouping().units
     return HeldOut(split.in_chunks(model.logits, rows), split.labels[rows], units, rows, VALIDATION)

@@ -69,7 +69,7 @@ class ClassPresenter(Presenter):
                 metrics[name] = scored.score(names)
         if held:
             metrics["estimate"] = estimates.of_held_out(held, names, rule)
-            metrics["warnings"] += health.few_groups(held, names, rule)
+            metrics["warnings"] += health.few_groups(held)
         metrics["warnings"] += _held_out_warnings(metrics)
         if alone and scored:
             other = outcome.predict(alone, scored.split, scored.rows)

@@ -85,7 +85,7 @@ class NormalPresenter(Presenter):
             trained_on=len(own),
             present=(promised, missed),
             aim=promised or USUAL_FALSE_ALARMS,
-            thresholds=choices.for_novelty(model.decider.novelty_scores, unusual, report.parent),
+            thresholds=choices.for_novelty(model.decider.novelty_scores, model.decider.novelty_units, unusual, report.parent),
             part=part,
             looked_at=len(rows),
         )

@@ -98,7 +98,7 @@ def _lead(
     found = Outcome(
         split, held.rows, estimates.as_if_new(decider.rule or Rule()), held.probabilities
     )
-    return "estimate", found, estimates.worth_of(held, ~found.right)
+    return "estimate", found, estimates.worth_of(held)
 
 
 def _suspects(trained: Trained, training: Outcome) -> Outcome:

@@ -16,11 +16,12 @@ def fit_temperature(logits, labels):
 def test_the_interval_is_wilson_s(wrong):
     expected = stats.binomtest(wrong, 20).proportion_ci(method="wilson")
     assert scores.interval(wrong, 20) == pytest.approx(list(expected), abs=1e-4)
+    assert {(scores.interval(0, n)[0], scores.interval(n, n)[1]) for n in range(1, 99)} == {(0, 1)}
 
 
 def test_precision_and_recall(rng):
     y, guesses = rng.integers(0, 3, (2, 50))
-    *rows, absent = scores.by_class(y, guesses, "abcd")
+    *rows, absent = scores.by_class(y, guesses, "abcd", np.arange(50))
     precision, recall, _, counts = precision_recall_fscore_support(y, guesses)
     found = [[row[key] for row in rows] for key in ("precision", "recall", "images")]
     np.testing.assert_allclose(found, [precision, recall, counts])
