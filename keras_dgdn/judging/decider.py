@@ -66,6 +66,13 @@ class Decider:
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
         self.marks, self.chose_weights = other.marks, other.chose_weights
 
+    def drop_promises(self) -> None:
+        """Go back to the thresholds that the model has where none are asked for."""
+        if rule := self.rule:
+            self.rule = thresholds.with_sure(self._kind(weights=rule.weights), self.held_out)
+            if rule.false_alarms:
+                self.keep_novelty(self.novelty_scores, self.novelty_units)
+
     def stating(self, about: Metadata) -> Metadata:
         """Complete a model's metadata with what its export must hold of this."""
         return dataclasses.replace(about, rule=self.rule, training_marks=self.marks)

@@ -119,7 +119,7 @@ def _catches(
         if threshold < 0:
             raise InputError(
                 f"The model cannot find {share:g} of {names[number]!r}, since the classes that "
-                "--recall names before it take too many of its images. Ask for less."
+                "were promised a recall before it take too many of its images. Ask for less."
             )
         found.append(Catch(number, threshold, share))
         taken |= (column >= threshold) & (not isinstance(rule, Tagging))
@@ -131,8 +131,10 @@ def keeping(promises: Promises, rule: Rule, held: HeldOut, names: Sequence[str])
     whole = held.whole()
     promises.require_labels(names, whole.y, whole.units)
     if promises.recall:
-        catches = _catches(rule, whole, promises.numbered(names), names)
-        rule = dataclasses.replace(rule, catches=catches)
+        old, wanted = {c.number: c.recall for c in rule.catches}, promises.numbered(names)
+        # The classes keep their order, unless all of them are named again.
+        wanted = wanted if old.keys() <= wanted.keys() else old | wanted
+        rule = dataclasses.replace(rule, catches=_catches(rule, whole, wanted, names))
     return with_sure(
         dataclasses.replace(rule, max_error=promises.max_error or rule.max_error), held
     )

@@ -9,7 +9,7 @@ import numpy as np
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.data.names import NORMAL, key
 from keras_dgdn.judging import scores
-from keras_dgdn.judging.outcome import Outcome
+from keras_dgdn.report.basis import Scored
 
 
 class Figure(NamedTuple):
@@ -37,14 +37,16 @@ def sought(found: dict[str, Any], rule: Rule) -> list[int]:
     return list(dict.fromkeys([*(each.number for each in rule.catches), *others]))
 
 
-def figures(held: Outcome, names: Sequence[str], first: int | None, worth: float) -> list[Figure]:
+def figures(
+    held: Scored, rule: Rule, names: Sequence[str], first: int | None, worth: float
+) -> list[Figure]:
     """The misses and the false alarms: of all defects if a class is good, or else of `first`."""
-    rule = held.rule or Rule()
+    guesses = rule.choose(held.probabilities)
     if (good := good_class(names)) is not None and not isinstance(rule, Tagging):
-        wanted, flagged = held.y != good, held.guesses != good
+        wanted, flagged = held.y != good, guesses != good
         words = [("defects", "will be missed"), (f"{names[good]} parts", "will be rejected")]
     elif first is not None:
-        wanted, given = (rule.column(each, first) for each in (held.y, held.guesses))
+        wanted, given = (rule.column(each, first) for each in (held.y, guesses))
         flagged, name = given == 1, names[first]
         words = [(f"images of {name}", "will be missed"), ("others", f"will be taken for {name}")]
     else:

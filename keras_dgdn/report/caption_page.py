@@ -43,9 +43,8 @@ def write_report(
     rendering.write_page(
         path,
         "captions.html",
-        trained.drawing,
         metrics,
-        split.x[sample(rows, rendering.RECONSTRUCTIONS)],
+        pairs=rendering.redrawn(trained.drawing, split.x[sample(rows, rendering.RECONSTRUCTIONS)]),
         part=part,
         names=caption_scores.NAMES,
         no_estimate=caption_scores.NO_ESTIMATE,

@@ -1,5 +1,6 @@
 """The thresholds that a user could choose, each with its cost and its command."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -27,10 +28,8 @@ class Choice(NamedTuple):
 
 
 def _command(run: Path, flag: str, value: str) -> str:
-    name = run.resolve().name
-    return command_line(
-        ["dgdn", "thresholds", f"./{name}" if name[0] == "-" else name, flag, value]
-    )
+    name = re.sub("^-", "./-", run.resolve().name)  # Such a name would be taken for a flag.
+    return command_line(["dgdn", "thresholds", name, flag, value])
 
 
 def _lacking(share: float, needed: int, count: int, what: str) -> Choice:
@@ -55,18 +54,20 @@ def unsure_of(held: HeldOut, rule: Rule) -> float:
 
 
 def for_recall(
-    held: HeldOut, names: Sequence[str], plain: Rule, number: int, run: Path
+    held: HeldOut, names: Sequence[str], rule: Rule, number: int, run: Path
 ) -> list[Choice]:
-    """Shares of one class to find. The outcome is the share of false alarms."""
-    found, counted = [], _counted(held.units[plain.column(held.y, number) == 1], "labels of it")
+    """Shares of one class to find, beside the other promises. The outcome is the false alarms."""
+    found, counted = [], _counted(held.units[rule.column(held.y, number) == 1], "labels of it")
     for share in _RECALLS:
         try:
-            rule = thresholds.keeping(Promises(((names[number], share),)), plain, held, names)
-        except InputError:
-            found.append(_lacking(share, promises.least_images(1 - share), *counted))
+            new = thresholds.keeping(Promises(((names[number], share),)), rule, held, names)
+        except InputError as error:
+            needed = promises.least_images(1 - share)
+            lacking = _lacking(share, needed, *counted)
+            found.append(lacking if needed > counted[0] else Choice(share, refusal=str(error)))
         else:
             command = _command(run, "--recall", f"{names[number]}={share}")
-            found.append(Choice(share, false_alarms_of(held, rule, number), command))
+            found.append(Choice(share, false_alarms_of(held, new, number), command))
     return found
 
 

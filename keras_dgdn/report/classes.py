@@ -1,5 +1,6 @@
 """Scoring a classifier by its error."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import Rule
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet, sample
 from keras_dgdn.judging import estimates, health, outcome, scores
 from keras_dgdn.judging.held_out import VALIDATION
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.report.basis import Basis, Scored
 from keras_dgdn.report.presenter import Predicting, Presenter, Trained
 from keras_dgdn.targets.classes import Classes
-from keras_dgdn.trained_model import TrainedClassifier
+from keras_dgdn.trained_model import TrainedClassifier, TrainedModel
 
 # The warnings and the search for wrong labels look at this many labeled training images, and at as
 # many unlabeled ones.
@@ -28,15 +31,16 @@ def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
     return max(parts, key=lambda part: part["images"])["warnings"] if parts else []
 
 
-def _signs_of_harm(training: outcome.Outcome, data: ImageSet, history: Any) -> list[str]:
+def _signs_of_harm(training: outcome.Outcome, data: ImageSet, metrics: Any) -> list[str]:
     """Warnings from the answers for some training images, and from the run's history."""
-    guesses = training.probabilities.argmax(axis=1)
+    history, guesses = metrics["history"], training.probabilities.argmax(axis=1)
     unlabeled = guesses[training.y == UNLABELED]
     guesses = unlabeled if len(unlabeled) >= len(guesses) / 2 else guesses
     found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
     if (rare := health.rare_in(data)) or not (data.validation and "val_accuracy" in history):
         return found + rare
-    return found + health.late_fall(history["val_accuracy"], len(data.validation.labeled()))
+    images, went_back = len(data.validation.labeled()), metrics["kept_step"] != metrics["steps"]
+    return found + health.late_fall(history["val_accuracy"], images, went_back)
 
 
 class ClassPresenter(Presenter):
@@ -49,39 +53,64 @@ class ClassPresenter(Presenter):
         for warning in health.rare_in(data):
             catalogue.notes.add("rare classes", warning)
 
-    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
-        from keras_dgdn.report import page
+    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> Basis:
+        from keras_dgdn.report import page, sampling
 
         data, model, served, _, alone = trained
         assert isinstance(model, TrainedClassifier)
-        assert model.decider.rule
         others = sample(np.flatnonzero(data.train.y == UNLABELED), _LOOKED_AT)
         rows = np.append(data.train.labeled(_LOOKED_AT), others)
-        training, scored = outcome.predict(served, data.train, rows), None
-        names, held, rule = served.class_names, model.decider.held_out, model.decider.rule
+        training = outcome.predict(served, data.train, rows)
         metrics["temperature"] = model.temperature
         # A student is judged beside its teacher instead, and each tag apart from the others.
         apart = "distillation" in metrics or served.metadata.multi_label
-        metrics["warnings"] = [] if apart else _signs_of_harm(training, data, metrics["history"])
-        for name, split in (("validation", data.validation), ("test", data.test)):
-            if split:
-                scored = outcome.predict(served, split, self.target.scored_rows(split))
-                metrics[name] = scored.score(names)
+        splits = {
+            name: outcome.predict(served, split, self.target.scored_rows(split))
+            for name, split in (("validation", data.validation), ("test", data.test))
+            if split
+        }
+        warnings = sampling.doubts(trained, training, splits.get("validation"))
+        warnings += [] if apart else _signs_of_harm(training, data, metrics)
+        if alone and (scored := splits.get("test") or splits.get("validation")):
+            # The second model has no thresholds for recall, so neither is given any.
+            plain = scored._replace(rule=dataclasses.replace(scored.rule or Rule(), catches=()))
+            other = outcome.predict(alone, scored.split, scored.rows)
+            metrics["comparison"] = scores.compare(plain.right, other.right)
+        answers = {name: Scored.of(each) for name, each in splits.items()}
+        basis = Basis.of(answers, page.pictures(trained, training, splits.get("test")), warnings)
+        self.present(basis, model, metrics, report)
+        return basis
+
+    def present(
+        self, basis: Basis, model: TrainedModel, metrics: dict[str, Any], report: Path
+    ) -> None:
+        from keras_dgdn.report import page, sampling
+
+        names, held, rule = model.metadata().class_names, model.decider.held_out, model.decider.rule
+        assert rule
+        for name, own in basis.splits.items():
+            novel = own.novel(model.novelty_threshold)
+            metrics[name] = estimates.of_answers(
+                own.probabilities, own.y, names, rule, novel, own.units
+            )
+        metrics["warnings"] = list(basis.warnings)
         if held:
             metrics["estimate"] = estimates.of_held_out(held, names, rule)
+            metrics["estimate"]["labels_differ"] = sampling.UNFAIR in basis.warnings
             metrics["warnings"] += health.few_groups(held)
         metrics["warnings"] += _held_out_warnings(metrics)
-        if alone and scored:
-            other = outcome.predict(alone, scored.split, scored.rows)
-            metrics["comparison"] = scores.compare(scored.right, other.right)
-        test = scored if data.test else None
-        page.write_report(report, trained, metrics, training, test)
+        page.write_report(report, basis, model, metrics)
 
     def summarize(self, metrics: dict[str, Any]) -> list[str]:
         splits = [name for name in ("validation", "test") if name in metrics]
         lines = [f"{name.capitalize()} error: {scores.describe(metrics[name])}" for name in splits]
         if (found := metrics.get("estimate")) and found["method"] != VALIDATION:
             lines.insert(0, f"Error by {found['method']}: {scores.describe(found)}")
+        if found and found.get("labels_differ"):
+            lines.append(
+                f"The error by {found['method']} may not hold for other images, since the labeled "
+                "ones differ clearly from the unlabeled ones."
+            )
         if "comparison" in metrics:
             lines.append(scores.verdict(metrics["comparison"]))
         return lines or [self.no_estimate] * ("distillation" not in metrics)

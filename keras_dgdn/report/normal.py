@@ -14,8 +14,10 @@ from keras_dgdn.data.images import ImageSet, Split, sample
 from keras_dgdn.judging import normal_scores, outcome
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.report.basis import Basis, Scored
 from keras_dgdn.report.presenter import Predicting, Presenter, Trained
 from keras_dgdn.targets.normal import own_class
+from keras_dgdn.trained_model import TrainedModel
 
 _LOOKED_AT, _DRAWN_FROM, _SHOWN = 3000, 1000, 24
 
@@ -36,14 +38,14 @@ class NormalPresenter(Presenter):
         else:
             catalogue.notes.add("labels", self.target.introduce(data))
 
-    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
-        from keras_dgdn.report import choices, figures, overlays, rendering
+    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> Basis:
+        from keras_dgdn.report import figures, overlays, rendering
 
         data, model, served, *_ = trained
-        metrics |= {"novelty_threshold": model.novelty_threshold, "warnings": []}
+        splits, warnings = {}, []
         own = np.random.default_rng(0).permutation(sample(np.arange(len(data.train.y)), _LOOKED_AT))
         seen, labels = data.train.x[own[:_DRAWN_FROM]], dict(enumerate(data.class_names))
-        part, shown, rows, novelty, unusual = "", data.train, own[:0], np.zeros(0), np.zeros(0)
+        part, shown, rows, novelty = "", data.train, own[:0], np.zeros(0)
         for name, split in (("validation", data.validation), ("test", data.test)):
             # Validation images that are all normal have set the threshold, and say nothing of it.
             if not split or (name == "validation" and (split.y == data.train.y[0]).all()):
@@ -55,10 +57,10 @@ class NormalPresenter(Presenter):
                     served.metadata.normal_class, data.class_names
                 )
             except InputError as error:
-                metrics["warnings"].append(f"The {name} images were not scored. {error}")
+                warnings.append(f"The {name} images were not scored. {error}")
                 continue
-            metrics[name] = normal_scores.score(novelty, novelty > model.novelty_threshold, normal)
-            unusual = novelty[~normal]
+            units = split.files.subset(rows).grouping().units
+            splits[name] = Scored(~normal, units, novelty=novelty)
 
         def cards(split: Split, rows: np.ndarray, scores: np.ndarray, most: int) -> list[Any]:
             first = rows[np.argsort(-scores, kind="stable")[:most]]
@@ -66,28 +68,43 @@ class NormalPresenter(Presenter):
                 overlays.card(served, split, r) | {"label": labels.get(split.y[r])} for r in first
             ]
 
-        promised = metrics["thresholds"]["false_alarms"]
-        missed = float(np.mean(unusual <= model.novelty_threshold)) if len(unusual) else None
         drawn = {}
         if trained.drawing:
             from keras_dgdn.report.pictures import pictures
 
             drawn = pictures(trained.drawing, seen)
+        values = {
+            "pairs": rendering.redrawn(trained.drawing, seen[: rendering.RECONSTRUCTIONS]),
+            "pictures": {name: figures.embedded(picture) for name, picture in drawn.items()},
+            "unusual": cards(shown, rows, novelty, _SHOWN),
+            "odd": cards(data.train, own, _novelty(served, data.train, own), _SHOWN // 2),
+            "trained_on": len(own),
+            "part": part,
+            "looked_at": len(rows),
+        }
+        self.present(basis := Basis.of(splits, values, warnings), model, metrics, report)
+        return basis
+
+    def present(
+        self, basis: Basis, model: TrainedModel, metrics: dict[str, Any], report: Path
+    ) -> None:
+        """The `y` of a split says which of its images are not normal."""
+        from keras_dgdn.report import choices, rendering
+
+        threshold, decider, unusual = model.novelty_threshold, model.decider, np.zeros(0)
+        metrics |= {"novelty_threshold": threshold, "warnings": list(basis.warnings)}
+        for name, own in basis.splits.items():
+            metrics[name] = normal_scores.score(own.novelty, own.novel(threshold), ~own.y)
+            unusual = own.novelty[own.y]
+        promised, usual = metrics["thresholds"]["false_alarms"], decider.novelty_scores
         rendering.write_page(
             report,
             "images.html",
-            trained.drawing,
             metrics,
-            seen[: rendering.RECONSTRUCTIONS],
-            pictures={name: figures.embedded(picture) for name, picture in drawn.items()},
-            unusual=cards(shown, rows, novelty, _SHOWN),
-            odd=cards(data.train, own, _novelty(served, data.train, own), _SHOWN // 2),
-            trained_on=len(own),
-            present=(promised, missed),
+            **basis.shown,
+            present=(promised, float(np.mean(unusual <= threshold)) if len(unusual) else None),
             aim=promised or USUAL_FALSE_ALARMS,
-            thresholds=choices.for_novelty(model.decider.novelty_scores, model.decider.novelty_units, unusual, report.parent),
-            part=part,
-            looked_at=len(rows),
+            thresholds=choices.for_novelty(usual, decider.novelty_units, unusual, report.parent),
         )
 
     def summarize(self, metrics: dict[str, Any]) -> list[str]:

@@ -10,17 +10,19 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data import tags
-from keras_dgdn.data.images import UNLABELED, ImageSet, is_labeled, sample
+from keras_dgdn.data.images import UNLABELED, is_labeled, sample
 from keras_dgdn.data.splitting import NO_ESTIMATE
 from keras_dgdn.judging import estimates, scores, suspects
-from keras_dgdn.judging.decider import Decider
+from keras_dgdn.judging.decider import CHOSE_WEIGHTS
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.outcome import Outcome
 from keras_dgdn.learning.closed_form import explained
 from keras_dgdn.report import briefing, choices, overlays, rendering
+from keras_dgdn.report.basis import Basis, Scored
 from keras_dgdn.report.presenter import Trained
 from keras_dgdn.solved.model import SolvedModel
 from keras_dgdn.tracing import numpy_ops
+from keras_dgdn.trained_model import TrainedModel
 
 _CARDS, _CLASSES_TO_CHOOSE_FOR = 12, 3
 # With more classes, the confusion matrix is given as a list of its largest cells.
@@ -49,13 +51,21 @@ def _cards(trained: Trained, unseen: Outcome, places: np.ndarray) -> list[dict[s
         if unseen.split is trained.data.train:
             card["heat"] = overlays.embedded_glow(_held_out_heat(trained, unseen, place))
         words = {"label": named(unseen.y[place]), "other": named(guesses[place])}
-        cards.append(card | words | {"share": shares[place]})
+        cards.append(
+            card
+            | words
+            | {
+                "share": shares[place],
+                "probabilities": unseen.probabilities[place],
+                "guess": guesses[place],
+            }
+        )
     return cards
 
 
-def _confusion(scored: Outcome, names: Sequence[str]) -> dict[str, Any]:
+def _confusion(y: np.ndarray, guesses: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
     matrix = np.zeros((len(names), len(names)), int)
-    np.add.at(matrix, (scored.y, scored.guesses), 1)
+    np.add.at(matrix, (y, guesses), 1)
     cells = [(names[a], names[b], matrix[a, b]) for a, b in np.argwhere(matrix) if a != b]
     return {
         "matrix": matrix.tolist() if len(names) <= _MATRIX_CLASSES else [],
@@ -63,14 +73,10 @@ def _confusion(scored: Outcome, names: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _mistakes(trained: Trained, scored: Outcome) -> dict[str, Any]:
-    served, wrong = trained.served, np.flatnonzero(~scored.right)
+def _mistakes(trained: Trained, scored: Outcome) -> list[dict[str, Any]]:
+    wrong = np.flatnonzero(~scored.right)
     shares = (scored.rule or Rule()).confidence(scored.probabilities)
-    worst = wrong[np.argsort(-shares[wrong], kind="stable")][: 2 * _CARDS]
-    return {
-        "confusion": not served.metadata.multi_label and _confusion(scored, served.class_names),
-        "mistakes": _cards(trained, scored, worst),
-    }
+    return _cards(trained, scored, wrong[np.argsort(-shares[wrong], kind="stable")][: 2 * _CARDS])
 
 
 def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
@@ -84,21 +90,9 @@ def _evidence(served: Predictor, outcome: Outcome) -> list[dict[str, Any]]:
     return [overlays.card(served, outcome.split, row) for row in rows]
 
 
-def _lead(
-    decider: Decider, data: ImageSet, metrics: dict[str, Any], test: Outcome | None
-) -> tuple[str, Outcome, float] | None:
-    """The key of the figures that rest on the most images, those images, and each one's worth."""
-    held = decider.held_out
-    if test and not (held and len(held.y) > len(test.rows)):
-        return "test", test, 1.0
-    if not held:
-        return None
-    split = data.validation if held.method == VALIDATION else data.train
-    assert split
-    found = Outcome(
-        split, held.rows, estimates.as_if_new(decider.rule or Rule()), held.probabilities
-    )
-    return "estimate", found, estimates.worth_of(held)
+def _lead(held: HeldOut | None, tested: int) -> str | None:
+    """The key of the figures that rest on the most images."""
+    return "estimate" if held and len(held.y) > tested else "test" if tested else None
 
 
 def _suspects(trained: Trained, training: Outcome) -> Outcome:
@@ -119,13 +113,11 @@ def _suspects(trained: Trained, training: Outcome) -> Outcome:
 
 
 def _recall_choices(
-    held: HeldOut | None, about: Metadata, numbers: Sequence[int], run: Path
+    held: HeldOut, about: Metadata, numbers: Sequence[int], run: Path
 ) -> dict[str, Any]:
-    if not held:
-        return {}
-    names, plain = about.class_names, type(about.rule or Rule())()
+    names, rule = about.class_names, about.rule or Rule()
     shown = numbers[: 1 if len(names) == 2 and not about.multi_label else _CLASSES_TO_CHOOSE_FOR]
-    return {names[number]: choices.for_recall(held, names, plain, number, run) for number in shown}
+    return {names[number]: choices.for_recall(held, names, rule, number, run) for number in shown}
 
 
 def _present(held: HeldOut, names: Sequence[str], rule: Rule) -> dict[str, Any]:
@@ -138,43 +130,81 @@ def _present(held: HeldOut, names: Sequence[str], rule: Rule) -> dict[str, Any]:
     return {"recalls": recalls, "error": (rule.max_error, choices.unsure_of(held, rule))}
 
 
-def write_report(
-    path: Path,
-    trained: Trained,
-    metrics: dict[str, Any],
-    training: Outcome,
-    test: Outcome | None,
-) -> None:
-    """Write the page. `training` has the answers for a sample of the training images."""
-    data, model, served, *_ = trained
-    names, rule, held = served.class_names, model.decider.rule or Rule(), model.decider.held_out
-    source, judged = training, None
-    if lead := _lead(model.decider, data, metrics, test):
-        part, source, worth = lead
-        sought = briefing.sought(metrics[part], rule)
-        shown = briefing.figures(source, names, next(iter(sought), None), worth)
-        judged = _mistakes(trained, source) | {
-            "part": part,
-            "figures": shown,
-            "guessing": briefing.against_guessing(metrics[part], rule),
-            "next": briefing.next_step(metrics[part], shown, rule, bool(model.backbone)),
-            "recalls": _recall_choices(held, served.metadata, sought, path.parent),
-            "present": held and _present(held, names, rule),
-            "errors": held and choices.for_error(held, names, rule, path.parent),
-        }
-    unseen = _suspects(trained, training)
+def pictures(trained: Trained, training: Outcome, test: Outcome | None) -> dict[str, Any]:
+    """Draw all that needs the images. `training` has the answers for a sample of them."""
+    (data, model, served, *_), judged = trained, test
+    held, rule = model.decider.held_out, model.decider.rule or Rule()
+    if held and _lead(held, len(test.rows) if test else 0) == "estimate":
+        split = data.validation if held.method == VALIDATION else data.train
+        assert split
+        judged = Outcome(split, held.rows, estimates.as_if_new(rule), held.probabilities)
+    source, unseen = judged or training, _suspects(trained, training)
     doubted = suspects.find(unseen.probabilities, unseen.y, unseen.rule or Rule())
+    originals = source.split.x[sample(source.rows, rendering.RECONSTRUCTIONS)]
+    return {
+        "pairs": rendering.redrawn(trained.drawing, originals),
+        "mistakes": _mistakes(trained, judged) if judged else [],
+        "suspects": _cards(trained, unseen, doubted[:_CARDS]),
+        "evidence": _evidence(served, test or training) if served.has_heat else [],
+        "looked_at": int(is_labeled(unseen.y).sum()),
+    }
+
+
+def _still_given(card: dict[str, Any], rule: Rule, answer: Any) -> bool:
+    """A card shows the heat of one answer, which new thresholds may have changed."""
+    return np.array_equal(rule.choose(np.array([card["probabilities"]], "float32"))[0], answer)
+
+
+def _judged(
+    part: str, basis: Basis, model: TrainedModel, found: dict[str, Any], run: Path
+) -> dict[str, Any]:
+    """What the page says of the held-out images, whose scores are `found`."""
+    about, held = model.metadata(), model.decider.held_out
+    names, rule = about.class_names, about.rule or Rule()
+    if held and part == "estimate":
+        scored, worth = Scored(held.y, held.units, held.probabilities), estimates.worth_of(held)
+        applied = estimates.as_if_new(rule)
+    else:
+        scored, worth, applied = basis.splits[part], 1.0, rule
+    sought, guesses = briefing.sought(found, rule), applied.choose(scored.probabilities)
+    shown = briefing.figures(scored, applied, names, next(iter(sought), None), worth)
+    held = None if model.decider.chose_weights else held
+    return {
+        "part": part,
+        "confusion": not about.multi_label and _confusion(scored.y, guesses, names),
+        "mistakes": [
+            card for card in basis.shown["mistakes"] if _still_given(card, applied, card["guess"])
+        ],
+        "figures": shown,
+        "guessing": briefing.against_guessing(found, rule),
+        "next": briefing.next_step(found, shown, rule, bool(model.backbone))
+        if not model.decider.chose_weights
+        else CHOSE_WEIGHTS,
+        "recalls": held and _recall_choices(held, about, sought, run),
+        "present": held and _present(held, names, rule),
+        "errors": held and choices.for_error(held, names, rule, run),
+    }
+
+
+def write_report(path: Path, basis: Basis, model: TrainedModel, metrics: dict[str, Any]) -> None:
+    """Write the page for the model's present thresholds."""
+    about, test = model.metadata(), basis.splits.get("test")
+    part = _lead(model.decider.held_out, len(test.y) if test else 0)
+    evidence = [
+        card
+        for card in basis.shown["evidence"]
+        if about.multi_label
+        or _still_given(
+            card["said"], about.rule or Rule(), about.class_names.index(card["said"]["label"])
+        )
+    ]
     rendering.write_page(
         path,
         "labels.html",
-        trained.drawing,
         metrics,
-        source.split.x[sample(source.rows, rendering.RECONSTRUCTIONS)],
-        names=names,
+        **basis.shown | {"evidence": evidence},
+        names=about.class_names,
         no_estimate=NO_ESTIMATE,
         verdict=metrics.get("comparison") and scores.verdict(metrics["comparison"]),
-        judged=judged,
-        suspects=_cards(trained, unseen, doubted[:_CARDS]),
-        evidence=_evidence(served, test or training) if served.has_heat else [],
-        looked_at=int(is_labeled(unseen.y).sum()),
+        judged=part and _judged(part, basis, model, metrics[part], path.parent),
     )

@@ -12,6 +12,7 @@ from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.report.basis import Basis
 from keras_dgdn.targets.target import Target
 from keras_dgdn.trained_model import TrainedModel
 
@@ -62,8 +63,17 @@ class Presenter(abc.ABC):
             catalogue.notes.add("splits", self.no_estimate)
 
     @abc.abstractmethod
-    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
-        """Add the scores and the `warnings` to a run's `metrics`, and write its report."""
+    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> Basis | None:
+        """Add the scores and the `warnings` to a run's `metrics`, and write its report.
+
+        A kind that has thresholds to choose from gives what `present` needs.
+        """
+
+    def present(
+        self, basis: Basis, model: TrainedModel, metrics: dict[str, Any], report: Path
+    ) -> None:
+        """Do all of that which depends on the model's thresholds, without any image."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def summarize(self, metrics: dict[str, Any]) -> list[str]:

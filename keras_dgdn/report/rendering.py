@@ -18,15 +18,16 @@ if TYPE_CHECKING:
 RECONSTRUCTIONS = 12
 
 
-def write_page(
-    path: Path,
-    template: str,
-    drawing: "ImageVAE | None",
-    metrics: dict[str, Any],
-    originals: np.ndarray,
-    **values: Any,
-) -> None:
-    """Fill a template that extends `base.html`. A model that is `drawing` redraws `originals`."""
+def redrawn(drawing: "ImageVAE | None", originals: np.ndarray) -> list[list[str]]:
+    """Give pictures of these images and of their reconstructions, if the model can draw."""
+    if not drawing:
+        return []
+    both = zip(originals, drawing.reconstruct(originals), strict=True)
+    return [[figures.thumbnail(x, drawing.pixel_scale.get()) for x in pair] for pair in both]
+
+
+def write_page(path: Path, template: str, metrics: dict[str, Any], **values: Any) -> None:
+    """Fill a template that extends `base.html`. Among the values are the `pairs` of `redrawn`."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_dgdn.report", "."),
         autoescape=True,
@@ -40,17 +41,12 @@ def write_page(
     templates.filters["no_folders"] = functools.partial(filing.without_folders, known=known)
     templates.globals["side_by_side"] = side_by_side
     templates.globals["next_number"] = itertools.count().__next__
-    pairs = []
-    if drawing:
-        both = zip(originals, drawing.reconstruct(originals), strict=True)
-        pairs = [[figures.thumbnail(x, drawing.pixel_scale.get()) for x in pair] for pair in both]
     html = templates.get_template(template).render(
         run=metrics,
         filed=filing.Filed.of(path.with_name("model.onnx")),
         promised=choices.describe(metrics["thresholds"]),
         name=Path(metrics["source"]).name,
         curves=metrics["steps"] and figures.curves(metrics["history"], metrics["kept_step"]),
-        pairs=pairs,
         **values,
     )
     with replacing(path) as draft:

@@ -1,5 +1,6 @@
 """Giving a finished run new thresholds in all of its files, without its images."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,9 @@ def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) ->
         old = folder.export if folder.export.name in unchanged else None
         _write_export(model, old, draft.export, target.always_novelty or model.usual_novelty)
         metrics["thresholds"] = records.thresholds(model)
-        metrics["warnings"] = basis.warnings + [_STALE_COMPARISON] * ("distillation" in metrics)
-        presenter.present(basis, model, metrics, draft.report)
+        warnings = basis.warnings + [_STALE_COMPARISON] * ("distillation" in metrics)
+        presenter.present(
+            dataclasses.replace(basis, warnings=warnings), model, metrics, draft.report
+        )
         basis.save(draft.basis, draft.digests())
         draft.write_metrics(metrics)

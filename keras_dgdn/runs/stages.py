@@ -88,7 +88,8 @@ def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
     if source.labels:
         metrics["label_table"] = os.path.abspath(as_path(source.labels, "labels"))
     trained = Trained(trainer.scored(), model, served, network, alone)
-    kind.presenter.conclude(trained, metrics, folder.report)
+    if basis := kind.presenter.conclude(trained, metrics, folder.report):
+        basis.save(folder.basis, folder.digests())
     metrics["warnings"] += unkept + trainer.warnings()
     folder.finish(records.split_rows(catalogue), metrics)
     for warning in metrics["warnings"]:
