@@ -13,8 +13,8 @@ from keras_dgdn.data.images import sample
 
 # The test takes at most so many images of either kind, and is not made with fewer than the least.
 _MOST_IMAGES, LEAST_IMAGES = 500, 15
-# A difference is clear if at most this share of so many shuffles gives as large a one, and if it has
-# this AUROC.
+# A difference is clear if at most this share of so many shuffles gives as large a one, and if it
+# has this AUROC.
 _CLEAR_CHANCE, _SHUFFLES, _CLEAR_AUROC = 0.01, 999, 0.65
 # The likeness of two images falls to 1/e at this share of the usual squared distance.
 _REACH = 0.25

@@ -92,7 +92,8 @@ def late_fall(accuracies: Sequence[float], images: int, went_back: bool = True) 
     """A warning if it does. The run then `went_back` to the best weights, or kept the last."""
     if not fell_late(accuracies, images):
         return []
+    kept = "best" if went_back else "last"
     return [
         f"Validation accuracy fell late in the run, from {max(accuracies):.1%} to "
-        f"{accuracies[-1]:.1%}. The {'best' if went_back else 'last'} checkpoint was kept. {_ADVICE}"
+        f"{accuracies[-1]:.1%}. The {kept} checkpoint was kept. {_ADVICE}"
     ]

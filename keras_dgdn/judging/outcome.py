@@ -1,6 +1,5 @@
 """What a served model says about some images of a split."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import Split
-from keras_dgdn.judging import estimates
 
 
 class Outcome(NamedTuple):
@@ -41,12 +39,6 @@ class Outcome(NamedTuple):
     def right(self) -> np.ndarray:
         """Where the guess is the label."""
         return (self.rule or Rule()).right(self.guesses, self.y)
-
-    def score(self, names: Sequence[str]) -> dict[str, Any]:
-        """What `evaluate` would give."""
-        return estimates.of_answers(
-            self.probabilities, self.y, names, self.rule, self.novel, self.units
-        )
 
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
