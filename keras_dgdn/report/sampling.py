@@ -1,7 +1,5 @@
 """Looking for signs that the labels behind a classifier's estimate are not a fair sample."""
 
-from typing import Any
-
 import numpy as np
 
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split
@@ -24,15 +22,15 @@ ALL_PICKED = (
 )
 
 
-def _sketched(data: ImageSet, *images: tuple[Split, np.ndarray]) -> np.ndarray:
-    """A network's own codes have learned from the labels, and these features have not."""
+def _sketched(data: ImageSet, *images: tuple[Split, np.ndarray]) -> list[np.ndarray]:
+    """Tiny copies of the images, and their textures. Unlike a network's codes, they know no label."""
     batches = [
         sketches.describe(data.preprocessing.to_unit(split.x[rows[start : start + 32]]))
         for split, rows in images
         for start in range(0, len(rows), 32)
     ]
-    parts = (np.vstack(part) for part in zip(*batches, strict=True))
-    return np.hstack([part * evening(part.std(axis=0)) for part in parts])
+    copies, *textures = (np.vstack(part) for part in zip(*batches, strict=True))
+    return [copies, np.hstack([part * evening(part.std(axis=0)) for part in textures])]
 
 
 def _differ(trained: Trained, held: HeldOut, judges: Outcome, training: Outcome) -> bool:
@@ -46,7 +44,6 @@ def _differ(trained: Trained, held: HeldOut, judges: Outcome, training: Outcome)
     others = fairness.one_of_each_unit(np.flatnonzero(pool), units)
     if min(len(own), len(others)) < fairness.LEAST_IMAGES:
         return False
-    views: list[Any]
     if trained.model.backbone:
         views = [
             np.vstack([judges.code[in_judges[own]], training.code[others]]),
@@ -54,7 +51,7 @@ def _differ(trained: Trained, held: HeldOut, judges: Outcome, training: Outcome)
         ]
     else:  # A network is surer of the unlabeled images that it trained on than of any others.
         labeled = judges.split, judges.rows[in_judges[own]]
-        views = [_sketched(trained.data, labeled, (training.split, training.rows[others]))]
+        views = _sketched(trained.data, labeled, (training.split, training.rows[others]))
     both, first = np.append(own_units[own], units[others]), np.arange(len(views[0])) < len(own)
     return any(fairness.difference(points, first, both).is_clear for points in views)
 

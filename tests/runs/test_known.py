@@ -21,7 +21,7 @@ from keras_dgdn.using import evaluating, opening
 def table(path, files, y, **columns):
     rows = zip(files, y, *columns.values(), strict=True)
     lines = [",".join(["file", "label", *columns]), *(",".join(map(str, row)) for row in rows)]
-    path.write_text("\n".join(lines))
+    path.write_text("\n".join(lines), "utf-8")
     return path
 
 
@@ -134,8 +134,9 @@ def test_labels_that_a_model_picked_are_not_scored(solved, tmp_path, dino):
 @pytest.fixture
 def moved(tmp_path):
     """The images of the model `trained`, of which it had labels for the first 12."""
-    x, y = shapes(60)
-    return [path.name for path in write_images(tmp_path / "moved", x[::-1])][::-1], y
+    x, y = (each[:60] for each in shapes(240))
+    files = write_images(tmp_path / "moved", x[::-1])[::-1]
+    return [path.name for path in files], np.array(["bar", "pôle", "'=box"])[y]
 
 
 def test_fit_marks_its_labeled_images_and_a_later_run_inherits_them(run, moved, tmp_path):
@@ -146,7 +147,7 @@ def test_fit_marks_its_labeled_images_and_a_later_run_inherits_them(run, moved, 
     labels = table(tmp_path / "b.csv", names, y, split=split)
     keywords = {"start_from": run / "model.keras", "steps": 1, "validation": 0.7}
     later = dgdn.train(images, labels, out=tmp_path / "later", **keywords)
-    rows = (line.split(",") for line in (later.path / "split.csv").read_text().splitlines())
+    rows = (line.split(",") for line in (later.path / "split.csv").read_text("utf-8").splitlines())
     held = {row[0] for row in rows if row[-1] == "val"}
     assert len(held) > 30
     assert not held & set(names[:12])
@@ -157,14 +158,13 @@ def test_fit_marks_its_labeled_images_and_a_later_run_inherits_them(run, moved, 
 
 def test_a_teacher_is_not_compared_on_what_it_learned(run, moved, tmp_path):
     (names, y), split = moved, ["train"] * 4 + ["test"] * 30 + ["train"] * 26
-    kinds = np.array(["bar", "pôle", "'=box"])[y]
-    labels = table(tmp_path / "a.csv", names, np.where(np.arange(60) < 4, "", kinds), split=split)
+    labels = table(tmp_path / "a.csv", names, np.where(np.arange(60) < 4, "", y), split=split)
     teacher = shutil.copy(run / "model.onnx", tmp_path / "teacher.onnx")
     keywords = {"steps": 2, "start_from": "none"}
     student = dgdn.distill(teacher, tmp_path / "moved", labels, out=tmp_path / "small", **keywords)
     assert [student.metrics["distillation"][key] for key in ("images", "labeled")] == [30, 22]
     with pytest.raises(ValueError, match="was trained on"):  # Its teacher told it their labels.
-        student.evaluate(tmp_path / "moved", table(tmp_path / "b.csv", names[:4], kinds[:4]))
+        student.evaluate(tmp_path / "moved", table(tmp_path / "b.csv", names[:4], y[:4]))
 
 
 @pytest.mark.parametrize(("last", "went_back"), [(0.85, False), (0.4, True)])

@@ -2,6 +2,7 @@
 
 import html
 import json
+import os
 import re
 import shlex
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import python, write_images
+from helpers import ROOT, python, write_images
 
 import dgdn_runtime
 import keras_dgdn as dgdn
@@ -19,6 +20,7 @@ from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.using import opening
 
 CLASSES = ["dark", "grey", "pale"]
+SOURCE = f"{ROOT}{os.pathsep}{ROOT / 'export'}"
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def root(tmp_path_factory, dino, greys):
         for number, name in enumerate(CLASSES):
             write_images(root / "images" / split / name, x[y == number])
     shutil.copytree(root / "images", root / "gone")
-    dgdn.train(root / "gone", out=root / "run", backbone=dino)
+    dgdn.train(root / "gone", out=root / "my run", backbone=dino)
     shutil.rmtree(root / "gone")
     return root
 
@@ -36,7 +38,7 @@ def root(tmp_path_factory, dino, greys):
 @pytest.fixture
 def run(root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return dgdn.Run(shutil.copytree(root / "run", tmp_path / "my run"))
+    return dgdn.Run(shutil.copytree(root / "my run", tmp_path / "my run"))
 
 
 def command(*words):
@@ -177,7 +179,7 @@ from keras_dgdn.cli.app import app
 app({offered(run, "--false-alarms")[0]}, standalone_mode=False)
 assert "keras" not in sys.modules
 """
-    assert "At most 20% of the images" in python("-c", script, cwd=tmp_path)
+    assert "At most 20% of the images" in python("-c", script, cwd=tmp_path, PYTHONPATH=SOURCE)
     revised = dgdn.Run(run.path)
     assert revised.metrics["novelty_threshold"] < run.metrics["novelty_threshold"]
     assert run.metrics["test"] != revised.metrics["test"] == revised.evaluate(tmp_path / "in")
