@@ -71,7 +71,7 @@ def test_from_captions_to_a_served_model(dgdn, photos, tmp_path, monkeypatch):
     assert "There is no perplexity" in dgdn.err
     assert 1 < in_keras["perplexity"] < 1.5
     assert in_keras | {"perplexity": None} == served
-    assert served["images"] == 48
+    assert (served["images"], served["left_out"]) == (12, 36)
 
 
 def test_options_that_do_not_fit(dgdn, photos, run, tmp_path):

@@ -27,6 +27,7 @@ def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
     assert "switch_kl" not in dgdn.err
     assert "Training 100%. Held-out error" in (run / "progress.log").read_text("utf-8")
     assert sorted(path.name for path in run.iterdir()) == [
+        "answers.npz",
         "metrics.json",
         "model.keras",
         "model.onnx",
@@ -42,9 +43,10 @@ def test_from_a_folder_to_a_scored_model(dgdn, tmp_path):
     assert json.loads(dgdn("evaluate", run / "model.onnx", images, "--json")) == metrics["test"]
     assert metrics["unreadable"] == 1
     assert metrics["temperature"] != 1
-    assert metrics["validation"]["error"] == pytest.approx(
-        1 - max(metrics["history"]["val_accuracy"]), abs=1e-6
-    )
+    kept = metrics["history"]["val_accuracy"][
+        metrics["history"]["step"].index(metrics["kept_step"])
+    ]
+    assert metrics["validation"]["error"] == pytest.approx(1 - kept, abs=1e-6)
     saved_split = ("--labels", run / "split.csv", "--json")
     assert json.loads(dgdn("evaluate", run / "model.onnx", images, *saved_split)) == metrics["test"]
 

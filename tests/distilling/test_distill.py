@@ -72,7 +72,9 @@ def test_the_student_of_a_normal_model_has_its_own_threshold(inspected, tmp_path
     np.testing.assert_allclose(
         loaded.novelty(x), [r.novelty for r in results], rtol=1e-3, atol=1e-2
     )
-    assert student.evaluate(inspected / "images", inspected / "labels.csv")["auroc"] > 0.95
+    write_images(tmp_path / "new" / "good", x[y == 0])
+    write_images(tmp_path / "new" / "mark", x[y == 1])
+    assert student.evaluate(tmp_path / "new")["auroc"] > 0.95
     with pytest.raises(ValueError, match="only a teacher can teach"):
         loaded.fit(x)
 

@@ -84,7 +84,7 @@ def test_an_export_runs_its_backbone_only_for_new_images(folder, tmp_path, monke
     images = sorted(tmp_path.glob("*/*.png"))
     expected = run.predict(images)
     monkeypatch.setattr(ServedModel, "run", lambda s, x: counts.append(len(x)) or whole(s, x))
-    assert run.evaluate(folder / "images")["error"] == 0
+    assert len(run._for_known_images().predict(folder / "images")) == 60
     assert counts == []
     found = run._for_known_images().predict(images)
     assert sum(counts) == 3

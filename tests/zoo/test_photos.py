@@ -30,4 +30,5 @@ def test_a_run_starts_from_it_at_the_images_own_size(tmp_path, monkeypatch):
     class_folders(tmp_path / "photos", 30, scale=lambda x: x.astype("uint16") * 200)
     run = dgdn.train("photos", out="run", start_from="photos", size=20, steps=40)
     assert run.metrics["image_shape"] == [20, 20, 1]
-    assert run.evaluate("photos")["error"] < 0.2
+    class_folders(tmp_path / "new", 30, seed=1, scale=lambda x: x.astype("uint16") * 200)
+    assert run.evaluate("new")["error"] < 0.2
