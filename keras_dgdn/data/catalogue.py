@@ -105,9 +105,9 @@ class Catalogue:
             classes.check_not_measured(dict(self._typed()), self.notes)
             self._note_class_folders()
             self._note_chosen()
-        elif any(columns[:4]):
+        elif named := [role for role in ("file", "label", "group") if getattr(columns, role)]:
             raise InputError(
-                "Expected --labels or --captions with the name of a column. Found no table."
+                f"Expected --labels or --captions with --{named[0]}-column. Found no table."
             )
         given = self.archive.class_names if self.archive and not found else None
         self.class_names = self._number_classes(given)
