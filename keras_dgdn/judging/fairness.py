@@ -12,7 +12,7 @@ import numpy as np
 from keras_dgdn.data.images import sample
 
 # The test takes at most so many images of either kind, and is not made with fewer than the least.
-_MOST_IMAGES, LEAST_IMAGES = 500, 15
+_MOST_IMAGES, LEAST_IMAGES = 500, 6
 # A difference is clear if at most this share of so many shuffles gives as large a one, and if it
 # has this AUROC.
 _CLEAR_CHANCE, _SHUFFLES, _CLEAR_AUROC = 0.01, 999, 0.65
