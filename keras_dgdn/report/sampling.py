@@ -23,7 +23,7 @@ ALL_PICKED = (
 
 
 def _sketched(data: ImageSet, *images: tuple[Split, np.ndarray]) -> list[np.ndarray]:
-    """Tiny copies of the images, and their textures. Unlike a network's codes, they know no label."""
+    """Tiny copies of the images, and their textures. Unlike codes, these have seen no label."""
     batches = [
         sketches.describe(data.preprocessing.to_unit(split.x[rows[start : start + 32]]))
         for split, rows in images
