@@ -19,7 +19,7 @@ class Catch(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """The thresholds that a model obeys. With none, its answer is the most likely class.
+    """The thresholds that a model obeys. With none of them, its answer is the most likely class.
 
     Attributes:
         catches: The classes that must be found. An image that passes several gets the first.
@@ -40,6 +40,10 @@ class Rule:
     def doubts(self) -> bool:
         """Whether an answer can be unsure for its probability, and not only for its novelty."""
         return self.sure_from > 0 or self.max_error is not None
+
+    def plain(self) -> "Rule":
+        """The rule of the same model without any threshold."""
+        return type(self)(weights=self.weights)
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """The answer for each row of probabilities, as a class's number."""

@@ -69,7 +69,7 @@ def predict(
     results = map(
         tally.add, predictions(predictor, images, skipped, heat_maps, sort_into, **keywords)
     )
-    if not (as_json or ((rule := predictor.metadata.rule) and rule.max_error)):
+    if not (as_json or ((rule := predictor.metadata.rule) and rule.doubts)):
         fields = [field for field in fields if field != "sure"]  # It would only repeat `novel`.
     # On a terminal the lines themselves show the progress.
     shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")

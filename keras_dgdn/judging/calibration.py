@@ -85,6 +85,13 @@ def fit_temperature(held: HeldOut) -> float:
     return 1 / fit(logits.astype("float64"), y, expected)[0]
 
 
+def fit_shift(held: HeldOut, weights: tuple[float, ...]) -> np.ndarray:
+    """Find what to add to such logits, to undo training in which the classes had these weights."""
+    expected = Expectation(np.log(weights)[None], np.zeros(2), 0.5, (-5, 3))
+    factor, offsets = fit(held.probabilities.astype("float64"), held.y, expected)
+    return offsets / factor
+
+
 def tempered(held: HeldOut, temperature: float) -> HeldOut:
     """Give such answers their probabilities at this temperature."""
     found = probabilities(held.probabilities / temperature, held.y)

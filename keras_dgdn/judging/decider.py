@@ -40,10 +40,13 @@ class Decider:
         """Forget all that belongs to earlier weights."""
         self.rule, self.held_out = self._kind(), None
 
-    def keep(self, held_out: HeldOut | None) -> None:
-        """Take new answers, and put the usual thresholds in place of those from the old ones."""
+    def keep(self, held_out: HeldOut | None, weights: tuple[float, ...] = ()) -> None:
+        """Take new answers, and put the usual thresholds in place of those from the old ones.
+
+        Any `weights` of the classes replace those that the rule has.
+        """
         old, self.held_out = self.rule or Rule(), held_out
-        plain = self._kind(false_alarms=old.false_alarms, weights=old.weights)
+        plain = self._kind(false_alarms=old.false_alarms, weights=weights or old.weights)
         self.rule = thresholds.with_sure(plain, held_out)
 
     def keep_novelty(self, scores: np.ndarray, units: np.ndarray) -> None:

@@ -23,6 +23,7 @@ from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import ridge
 from keras_dgdn.learning.typical import Typical
+from keras_dgdn.learning.weights import class_balance
 
 _FEW_LABELS, _NEVER = 1000, -1e4
 
@@ -114,19 +115,21 @@ class Solution(NamedTuple):
         held_out: A classifier's answers for hidden labels.
         novelty: The novelty of training images, each as if it were new.
         novelty_units: A number for each of those images, which those of one group share.
+        balance: The classes' weights in the choice of an answer, if some classes are rare.
     """
 
     form: ClosedForm
     held_out: HeldOut | None
     novelty: np.ndarray
     novelty_units: np.ndarray
+    balance: tuple[float, ...] = ()
 
     def inform(self, decider: Decider) -> None:
         """Give the model's decider these answers, in place of all that it had."""
         decider.restart()
         decider.keep_novelty(self.novelty, self.novelty_units)
         if self.form.linear:
-            decider.keep(self.held_out)
+            decider.keep(self.held_out, self.balance)
 
 
 def _with_heat(
@@ -148,13 +151,16 @@ def solve(
     classes: int = 0,
     weights: np.ndarray | None = None,
     spreading: bool = True,
+    rare_share: float = 0.0,
 ) -> Solution:
     """Solve a model of these images, which with labels is a classifier too.
 
-    The last four arguments are those of `classifier` and of its `Effort`.
+    The arguments from `y` to `spreading` are those of `classifier` and of its `Effort`. Without
+    `weights`, a rare class counts `rare_share` as much as the largest. That changes which answer is
+    chosen, and leaves the probabilities calibrated.
     """
     descriptions, signs, held = described.descriptions, described.surprise, None
-    part = linear_code.modelled(backbone)
+    part, balance = linear_code.modelled(backbone), tuple[float, ...]()
     code = linear_code.LinearCode.fit(descriptions, part, code_size or part.stop - part.start)
     form = ClosedForm(backbone.patch_shape[:2], described.density, code, Standard.of(signs))
     if y is not None:
@@ -168,4 +174,7 @@ def solve(
         form = dataclasses.replace(
             form, standard=Standard.of(signs), typical=typical, linear=weighed
         )
-    return Solution(form, held, form.standard(signs), described.grouping.units[described.fitted])
+        if weights is None and y.ndim == 1:
+            balance = class_balance(y, classes, rare_share)
+    units = described.grouping.units[described.fitted]
+    return Solution(form, held, form.standard(signs), units, balance)

@@ -10,7 +10,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import USUAL_FALSE_ALARMS, Catch, Rule, Tagging
@@ -78,6 +77,8 @@ def sure_from(
     (Learn then Test, Angelopoulos et al., 2021). The probabilities must also expect the error to
     be kept with room to spare, which stops a weak model whose labels happened to be lucky.
     """
+    from scipy import special
+
     order = np.argsort(-confidence, kind="stable")
     confidence, wrong, units = confidence[order], ~right[order], units[order]
     # Calibration leaves some doubt even in a model that made no mistake. This takes it out.
@@ -157,6 +158,8 @@ def usually_novel_above(scores: np.ndarray) -> float:
     A few scores seldom reach as far as the usual share of false alarms. So the threshold is never
     below what a normal distribution predicts.
     """
+    from scipy import special
+
     if (count := len(scores)) < 2:
         return float(scores[0])
     reach = special.stdtrit(count - 1, 1 - USUAL_FALSE_ALARMS) * np.sqrt(1 + 1 / count)

@@ -12,7 +12,6 @@ from keras_dgdn.learners import approach
 from keras_dgdn.learners.supervised import Supervised
 from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
 from keras_dgdn.learning import describing
-from keras_dgdn.learning.weights import balancing
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.progress.reports import Progress
 from keras_dgdn.solved.model import SolvedModel
@@ -48,8 +47,8 @@ class ClosedFormTrainer(Supervised):
         cache, labels = open_cache(backbone, data.preprocessing), list[Any]()
         described = describing.fit(cache, train.x, train.files.grouping(), self.reporter.track)
         if self.kind.target.has_classes:
-            weights = balancing(train.y, recipe.rare_share) if train.tags is None else None
-            labels = [train.labels, len(data.class_names), weights, bool(recipe.neighbours)]
+            spreading = bool(recipe.neighbours)
+            labels = [train.labels, len(data.class_names), None, spreading, recipe.rare_share]
         found = solving.solve(backbone, described, recipe.code_size, *labels)
         model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
         found.inform(model.decider)

@@ -20,7 +20,8 @@ def explained(ops: Ops, probabilities: Value, rule: Rule) -> Value:
     They take the model's answer, less the mean of all the classes. Where an image may have several
     labels, they take the likeliest class alone.
     """
-    best = ops.cast(probabilities >= ops.max(probabilities, axis=1, keepdims=True), "float32")
+    weighed = probabilities * np.float32(rule.weights) if rule.weights else probabilities
+    best = ops.cast(weighed >= ops.max(weighed, axis=1, keepdims=True), "float32")
     if isinstance(rule, Tagging):
         return best
     for number, threshold, _ in reversed(rule.catches):

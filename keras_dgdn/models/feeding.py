@@ -11,7 +11,7 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import as_images
-from keras_dgdn.data.images import UNLABELED, Grouping, Images, ImageSet, Track, sample
+from keras_dgdn.data.images import UNLABELED, Grouping, Images, ImageSet, Split, Track, sample
 from keras_dgdn.learning.weights import Given
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.targets import Targets
@@ -38,6 +38,20 @@ class Feed(NamedTuple):
     y: np.ndarray | None
     weights: np.ndarray | None = None
     grouping: Grouping | None = None
+    callers_weights: bool = False
+    validation_units: np.ndarray | None = None
+
+
+def _validating(split: Split) -> np.ndarray:
+    """The rows of a validation split that `fit` looks at."""
+    most = max(200, _VALIDATION_VALUES // math.prod(split.x.shape[1:]))
+    return rows if len(rows := split.labeled(most)) else sample(np.arange(len(split.y)), most)
+
+
+def validation_units(data: object) -> np.ndarray | None:
+    """Give the group of each validation image that `fit` looks at, if `data` is an image set."""
+    split = data.validation if isinstance(data, ImageSet) else None
+    return split.files.subset(_validating(split)).grouping().units if split else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,9 +78,7 @@ class Feeder:
         self.modelled.adopt(data)
         y, held_out = self.targets.of_split(data, data.train), None
         if data.validation:
-            most = max(200, _VALIDATION_VALUES // math.prod(data.image_shape))
-            rows = data.validation.labeled(most)
-            rows = rows if len(rows) else sample(np.arange(len(data.validation.y)), most)
+            rows = _validating(data.validation)
             known = self.targets.of_split(data, data.validation)
             held_out = data.validation.x[rows], None if known is None else known[rows]
         return data.train.x, y, held_out
@@ -154,7 +166,9 @@ class Feeder:
         span = range(first, first + run.epochs * run.steps_per_epoch)
         rows = None if y is None else self.targets.rows(y)
         batches = ArrayBatches(x, rows, mixer, span, self.modelled.packed)
-        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping)
+        return Feed(
+            batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping, bool(given)
+        )
 
 
 def _check_some_are_labeled(batches: list[np.ndarray]) -> None:

@@ -19,7 +19,7 @@ from keras_dgdn.features import keys
 from keras_dgdn.features.backbone import Backbone
 from keras_dgdn.layers import noise
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.models.feeding import Feed, Feeder, keras_bar
+from keras_dgdn.models.feeding import Feed, Feeder, keras_bar, validation_units
 from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.models.pixel_scale import PixelScale
 from keras_dgdn.models.targets import Targets
@@ -203,6 +203,7 @@ class ImageModel(keras.Model):
         weights = [kwargs.pop(name, None) for name in ("class_weight", "sample_weight")]
         feeder, callbacks = self._feeder, list(callbacks or ())
         grouping, stepping = _grouping_of(x), bool(self.recipe.steps or any(given.values()))
+        units = validation_units(x) if validation_data is None else None
         x, y, held_out = feeder.unpack(x, y, validation_split * (validation_data is None))
         split_off = len(held_out[0]) if validation_split and isinstance(held_out, tuple) else 0
         weighting = feeder.check_weights(x, split_off, *weights)
@@ -226,7 +227,7 @@ class ImageModel(keras.Model):
             feed = feeder.from_arrays(
                 x, y, asked, self.seed if shuffle else None, done, track, weighting, grouping
             )
-        self.method = method
+        self.method, feed = method, feed._replace(validation_units=units)
         self._before_training(feed, stepping)
         held_out = feeder.held_out(held_out if validation_data is None else validation_data, True)
         if not self.optimizer.built and (keras.backend.backend() == "tensorflow" or not stepping):

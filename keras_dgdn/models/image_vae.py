@@ -268,7 +268,7 @@ class ImageVAE(GenerativeModel):
 
     def _before_training(self, feed: Feed, stepping: bool) -> None:
         if self.solved:
-            self.solved.solve(feed.y, feed.weights, stepping)
+            self.solved.solve(feed.y, feed.weights if feed.callers_weights else None, stepping)
             self._forget_traces()
 
     def _without_steps(self, feed: Feed, held_out: Any, callbacks: Any) -> keras.callbacks.History:
@@ -287,10 +287,10 @@ class ImageVAE(GenerativeModel):
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
         rows = sample(np.arange(len(feed.inputs)), summary.SUMMARIZED)
-        self._summarize(feed.inputs, rows, None, feed.grouping, held_out)
+        self._summarize(feed.inputs, rows, None, feed, held_out)
 
     def _summarize(
-        self, inputs: Any, rows: np.ndarray, y: Any, grouping: Grouping | None, held_out: Any
+        self, inputs: Any, rows: np.ndarray, y: Any, feed: Feed | None, held_out: Any
     ) -> None:
         """Summarize these rows of the training inputs, class by class if `y` has their labels."""
         self.decider.restart()
@@ -307,8 +307,9 @@ class ImageVAE(GenerativeModel):
             return np.where(y[rows] == UNLABELED, guesses, y[rows])
 
         unseen = () if held_out is None or datasets.is_dataset(held_out) else held_out[0]
-        folds = Folds.unlabeled(grouping or Grouping.none(len(inputs)))
-        self.decider.keep_novelty(*self.seen.fit(inputs, rows, classes_of, folds, unseen))
+        folds = Folds.unlabeled((feed and feed.grouping) or Grouping.none(len(inputs)))
+        units = feed.validation_units if feed else None
+        self.decider.keep_novelty(*self.seen.fit(inputs, rows, classes_of, folds, unseen, units))
         if self.filler:
             self._painter.learn_to_fill(inputs, self.tunes_inpainting)
 

@@ -40,6 +40,10 @@ class LabelHead(keras.layers.Layer):
         """Decision values on the scale whose softmax gives the classes' probabilities."""
         return self.linear.logits(decisions) if self.is_svm else decisions
 
+    def shift(self, logits: np.ndarray) -> None:
+        """Add a number to each class's logit."""
+        self.linear.bias.assign_add(np.float32(logits / self.logits(1.0)))
+
     def activate(self, logits: Tensor) -> Tensor:
         """The probabilities for these logits."""
         return ops.softmax(logits)

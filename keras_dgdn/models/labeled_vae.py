@@ -1,6 +1,7 @@
 """The model of images and labels: section 3.1."""
 
 import collections
+import dataclasses
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,13 +14,14 @@ from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule
 from keras_dgdn.checks import check_shape
-from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, Grouping, is_labeled, sample
+from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, is_labeled, sample
 from keras_dgdn.data.names import key
 from keras_dgdn.judging import calibration
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.learning.closed_form import LinearWeights, explained
 from keras_dgdn.learning.transductive import fit_transductive
+from keras_dgdn.learning.weights import class_balance
 from keras_dgdn.models import architectures, heat, transfer
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.image_model import Answer
@@ -74,6 +76,7 @@ class LabeledVAE(ImageVAE):
     """
 
     targets: Labels
+    _callers_weights = False  # Whether the last `fit` was given weights, which calibration keeps.
 
     def __init__(
         self,
@@ -208,8 +211,8 @@ class LabeledVAE(ImageVAE):
     def calibrate(self, x: Any, y: Any) -> None:
         """Scale the probabilities to be as sure as they are right, on held-out labeled images.
 
-        `fit` does this with its validation data. The most likely class stays the same. Thresholds
-        for classes are removed, and `set_thresholds` makes new ones from these images.
+        `fit` does this with its validation data. Unless a class is rare, the most likely class stays
+        the same. Earlier promises are dropped, and `set_thresholds` makes new ones from these images.
         """
         inputs = self.modelled.inputs(x)
         self._calibrate(inputs, self.targets.check(y, len(inputs)))
@@ -221,8 +224,15 @@ class LabeledVAE(ImageVAE):
 
     def calibrate_on(self, held_out: HeldOut) -> None:
         """Do as `calibrate` does, from answers whose `probabilities` are still such `logits`."""
+        balance = tuple[float, ...]()
+        if not (self.solved or self.targets.are_tags or self._callers_weights):
+            balance = class_balance(held_out.y, self.head.classes, self.recipe.rare_share)
+        if balance:  # Training drew the rare classes more often, so the logits overstate them.
+            shift = calibration.fit_shift(held_out, balance)
+            self.head.shift(shift)
+            held_out = dataclasses.replace(held_out, probabilities=held_out.probabilities + shift)
         self.head.temperature.assign(calibration.fit_temperature(held_out))
-        self.decider.keep(calibration.tempered(held_out, self.temperature))
+        self.decider.keep(calibration.tempered(held_out, self.temperature), balance)
 
     def fit_transductive(self, x: Any, y: Any) -> None:
         """Fit the head alone, as a transductive SVM on the codes: section 5.2's route with ξ = 0.
@@ -240,7 +250,7 @@ class LabeledVAE(ImageVAE):
             raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
         if self.solved:
             inputs = self.modelled.training_inputs(x)
-            self.solved.solve(y, self.targets.weights(y, self.recipe), stepping=False)
+            self.solved.solve(y, None, stepping=False)
             self._forget_traces()
         elif self.targets.are_tags:
             raise InputError("Expected a backbone for `fit_transductive` with `multi_label`.")
@@ -249,13 +259,11 @@ class LabeledVAE(ImageVAE):
             self.head.linear.set_weights(fit_transductive(self.encode(x), y, self.head.classes))
         self._summarize_by_class(inputs, y, None, None)
 
-    def _summarize_by_class(
-        self, inputs: Any, y: Any, grouping: Grouping | None, held_out: Any
-    ) -> None:
+    def _summarize_by_class(self, inputs: Any, y: Any, feed: Feed | None, held_out: Any) -> None:
         """Every class that has a label is among the images that are summarized."""
         y = np.where(y.max(axis=1) == 1, y.argmax(axis=1), UNLABELED) if y.ndim == 2 else y
         rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
-        self._summarize(inputs, rows, y, grouping, held_out)
+        self._summarize(inputs, rows, y, feed, held_out)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
         self.decider.keep(self.decider.held_out)
 
@@ -280,7 +288,8 @@ class LabeledVAE(ImageVAE):
         return np.array([places[each] for each in wanted])
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
-        self._summarize_by_class(feed.inputs, feed.y, feed.grouping, held_out)
+        self._callers_weights = feed.callers_weights
+        self._summarize_by_class(feed.inputs, feed.y, feed, held_out)
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)
             x, y = (np.concatenate(part) for part in zip(*batches, strict=True))

@@ -120,9 +120,8 @@ class SolvedParts:
         """Solve the model on the last training inputs. With `stepping`, the DGDN gives the code."""
         patches, described = self.patches, self.patches.described
         assert described
-        labels = (
-            (y, self.head.classes, weights, bool(patches.recipe.neighbours)) if self.head else ()
-        )
+        effort = bool(patches.recipe.neighbours), patches.recipe.rare_share
+        labels = (y, self.head.classes, weights, *effort) if self.head else ()
         self.solution = solving.solve(
             patches.backbone, described, patches.recipe.code_size, *labels
         )

@@ -69,11 +69,13 @@ class Summary:
         classes_of: Callable[[np.ndarray], np.ndarray],
         folds: Folds,
         held_out: Any = (),
+        units: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Summarize these rows of the inputs. `classes_of` gives a class to each of their codes.
 
-        `held_out` has the inputs of any images that the model did not train on. The result is the
-        novelty of those, or else of some rows that were set aside, and each one's group.
+        `held_out` has the inputs of any images that the model did not train on, and `units` any
+        groups of theirs. The result is the novelty of those images, or else of some rows that were
+        set aside, and each one's group.
         """
 
         def posterior(batch: Tensor) -> Tensor:
@@ -88,7 +90,8 @@ class Summary:
         aside[np.unique(classes, return_index=True)[1]] = False
         self.mixture.fit(codes[~aside], variances[~aside], classes[~aside])
         if len(held_out) >= _LEAST_HELD_OUT:
-            return self._fit_scale(held_out, rows := np.arange(len(held_out))), rows
+            rows = np.arange(len(held_out))
+            return self._fit_scale(held_out, rows), rows if units is None else units
         rows = rows[aside] if aside.sum() > 1 else rows
         return self._fit_scale(inputs, rows), folds.units[rows]
 

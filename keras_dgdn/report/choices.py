@@ -109,7 +109,7 @@ def costs(held: HeldOut | None, names: Sequence[str], rule: Rule) -> dict[str, o
         for n, _, share in rule.catches
         if held
     ]
-    unsure = unsure_of(held, rule) if held and rule.max_error else None
+    unsure = unsure_of(held, rule) if held and rule.doubts else None
     return {
         "recall": recall,
         "max_error": rule.max_error,
@@ -129,6 +129,13 @@ def describe(found: dict) -> list[str]:
         lines.append(
             f"To keep the sure answers' error within {100 * found['max_error']:g}%, about "
             f"{found['unsure']:.0%} of the images go to a person, and so does any novel one."
+            + " More labels may make some answers sure."
+            * (found["unsure"] == 1)
+        )
+    elif found["unsure"] is not None:
+        lines.append(
+            f"At most {thresholds.USUAL_ERROR:.0%} of the sure answers will be wrong. About "
+            f"{found['unsure']:.0%} of the images are not sure, and go to a person."
             + " More labels may make some answers sure."
             * (found["unsure"] == 1)
         )

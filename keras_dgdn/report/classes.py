@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import Rule
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet, sample
+from keras_dgdn.data.images import UNLABELED, Files, ImageSet, sample
 from keras_dgdn.judging import estimates, health, outcome, scores
 from keras_dgdn.judging.held_out import VALIDATION
 from keras_dgdn.options import Options
@@ -30,7 +31,7 @@ def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
 
 def _signs_of_harm(training: outcome.Outcome, data: ImageSet, history: Any) -> list[str]:
     """Warnings from the answers for some training images, and from the run's history."""
-    guesses = training.probabilities.argmax(axis=1)
+    guesses = (training.rule or Rule()).plain().choose(training.probabilities)
     unlabeled = guesses[training.y == UNLABELED]
     guesses = unlabeled if len(unlabeled) >= len(guesses) / 2 else guesses
     found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
@@ -103,6 +104,7 @@ class ClassPresenter(Presenter):
             classes,
             predictor.metadata.rule,
             np.array([each.novel for each in said]) if predictor.has_novelty else None,
+            Files(catalogue, np.array(scored)).grouping().units,
         )
         for warning in found["warnings"]:
             reporter.warn(warning)

@@ -86,7 +86,7 @@ def _suspects(trained: Trained, training: Outcome) -> Outcome:
 
     They are those of cross-validation or else, with one class an image, the neighbours' votes.
     """
-    held, rule = trained.model.decider.held_out, type(training.rule or Rule())()
+    held, rule = trained.model.decider.held_out, (training.rule or Rule()).plain()
     if held and held.method != VALIDATION:
         return Outcome(training.split, held.rows, rule, held.probabilities)
     if training.y.ndim == 2 or len(training.rows) < 2:
@@ -112,7 +112,7 @@ def _recall_choices(
 ) -> dict[str, Any]:
     if not held:
         return {}
-    names, plain = about.class_names, type(about.rule or Rule())()
+    names, plain = about.class_names, (about.rule or Rule()).plain()
     shown = numbers[: 1 if len(names) == 2 and not about.multi_label else _CLASSES_TO_CHOOSE_FOR]
     return {names[number]: choices.for_recall(held, names, plain, number, run) for number in shown}
 
