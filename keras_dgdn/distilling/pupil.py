@@ -95,4 +95,6 @@ class Pupil(ImageModel):
     def after_training(self, feed: Feed, held_out: Any) -> None:
         assert feed.y is not None
         held_out = held_out and (held_out[0], self.lesson.labels(held_out[1]))
-        self.lesson.student().after_training(feed._replace(y=self.lesson.labels(feed.y)), held_out)
+        self.lesson.student().after_training(
+            feed._replace(y=self.lesson.labels(feed.y), balanced=False), held_out
+        )

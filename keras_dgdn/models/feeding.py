@@ -29,7 +29,10 @@ _VALIDATION_VALUES = 2**26
 
 
 class Feed(NamedTuple):
-    """A run's batches and length, and the inputs and targets that it is known to train on."""
+    """A run's batches and length, and the inputs and targets that it is known to train on.
+
+    It is `balanced` if the recipe, and not the caller, says how much each class counts.
+    """
 
     batches: Any
     length: length.Length
@@ -38,7 +41,7 @@ class Feed(NamedTuple):
     y: np.ndarray | None
     weights: np.ndarray | None = None
     grouping: Grouping | None = None
-    callers_weights: bool = False
+    balanced: bool = True
     validation_units: np.ndarray | None = None
 
 
@@ -167,7 +170,7 @@ class Feeder:
         rows = None if y is None else self.targets.rows(y)
         batches = ArrayBatches(x, rows, mixer, span, self.modelled.packed)
         return Feed(
-            batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping, bool(given)
+            batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping, not given
         )
 
 

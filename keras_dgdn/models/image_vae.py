@@ -268,7 +268,7 @@ class ImageVAE(GenerativeModel):
 
     def _before_training(self, feed: Feed, stepping: bool) -> None:
         if self.solved:
-            self.solved.solve(feed.y, feed.weights if feed.callers_weights else None, stepping)
+            self.solved.solve(feed.y, None if feed.balanced else feed.weights, stepping)
             self._forget_traces()
 
     def _without_steps(self, feed: Feed, held_out: Any, callbacks: Any) -> keras.callbacks.History:

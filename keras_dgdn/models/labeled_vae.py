@@ -76,7 +76,7 @@ class LabeledVAE(ImageVAE):
     """
 
     targets: Labels
-    _callers_weights = False  # Whether the last `fit` was given weights, which calibration keeps.
+    _balanced = True  # Whether the recipe chose the weights of the last `fit`.
 
     def __init__(
         self,
@@ -211,8 +211,8 @@ class LabeledVAE(ImageVAE):
     def calibrate(self, x: Any, y: Any) -> None:
         """Scale the probabilities to be as sure as they are right, on held-out labeled images.
 
-        `fit` does this with its validation data. Unless a class is rare, the most likely class stays
-        the same. Earlier promises are dropped, and `set_thresholds` makes new ones from these images.
+        `fit` does this with its validation data. Unless a class is rare, the most likely class
+        stays the same. Earlier promises are dropped, and `set_thresholds` makes new ones.
         """
         inputs = self.modelled.inputs(x)
         self._calibrate(inputs, self.targets.check(y, len(inputs)))
@@ -225,7 +225,7 @@ class LabeledVAE(ImageVAE):
     def calibrate_on(self, held_out: HeldOut) -> None:
         """Do as `calibrate` does, from answers whose `probabilities` are still such `logits`."""
         balance = tuple[float, ...]()
-        if not (self.solved or self.targets.are_tags or self._callers_weights):
+        if self._balanced and not (self.solved or self.targets.are_tags):
             balance = class_balance(held_out.y, self.head.classes, self.recipe.rare_share)
         if balance:  # Training drew the rare classes more often, so the logits overstate them.
             shift = calibration.fit_shift(held_out, balance)
@@ -288,7 +288,7 @@ class LabeledVAE(ImageVAE):
         return np.array([places[each] for each in wanted])
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
-        self._callers_weights = feed.callers_weights
+        self._balanced = feed.balanced
         self._summarize_by_class(feed.inputs, feed.y, feed, held_out)
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)

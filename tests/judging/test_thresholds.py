@@ -1,5 +1,7 @@
 """Each promise is checked by simulation, on a problem whose true risks are known."""
 
+import types
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,7 +13,9 @@ from dgdn_runtime.rule import Rule
 from keras_dgdn.data import folds
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
-from keras_dgdn.judging import estimates, promises, scores, solving, thresholds
+from keras_dgdn.judging import calibration, estimates, promises, scores, solving, thresholds
+from keras_dgdn.judging.cross_validation import cross_validate
+from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import MOST_VALUES, VALIDATION, HeldOut
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learning.parts import Parts
@@ -72,15 +76,20 @@ def test_without_a_flag_a_sure_answer_is_likely_and_borne_out():
     assert thresholds.usually_sure_from(confidence, units % 2 == 0, units) > 1
 
 
-def test_thinning_keeps_a_rare_class_and_an_even_sample(rng):
-    held = answers(rng, 30_000, 100)
-    held.y[held.y == 0], held.y[:25] = 1, 0
-    thin = held.thinned()
-    assert thin.probabilities.size <= MOST_VALUES < held.probabilities.size
-    assert np.sum(thin.y == 0) < 25
-    asked, names = Promises((("0", 0.95),)), list(map(str, range(100)))
-    kept, whole = (thresholds.keeping(asked, Rule(), each, names) for each in (thin, held))
-    assert kept.catches == whole.catches
+def test_a_stored_model_of_many_labels_can_still_promise_a_rare_class(rng, tmp_path):
+    y = np.where(np.arange(30_000) < 25, 0, rng.integers(1, 100, 30_000))
+    logits = (4 * np.eye(100)[y] + rng.normal(size=(30_000, 100))).astype("float32")
+    learner = types.SimpleNamespace(fit=lambda rows: None, predict=lambda rows: logits[rows])
+    held = calibration.tempered(cross_validate(learner, y, Folds.of(y), 5)[0], 1)
+    trained, loaded = Decider(False, print), Decider(False, print)
+    trained.keep(held)
+    trained.save(tmp_path)
+    loaded.load(tmp_path, 100)
+    assert loaded.held_out.probabilities.size <= MOST_VALUES < logits.size
+    assert np.sum(loaded.held_out.y == 0) < 25  # The even sample alone lacks some.
+    for each in (trained, loaded):
+        each.promise(Promises((("0", 0.96),)), list(map(str, range(100))))
+    assert loaded.rule.catches == trained.rule.catches != ()
 
 
 def test_two_recalls_and_an_error_hold_together(rng):
