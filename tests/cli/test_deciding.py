@@ -45,7 +45,10 @@ def test_all_labels_train_and_the_estimate_and_the_recall_hold(judged):
     assert estimate["interval"][0] < np.mean(flagged != y) < estimate["interval"][1]
     likeliest = np.array([each.probabilities.argmax() for each in results])
     assert flagged[y == 1].mean() > max(0.82, likeliest[y == 1].mean())
+    wrong = (flagged != y)[[each.sure for each in results]]
+    assert wrong.sum() <= 0.1 * len(wrong)
     assert "To find 90% of 'spot'" in str(judged)
+    assert "At most 10% of the sure answers will be wrong" in str(judged)
     assert "Of 100 defects" in (judged.path / "report.html").read_text("utf-8")
 
 
@@ -78,7 +81,9 @@ def test_black_frames_are_novel_never_sure_and_raise_a_warning(dgdn, judged, tmp
     unsure = sum(not row["sure"] for row in rows)
     assert f"Unsure: {unsure} " in dgdn.err
     assert "Warning: far more images are novel" in dgdn.err
-    assert len(list((tmp_path / "to" / "unsure").iterdir())) == unsure < 13
+    assert len(list((tmp_path / "to" / "unsure").iterdir())) == unsure
+    assert sum(row["novel"] for row in rows[:10]) < 3
+    assert all(row["probability"] >= 0.9 for row in rows if row["sure"])
     write_images(tmp_path / "usual", faint(100, 4)[0])
     dgdn("predict", judged.path / model, tmp_path / "usual")
     assert dgdn.err.startswith("100 images: ")
