@@ -36,7 +36,7 @@ class RealSet:
     repeated with few images of the first class.
     """
 
-    def __init__(self, folder: Path, source: str, rare: bool) -> None:
+    def __init__(self, folder: Path, source: str, rare: bool = False) -> None:
         self._name, self._with_rare = folder.name.capitalize(), rare
         with warnings.catch_warnings(action="ignore"):
             data = read_images(
@@ -68,6 +68,11 @@ class RealSet:
         found = describing.fit(self._cache, self._x[seen], self._grouping(seen))
         features = (self._cache.on_demand(self._x[rows]) for rows in new)
         return found, [describing.descriptions(found.density, each) for each in features]
+
+    def _halved(self, seed: int) -> tuple[_Half, _Half]:
+        first, second = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
+        described, (others,) = self._described(first, second)
+        return _Half(first, described.descriptions), _Half(second, others)
 
     def _measured(
         self, seen: _Half, labeled: np.ndarray, new: _Half, times: np.ndarray | int = 1
@@ -102,10 +107,8 @@ class RealSet:
 
     def draw(self, seed: int) -> dict[str, measures.Figures]:
         """Label some images at random, and measure every promise."""
-        first, second = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
-        described, (others,) = self._described(first, second)
-        seen, new = _Half(first, described.descriptions), _Half(second, others)
-        labeled = np.random.default_rng(seed).permutation(len(first))[:_LABELS]
+        seen, new = self._halved(seed)
+        labeled = np.random.default_rng(seed).permutation(len(seen.rows))[:_LABELS]
         found = {self._name: self._measured(seen, labeled, new) | self._novelty(seed)}
         if self._with_rare:
             found[f"{self._name}, rare defects"] = self._rare(seen, new, seed)
