@@ -2,6 +2,7 @@
 
     python -m benchmarks.promises.run simulated
     python -m benchmarks.promises.run real data/steel data/tiles --rare tiles
+    python -m benchmarks.promises.run served
 
 Each draw's figures are added to any file `--keep`, so that a stopped run goes on where it was.
 """
@@ -30,7 +31,14 @@ def _real(args: argparse.Namespace) -> Problems:
         yield folder.name, real.RealSet(folder, flags.BACKBONE, folder.name in args.rare).draw
 
 
-_PARTS = {"simulated": (_simulated, 200), "real": (_real, 10)}
+def _served(args: argparse.Namespace) -> Problems:
+    from benchmarks.promises import served
+
+    for name in served.PROBLEMS:
+        yield name, functools.partial(served.draw, name)
+
+
+_PARTS = {"simulated": (_simulated, 200), "real": (_real, 10), "served": (_served, 10)}
 
 
 def main() -> None:
