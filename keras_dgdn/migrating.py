@@ -78,6 +78,8 @@ def resumed(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, 
     version, stored = settings["format_version"], {}
     if given["minutes"] is None:
         stored["steps"] = settings["steps"]
+    if "start" in settings:  # A student started from `photos` unless it was told otherwise.
+        stored["start_from"] = settings["start"]
     if "recipe" in settings and not given["start_from"]:
         stored |= {"architecture": settings["architecture"], "backbone": "none"}
     found = {name: value for name, value in stored.items() if given[name] is None}

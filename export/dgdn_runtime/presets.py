@@ -1,11 +1,15 @@
 """Finding a preset by its name, folder or address, and giving its files once they are checked."""
 
 import dataclasses
+import functools
 import hashlib
+import importlib.metadata
 import json
 import os
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from dgdn_runtime import downloads
 from dgdn_runtime.errors import InputError
@@ -14,6 +18,7 @@ from dgdn_runtime.storage import cache_folder, replacing
 
 # Lists a zoo's names, for a zoo at an address, whose folders cannot be listed.
 INDEX = "index.json"
+RESEARCH_ONLY = "research-only.json"
 
 
 def is_address(source: str | os.PathLike[str]) -> bool:
@@ -66,6 +71,16 @@ class Preset:
         """Where the ONNX file of a preset that has none of its own is kept, once it is made."""
         return _cached(self.manifest.files[KERAS].sha256) / ONNX
 
+    @property
+    def for_research(self) -> bool:
+        """Whether this is one of the project's presets whose terms allow only research."""
+        return self.manifest.card.get("title") in research_only()
+
+    @property
+    def terms(self) -> str:
+        """The card's terms as a line to print, which is empty if it has none."""
+        return one_line(f"Terms: {text}") if (text := self.manifest.card.get("terms")) else ""
+
     def onnx(self) -> Path | None:
         """The ONNX file, if there is one yet."""
         if ONNX in self.manifest.files:
@@ -108,9 +123,39 @@ def _own_zoo() -> Path:
     return own if own.is_dir() else own.parents[2] / "zoo"
 
 
-def bundled(name: str) -> Preset:
-    """The package's own preset of this name, whatever `DGDN_ZOO` says."""
-    return Preset(name, read_manifest(_own_zoo() / name), _own_zoo() / name)
+def research_only() -> list[str]:
+    """The names of the project's presets whose terms allow only research. No wheel holds them."""
+    return json.loads((_own_zoo() / RESEARCH_ONLY).read_bytes())
+
+
+def _in_clone() -> dict[str, Path]:
+    """The folders of those presets, if the clone from which pip installed the package is there."""
+    for name in ("keras-dgdn", "dgdn-runtime"):
+        for package in importlib.metadata.distributions(name=name):
+            origin = urlsplit(
+                json.loads(package.read_text("direct_url.json") or "{}").get("url", "")
+            )
+            if origin.scheme == "file":
+                root = Path(url2pathname(origin.path))
+                zoo = (root.parent if root.name == "export" else root) / "zoo"
+                return {n: zoo / n for n in research_only() if (zoo / n / MANIFEST).is_file()}
+    return {}
+
+
+def _folders(zoo: Path) -> dict[str, Path]:
+    found = {path.parent.name: path.parent for path in zoo.glob(f"[!.]*/{MANIFEST}")}
+    lacks = zoo == _own_zoo() and not found.keys() >= {*research_only()}
+    return _in_clone() | found if lacks else found
+
+
+@functools.cache
+def _print_once(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def one_line(text: str) -> str:
+    """Make a card's text safe to print. It is anybody's, and must not steer the terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def _zoo() -> str | Path:
@@ -127,7 +172,7 @@ def _zoo() -> str | Path:
 def names() -> list[str]:
     """The names of the zoo's presets."""
     if isinstance(zoo := _zoo(), Path):
-        return sorted(path.parent.name for path in zoo.glob(f"[!.]*/{MANIFEST}"))
+        return sorted(_folders(zoo))
     text = downloads.read(url := downloads.below(zoo, INDEX))
     try:
         if isinstance(found := json.loads(text), list) and all(map(PLAIN_NAME.fullmatch, found)):
@@ -141,14 +186,10 @@ def named(name: str) -> Preset:
     """The zoo's preset of this name."""
     if isinstance(zoo := _zoo(), str):
         return _at_address(name, downloads.below(zoo, name))
-    return Preset(name, read_manifest(zoo / name), zoo / name)
+    return Preset(name, read_manifest(folder := _folders(zoo)[name]), folder)
 
 
-def find(source: str | os.PathLike[str], also: str = "") -> Preset:
-    """The preset that `source` stands for. A folder that holds one comes before a name.
-
-    `also` says what else the caller takes, for the message.
-    """
+def _find(source: str | os.PathLike[str], also: str) -> Preset:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"Expected {also}a preset's name, folder or address. Found: {source!r}.")
     if is_address(text := os.fspath(source)):
@@ -159,9 +200,28 @@ def find(source: str | os.PathLike[str], also: str = "") -> Preset:
     remote = isinstance(_zoo(), str)
     if PLAIN_NAME.fullmatch(text) if remote else text in names():
         return named(text)
+    if text in research_only():
+        raise InputError(
+            f"The preset {text} is for research only, so the package does not hold it. If that "
+            f"suits your use, pass the folder zoo/{text} of a clone of keras-dgdn in its place, or "
+            "set DGDN_ZOO to the folder or address of a zoo that has it."
+        )
     found = "another kind of file" if os.path.exists(path) else "nothing"
     found = f"a folder without {MANIFEST}" if os.path.isdir(path) else found
     listed = "" if remote else f" The zoo has: {', '.join(names()) or 'no presets'}."
     raise InputError(
         f"Expected {also}a preset's name, folder or address. Found {found} at {text}.{listed}"
     )
+
+
+def find(source: str | os.PathLike[str], also: str = "") -> Preset:
+    """The preset that `source` stands for. A folder that holds one comes before a name.
+
+    One that is for research only prints its terms. `also` says what else the caller takes, for
+    the message.
+    """
+    if (preset := _find(source, also)).for_research:
+        _print_once(
+            f"The preset {preset.manifest.card['title']} is for research only. {preset.terms}"
+        )
+    return preset

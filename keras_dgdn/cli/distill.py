@@ -12,7 +12,7 @@ from keras_dgdn.runs import distilling
 @flags.of(
     distilling.distill,
     size="The longer side to resize to. It is usually 128.",
-    start_from="By default the preset photos; none for random weights.",
+    start_from="By default none, for random weights. The preset photos is for research only.",
     backbone=flags.LOCAL_BACKBONE,
 )
 def distill(

@@ -15,22 +15,18 @@ from keras_dgdn.zoo import writing as folders
 zoo = typer.Typer(help="List and fetch trained models.", no_args_is_help=True)
 
 
-def _one_line(text: str) -> str:
-    """A card is anybody's text, and must not steer the terminal."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
-
-
 @zoo.command("list")
 def list_presets(as_json: flags.Json = False) -> None:
     """List the presets: the package's own, or those at DGDN_ZOO."""
     rows = []
     for name in presets.names():
-        manifest = presets.named(name).manifest
+        manifest = (preset := presets.named(name)).manifest
         size = sum(file.bytes for file in manifest.files.values())
         facts = {"model": manifest.model, "backbone": manifest.backbone, "card": manifest.card}
-        rows.append({"name": name, "bytes": size} | facts)
+        rows.append({"name": name, "bytes": size, "research_only": preset.for_research} | facts)
         if not as_json:
-            print(f"{name:<14}{size / 1e6:5.1f} MB  {_one_line(manifest.card.get('summary', ''))}")
+            summary = manifest.card.get("summary", "") + " For research only." * preset.for_research
+            print(f"{name:<14}{size / 1e6:5.1f} MB  {presets.one_line(summary)}")
     if as_json:
         print(json.dumps(rows))
 
@@ -53,11 +49,11 @@ def get(
         folders.check_free(out, overwrite, "--overwrite")
     files = {KERAS: preset.file(KERAS), ONNX: preset.onnx() or preset.local_export}
     if not files[ONNX].exists():
-        console.say(_one_line(f"Exporting the preset with {preset.manifest.backbone}."))
+        console.say(presets.one_line(f"Exporting the preset with {preset.manifest.backbone}."))
         folders.export(open_keras(files[KERAS], backbone), files[ONNX])
     if out:
         folders.write(out, preset.manifest, files)
         files = {each: out / each for each in files}
-    if terms := preset.manifest.card.get("terms"):
-        console.say(f"Terms: {_one_line(terms)}")
+    if preset.terms and not preset.for_research:  # Finding such a preset has shown them.
+        console.say(preset.terms)
     print(*files.values(), sep="\n")

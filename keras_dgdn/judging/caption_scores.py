@@ -1,5 +1,6 @@
-"""Scoring captions with the COCO scorer, and checking that they depend on the image."""
+"""Scoring captions as the COCO scorer does, and checking that they depend on the image."""
 
+import importlib.util
 import shutil
 import unicodedata
 from collections.abc import Sequence
@@ -7,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from keras_dgdn.judging import word_overlap
+from keras_dgdn.judging.word_overlap import Words
 from keras_dgdn.text.words import without_punctuation
 
 TOKENIZATION = "lower case, split at spaces, without the punctuation around words"
@@ -20,32 +23,30 @@ NO_ESTIMATE = (
     "There are no scores, since no captioned image was held out. To get them, caption at least "
     "100 images, add a val/ folder, or pass --validation 0.2."
 )
+NO_METEOR = 'There is no METEOR score, which needs Java and `pip install ".[meteor]"`.'
 # With fewer images, chance alone can make their own captions score no better than others'.
 _LEAST_TO_JUDGE = 10
 # A model is taken to ignore the image if shuffling leaves it this share of its CIDEr.
 _KEPT_BY_SHUFFLING = 0.8
 
-Sentences = dict[int, list[str]]
+
+def _tokenized(texts: Sequence[str]) -> list[Words]:
+    return [without_punctuation(unicodedata.normalize("NFC", t).lower().split()) for t in texts]
 
 
-def _tokenized(captions: Sequence[Sequence[str]]) -> Sentences:
-    def words(text: str) -> str:
-        return " ".join(without_punctuation(unicodedata.normalize("NFC", text).lower().split()))
-
-    return {image: [words(text) for text in own] for image, own in enumerate(captions)}
-
-
-def _meteor(references: Sentences, candidates: Sentences) -> float | None:
-    """None without a Java that runs. The scorer's synonyms and paraphrases are English."""
+def _meteor(sentences: list[Words], references: list[list[Words]]) -> float | None:
+    """None without the extra and a Java that runs. Its synonyms and paraphrases are English."""
+    if not (importlib.util.find_spec("pycocoevalcap") and shutil.which("java")):
+        return None
     from pycocoevalcap.meteor.meteor import Meteor
 
-    if not shutil.which("java"):
-        return None
+    def texts(images: list[list[Words]]) -> dict[int, list[str]]:
+        # Its protocol separates fields by "|||".
+        return {i: [" ".join(w).replace("|", " ") for w in own] for i, own in enumerate(images)}
+
     scorer = Meteor()
     try:
-        # Its protocol separates fields by "|||".
-        plain = {i: [text.replace("|", " ") for text in own] for i, own in references.items()}
-        return float(scorer.compute_score(plain, candidates)[0])
+        return float(scorer.compute_score(texts(references), texts([[w] for w in sentences]))[0])
     except (OSError, ValueError):
         scorer.lock.release()  # Deleting the scorer would wait for it for ever.
         return None
@@ -56,27 +57,20 @@ def _meteor(references: Sentences, candidates: Sentences) -> float | None:
 
 def each_cider(captions: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
     """Each image's CIDEr. Words are weighed by how rare they are among these references."""
-    from pycocoevalcap.cider.cider import Cider
-
-    candidates = _tokenized([[caption] for caption in captions])
-    return Cider().compute_score(_tokenized(references), candidates)[1]
+    return word_overlap.cider(_tokenized(captions), list(map(_tokenized, references)))
 
 
 def score(
     captions: Sequence[str], references: Sequence[Sequence[str]], meteor: bool = False
 ) -> dict[str, Any]:
     """The scores of one caption for each image, and under `shuffled`, of another image's."""
-    from pycocoevalcap.bleu.bleu import Bleu
-    from pycocoevalcap.rouge.rouge import Rouge
-
-    truth = _tokenized(references)
+    truth = list(map(_tokenized, references))
 
     def scores(given: Sequence[str]) -> dict[str, Any]:
-        candidates = _tokenized([[caption] for caption in given])
-        bleu = Bleu(4).compute_score(truth, candidates, verbose=0)[0]
+        bleu = word_overlap.bleu(sentences := _tokenized(given), truth)
         return {f"bleu_{n}": value for n, value in enumerate(bleu, start=1)} | {
-            "rouge_l": float(Rouge().compute_score(truth, candidates)[0]),
-            "cider": float(each_cider(given, references).mean()),
+            "rouge_l": float(word_overlap.rouge_l(sentences, truth).mean()),
+            "cider": float(word_overlap.cider(sentences, truth).mean()),
         }
 
     # Each image hands its caption on to the next in a random circle, so none keeps its own.
@@ -85,7 +79,7 @@ def score(
     return {
         "images": len(captions),
         **scores(captions),
-        "meteor": _meteor(truth, _tokenized([[each] for each in captions])) if meteor else None,
+        "meteor": _meteor(_tokenized(captions), truth) if meteor else None,
         "distinct": len(set(captions)) / len(captions),
         "shuffled": scores([captions[i] for i in others]),
         "tokenization": TOKENIZATION,

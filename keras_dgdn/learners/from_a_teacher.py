@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dgdn_runtime import InputError, presets
-from dgdn_runtime.manifest import KERAS
+from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn import kinds
@@ -38,9 +37,9 @@ def _require_room(shape: Shape) -> None:
 
 def _open_start(given: AnyPath | None) -> "ImageVAE | None":
     start_keras()
-    if given == "none":
+    if given is None or given == "none":
         return None
-    start = opening.open_keras(given or presets.bundled("photos").file(KERAS))
+    start = opening.open_keras(given)
     if not architectures.is_general(start):
         raise InputError(
             "Expected --start-from to be `photos`, `none`, or a model without classes that has the "
@@ -106,7 +105,7 @@ class StudentTrainer(Trainer):
         self._student = students.build(self.about, self.data.preprocessing, start, options.seed)
         usual = None if options.minutes else students.steps(len(self.data.train.y))
         self._length: dict[str, Any] = {"steps": options.steps or usual, "minutes": options.minutes}
-        named = str(options.start_from or "photos")
+        named = str(options.start_from or "none")
         return self._length | {"start": named, "teacher": self.teacher.identity()}
 
     def introduce(self) -> str:

@@ -76,7 +76,7 @@ class CaptionPresenter(Presenter):
         scored: dict[str, Any] = caption_scores.score(captions, references, meteor=True)
         scored["perplexity"] = None
         if scored["meteor"] is None:
-            reporter.say("There is no METEOR score, which needs Java.")
+            reporter.say(caption_scores.NO_METEOR)
         try:
             if not isinstance(predictor, ModelPredictor):
                 raise InputError("It needs the .keras file.")

@@ -59,8 +59,8 @@ def distill(
         progress: A function to call with each report of progress, or False for silence.
         size: The longer side of the student's images. By default, 128 for each 224 pixels of the
             teacher's, and never more than the teacher's own.
-        start_from: The network that the student starts from. By default the preset "photos", and
-            with "none", random weights.
+        start_from: The network that the student starts from. By default "none", for random
+            weights. The preset "photos" is for research only.
         backbone: A local copy of the teacher's backbone, as for `load`.
 
     Raises:

@@ -1,9 +1,16 @@
 import json
 import shutil
+import sys
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
 
-from keras_dgdn.judging import caption_scores
+from keras_dgdn.judging import caption_scores, word_overlap
 
 REFERENCES = [
     [f"a {colour} {thing} lies here"] for colour in ("red", "blue", "grey") for thing in "wxyz"
@@ -21,6 +28,32 @@ def test_the_coco_scorer_s_published_figures(shared_data):
     for name in ["Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "ROUGE_L", "CIDEr", "METEOR"]:
         if name != "METEOR" or shutil.which("java"):
             assert round(scored[name.lower()], 3) == published[name], name
+
+
+WORDS = st.lists(st.sampled_from("abcd"), min_size=1, max_size=9)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(WORDS, st.lists(WORDS, min_size=1, max_size=3)), min_size=1, max_size=5))
+def test_any_sentences_score_as_in_the_coco_scorer(images):
+    own = tuple(zip(*images, strict=True))
+    said = {i: [" ".join(words)] for i, words in enumerate(own[0])}
+    truth = {i: [" ".join(words) for words in each] for i, each in enumerate(own[1])}
+    for found, expected in [
+        (word_overlap.bleu(*own), Bleu(4).compute_score(truth, said, verbose=0)[0]),
+        (word_overlap.rouge_l(*own), Rouge().compute_score(truth, said)[1]),
+        (word_overlap.cider(*own), Cider().compute_score(truth, said)[1]),
+    ]:
+        np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+def test_a_plain_install_scores_all_but_meteor(monkeypatch):
+    for name in [name for name in sys.modules if name.startswith("pycocoevalcap")]:
+        monkeypatch.setitem(sys.modules, name, None)
+    scored = caption_scores.score(OWN, REFERENCES, meteor=True)
+    assert (scored["meteor"], scored["bleu_4"]) == (None, pytest.approx(1))
+    empty = caption_scores.score([""] * 12, [*REFERENCES[1:], ["..."]])
+    assert [empty[name] for name in ("bleu_1", "rouge_l", "cider")] == [0, 0, 0]
 
 
 def test_case_and_punctuation_do_not_count_and_java_is_not_needed(monkeypatch):
