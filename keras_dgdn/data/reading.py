@@ -10,7 +10,7 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from dgdn_runtime.terminal import printable
-from keras_dgdn.data import near_copies, pixels, splitting, survey
+from keras_dgdn.data import groups, near_copies, pixels, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import Files, Images, ImageSet, Split, Track, untracked
 from keras_dgdn.data.shapes import Resizing
@@ -20,7 +20,7 @@ from keras_dgdn.options import READING, Options, takes
 
 def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -> Split:
     order = "id" if catalogue.archive else "name"
-    query = f"SELECT id, slot, class FROM images WHERE split = ? ORDER BY {order}"
+    query = f"SELECT id, slot, class FROM images WHERE split = ? AND NOT leaked ORDER BY {order}"
     ids, slots, y = np.fromiter(catalogue.db.execute(query, (name,)), ("int32", 3)).T
     captions = None
     if catalogue.has_captions:
@@ -29,11 +29,26 @@ def _split(catalogue: Catalogue, name: str, store: Any, reader: Preprocessing) -
     return Split(Images(store, slots, reader.image_shape), y, Files(catalogue, ids), captions, tags)
 
 
-def _near_copies(catalogue: Catalogue, store: Any, scale: Preprocessing) -> list[Any]:
-    """The ids of pairs of images that are one picture, though their pixels differ."""
+def _relate(catalogue: Catalogue, store: Any, scale: Preprocessing, older: bool = False) -> None:
+    """Find the groups and the copies, and join them into units."""
+
+    def remembered(purpose: str, ids: np.ndarray, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if catalogue.archive:
+            return compute()
+        return store.about_images(f"{purpose} {near_copies.VERSION} {vars(scale)}", ids, compute)
+
+    def distances(pairs: np.ndarray) -> np.ndarray:
+        first, second = (Images(store, ids, scale.image_shape) for ids in pairs.T)
+        return remembered("distances", pairs, lambda: near_copies.distances(first, second, scale))
+
+    groups.of_patients(catalogue)
+    if not older:
+        groups.of_photos(catalogue, distances)
     query = "SELECT min(id), slot FROM images GROUP BY digest"
     ids, slots = np.fromiter(catalogue.db.execute(query), ("int32", 2)).T
-    return [ids[list(p)] for p in near_copies.pairs(Images(store, slots, scale.image_shape), scale)]
+    found = near_copies.pairs(Images(store, slots, scale.image_shape), scale, older)
+    rows = remembered(f"copies {older}", ids, lambda: np.fromiter(found, ("int32", 2)))
+    splitting.form_units(catalogue, ids[rows].tolist() if scale.reader > 1 else ())
 
 
 def prepare(
@@ -47,19 +62,24 @@ def prepare(
     unlabeled_validation: bool = False,
     track: Track = untracked,
     approve: Callable[[Shape], None] = lambda shape: None,
+    resumes_older_run: bool = False,
 ) -> ImageSet:
     """Decode a catalogue's images, hold some out, and look for problems.
 
-    A `hold_out` function takes the place of the usual split by `validation` and `seed`.
+    A `hold_out` function takes the place of the usual split by `validation` and `seed`. A run that
+    an earlier release began must keep its split, so it groups no bursts or versions.
     """
     resizing = resizing or Resizing()
     store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
     # Until the split is made, the range of all that may be trained on serves for comparing.
-    early = like or pixels.fit_range(catalogue, reader)
-    splitting.form_units(
-        catalogue, _near_copies(catalogue, store, early) if early.reader > 1 else ()
-    )
-    (hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed))()
+    _relate(catalogue, store, like or pixels.fit_range(catalogue, reader), resumes_older_run)
+    hold_out = hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed)
+    if resumes_older_run:
+        hold_out()
+    else:
+        splitting.mark_leaks(catalogue)  # A validation split that leaks whole is replaced.
+        hold_out()
+        splitting.mark_leaks(catalogue)  # Training images may have been set aside as unused.
     survey.find_problems(catalogue)
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
     if not len(train.y):
@@ -75,6 +95,17 @@ def prepare(
     resized = not (like or catalogue.archive)
     shrunk = resized and resizing.loses_detail(pixels.typical_shape(catalogue))
     return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
+
+
+def leaked(catalogue: Catalogue, like: Preprocessing, track: Track = untracked) -> set[int]:
+    """Give the ids of held-out images that must not be scored, with files read `like` this.
+
+    The catalogue loses its unreadable files.
+    """
+    store, _ = pixels.read_pixels(catalogue, Resizing(), like, track, lambda shape: None)
+    _relate(catalogue, store, like)
+    splitting.mark_leaks(catalogue)
+    return {image for (image,) in catalogue.db.execute("SELECT id FROM images WHERE leaked")}
 
 
 @takes(*READING)
