@@ -8,6 +8,7 @@ from typing import Any
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.rule import Rule, Tagging
+from dgdn_runtime.usual import UsualPixels
 
 # Version 2 added `rule`. In version 3 the graph resizes its input and applies the rule itself.
 FORMAT_VERSION = 3
@@ -20,7 +21,8 @@ class Metadata:
     The vocabulary has the word for each token. Token 0 ends a caption, and token 1 is never given.
     A model of what is normal may name the class that it was trained on. A model of format
     version 1 has no `rule`. `training_marks` has short hashes of the images that it learned from,
-    which keep those out of its scores. Serving does not need them.
+    which keep those out of its scores. Serving does not need them. A classifier is never sure of an
+    image outside its `usual_pixels`.
     """
 
     preprocessing: Preprocessing
@@ -29,6 +31,7 @@ class Metadata:
     normal_class: str | None = None
     rule: Rule | None = None
     training_marks: str = dataclasses.field(default="", repr=False)
+    usual_pixels: UsualPixels | None = None
 
     @property
     def multi_label(self) -> bool:
@@ -54,6 +57,7 @@ class Metadata:
             "normal_class": self.normal_class,
             "rule": self.rule and self.rule.to_json(),
             "training_marks": self.training_marks,
+            "usual_pixels": self.usual_pixels and dataclasses.asdict(self.usual_pixels),
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -72,7 +76,8 @@ class Metadata:
             raise ValueError("a class, a word or the marks are not text")
         rule = value("rule") and Rule.from_json(value("rule"), len(names))
         scale = Preprocessing.from_json(value("preprocessing"))
-        return cls(scale, tuple(names), tuple(words), normal, rule, marks)
+        usual = value("usual_pixels") and UsualPixels.from_json(value("usual_pixels"))
+        return cls(scale, tuple(names), tuple(words), normal, rule, marks, usual)
 
     @classmethod
     def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":

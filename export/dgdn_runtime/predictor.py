@@ -127,7 +127,7 @@ class Predictor(abc.ABC):
             *["labels"] * about.multi_label,
             *["caption"] * bool(about.vocabulary),
             *["novelty", "novel"] * self.has_novelty,
-            *["sure"] * judges,
+            *["sure"] * (judges or bool(about.usual_pixels)),
         ]
 
     @abc.abstractmethod
@@ -159,6 +159,16 @@ class Predictor(abc.ABC):
             raise ModelError(f"{self.name} is damaged: {fault}. Copy or export it again.")
         return outputs
 
+    def sure(self, batch: np.ndarray, outputs: dict[str, np.ndarray]) -> np.ndarray | None:
+        """Say which answers of `run` need no person. It is None if nothing could tell."""
+        about, strange = self.metadata, outputs.get("novel")
+        if not (about.rule and about.class_names):
+            return None
+        if about.usual_pixels:
+            outside = about.usual_pixels.outside(batch, about.preprocessing)
+            strange = outside if strange is None else outside | strange
+        return about.rule.sure(outputs["probabilities"], strange)
+
     def read(self, source: Any) -> np.ndarray:
         """The (height, width, channels) array that the network takes for a path, bytes or file."""
         return self.metadata.preprocessing.read(source)
@@ -189,7 +199,7 @@ class Predictor(abc.ABC):
         outputs, rule = self.run(batch), self.metadata.rule
         if (rows := outputs.get("probabilities")) is not None:
             chosen = (rule or Rule()).choose(rows)
-            sure = rule.sure(rows, outputs.get("novel")) if rule else None
+            sure = self.sure(batch, outputs)
         for i, name in enumerate(names):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if rows is not None:

@@ -99,7 +99,10 @@ def prepare(
 
 
 def leaked(
-    catalogue: Catalogue, like: Preprocessing, track: Track = untracked, learned: Container[str] = ()
+    catalogue: Catalogue,
+    like: Preprocessing,
+    track: Track = untracked,
+    learned: Container[str] = (),
 ) -> set[int]:
     """Give the ids of the images that must not be scored, with files read `like` this.
 

@@ -94,5 +94,6 @@ class Pupil(ImageModel):
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
         assert feed.y is not None
+        self.lesson.student().modelled.usual_pixels = self.modelled.usual_pixels
         held_out = held_out and (held_out[0], self.lesson.labels(held_out[1]))
         self.lesson.student().after_training(feed._replace(y=self.lesson.labels(feed.y)), held_out)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import onnx
 
 from keras_dgdn.features import keys
+from keras_dgdn.graphs.any_size import FITTED
 
 BACKBONE_INPUT = keys.PREFIX + keys.PIXELS
 
@@ -49,6 +50,12 @@ def backbone(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def rest(model: onnx.ModelProto) -> onnx.ModelProto:
-    """From the features to the export's outputs."""
+    """From the features to the export's outputs, except for a `sure` that looks at the pixels."""
     nodes = slice(_after(model, keys.FEATURES), None)
-    return _part(model, nodes, keys.FEATURES, model.graph.output)
+    part, from_pixels = _part(model, nodes, keys.FEATURES, []), {FITTED}
+    for node in list(part.graph.node):
+        if from_pixels.intersection(node.input):
+            from_pixels.update(node.output)
+            part.graph.node.remove(node)
+    part.graph.output.extend(each for each in model.graph.output if each.name not in from_pixels)
+    return part

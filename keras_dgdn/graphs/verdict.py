@@ -1,6 +1,6 @@
 """The end of an export, which applies the thresholds, so that any runtime gives the same answers.
 
-These nodes say in ONNX what `dgdn_runtime.rule` says in NumPy.
+These nodes say in ONNX what `dgdn_runtime.rule` and `dgdn_runtime.usual` say in NumPy.
 """
 
 from collections.abc import Container
@@ -10,8 +10,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from dgdn_runtime import usual
 from dgdn_runtime.metadata import Metadata
+from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.rule import Rule
+from keras_dgdn.graphs.any_size import FITTED
 
 PREFIX = "verdict/"
 
@@ -68,6 +71,35 @@ def _strange(node: _Nodes) -> str:
     return node("Or", "novel", node("IsNaN", "novelty"))
 
 
+def _usual(node: _Nodes, limits: usual.UsualPixels, scale: Preprocessing) -> str:
+    """Whether each measure of an image's pixels lies within its limits."""
+    (height, width, channels), (black, white) = scale.image_shape, map(np.float32, scale.bounds)
+    unit = node("Sub", node("Cast", FITTED, to=TensorProto.FLOAT), np.array(black))
+    unit = node("Div", unit, np.array(white - black))
+    # With a row's channels side by side, a slice is copied in long pieces.
+    rows = node("Reshape", unit, np.array([0, height, width * channels], "int64"))
+
+    def part(top: int, left: int, bottom: int, right: int) -> str:
+        ends = [[top, left * channels], [bottom, right * channels], [1, 2]]
+        return node("Slice", rows, *np.array(ends, "int64"))
+
+    def mean(values: str) -> str:
+        return node("ReduceMean", node("Flatten", values), axes=[1])
+
+    found = [mean(rows)]
+    for down, right in usual.distances(scale.image_shape):
+        gaps = node(
+            "Sub", part(down, right, height, width), part(0, 0, height - down, width - right)
+        )
+        squares = node("Add", mean(node("Mul", gaps, gaps)), np.array(usual.FLOOR, "float32"))
+        found.append(node("Log", squares))
+    measures = node("MatMul", node("Concat", *found, axis=1), usual.MIXING)
+    low, high = np.array([limits.low, limits.high], "float32")
+    within = node("And", node("GreaterOrEqual", measures, low), node("LessOrEqual", measures, high))
+    every = node("ReduceMin", node("Cast", within, to=TensorProto.FLOAT), axes=[1], keepdims=0)
+    return node("Cast", every, to=TensorProto.BOOL)
+
+
 def verdict(about: Metadata, outputs: Container[str]) -> onnx.GraphProto:
     """The nodes that give `label` and then `sure`, for a graph that has these `outputs` already.
 
@@ -85,11 +117,13 @@ def verdict(about: Metadata, outputs: Container[str]) -> onnx.GraphProto:
     several = about.multi_label
     confidence = _several_classes(node, rule, classes) if several else _one_class(node, rule)
     # Where nothing could tell a sure answer from another, none is sure.
-    novel = np.zeros(1, bool) if "novel" in outputs else None
+    novel = np.zeros(1, bool) if "novel" in outputs or about.usual_pixels else None
     tells = about.rule and rule.sure(np.ones((1, classes), "float32"), novel) is not None
     least = np.array(rule.sure_from if tells else np.inf, "float32")
     sure = node("GreaterOrEqual", confidence, least)
     if "novel" in outputs:
         sure = node("And", sure, node("Not", _strange(node)))
+    if about.usual_pixels:
+        sure = node("And", sure, _usual(node, about.usual_pixels, about.preprocessing))
     node.give("sure", sure, TensorProto.BOOL)
     return node.graph

@@ -10,6 +10,7 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule, Tagging
+from dgdn_runtime.usual import UsualPixels
 from keras_dgdn.judging import thresholds
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
@@ -34,6 +35,7 @@ class Decider:
         held_out: A classifier's answers for labeled images that it had not learned from.
         novelty_scores: The novelty of held-out images like the training set.
         novelty_units: A number for each of those images, which those of one group share.
+        usual_pixels: The limits of the training images' pixels, if the model has any.
         marks: What `data.known` keeps of the images that the model has learned from.
         chose_weights: Whether the images of `held_out` also chose among the model's checkpoints.
     """
@@ -44,6 +46,7 @@ class Decider:
         self.held_out: HeldOut | None = None
         self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
         self.marks, self.chose_weights = "", False
+        self.usual_pixels: UsualPixels | None = None
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
@@ -64,10 +67,13 @@ class Decider:
         self.rule, self.held_out = other.rule, other.held_out
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
         self.marks, self.chose_weights = other.marks, other.chose_weights
+        self.usual_pixels = other.usual_pixels
 
     def stating(self, about: Metadata) -> Metadata:
         """Complete a model's metadata with what its export must hold of this."""
-        return dataclasses.replace(about, rule=self.rule, training_marks=self.marks)
+        about = dataclasses.replace(about, rule=self.rule, training_marks=self.marks)
+        usual = self.usual_pixels if about.class_names else None
+        return dataclasses.replace(about, usual_pixels=usual)
 
     def promise(self, promises: Promises, names: Sequence[str]) -> None:
         """Set the thresholds for all of these promises or, if one cannot be kept, for none."""
@@ -104,6 +110,7 @@ class Decider:
             held = self.held_out
             settings = {"rule": self.rule.to_json(), "method": held and held.method}
             settings["chose_weights"] = self.chose_weights
+            settings["usual_pixels"] = self.usual_pixels and dataclasses.asdict(self.usual_pixels)
             (folder / _SETTINGS).write_text(json.dumps(settings))
             arrays = {name: getattr(held, name) for name in _ARRAYS if held}
             arrays |= {"novelty": self.novelty_scores, "novelty_units": self.novelty_units}
@@ -122,6 +129,8 @@ class Decider:
             settings = json.loads((folder / _SETTINGS).read_bytes())
             self.rule = Rule.from_json(settings["rule"], classes)
             self.chose_weights = bool(settings.get("chose_weights"))
+            if limits := settings.get("usual_pixels"):
+                self.usual_pixels = UsualPixels.from_json(limits)
             self.novelty_scores = array("novelty")
             self.novelty_units = np.arange(len(self.novelty_scores))
             if (folder / "novelty_units.npy").exists():

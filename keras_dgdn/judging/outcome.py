@@ -21,6 +21,7 @@ class Outcome(NamedTuple):
     code: Any = None
     novel: np.ndarray | None = None
     novelty: np.ndarray | None = None
+    sure: np.ndarray | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -39,7 +40,8 @@ class Outcome(NamedTuple):
 
     def score(self, names: Sequence[str]) -> dict[str, Any]:
         """What `evaluate` would give."""
-        return estimates.of_answers(self.probabilities, self.y, names, self.rule, self.novel)
+        unsure = None if self.sure is None else ~self.sure
+        return estimates.of_answers(self.probabilities, self.y, names, self.rule, unsure)
 
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
@@ -47,7 +49,9 @@ def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     about, size = predictor.metadata, predictor.batch_size
     parts: dict[str, list[np.ndarray]] = {}
     for start in range(0, len(rows), size):
-        outputs = predictor.run(about.preprocessing.cast(split.x[rows[start : start + size]]))
-        for name in outputs.keys() & Outcome._fields:
-            parts.setdefault(name, []).append(outputs[name])
+        batch = about.preprocessing.cast(split.x[rows[start : start + size]])
+        outputs = predictor.run(batch)
+        for name, values in (outputs | {"sure": predictor.sure(batch, outputs)}).items():
+            if name in Outcome._fields and values is not None:
+                parts.setdefault(name, []).append(values)
     return Outcome(split, rows, about.rule, **{n: np.concatenate(p) for n, p in parts.items()})

@@ -90,7 +90,9 @@ class NetworkTrainer(Supervised):
         So a classifier keeps its last weights, unless they are clearly worse than earlier ones.
         """
         data, split = self.data, self.data.validation
-        if Promises.of(self.options).need_labels or not self.kind.plan.keeps_best(self._model, data):
+        if Promises.of(self.options).need_labels or not self.kind.plan.keeps_best(
+            self._model, data
+        ):
             return False
         if not (split and self.kind.target.has_classes) or self.options.resumes_older_run:
             return True

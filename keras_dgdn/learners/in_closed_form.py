@@ -7,7 +7,7 @@ from typing import Any
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.judging import solving
+from keras_dgdn.judging import solving, usual_pixels
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.supervised import Supervised
 from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
@@ -53,6 +53,8 @@ class ClosedFormTrainer(Supervised):
         found = solving.solve(backbone, described, recipe.code_size, *labels)
         model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
         found.inform(model.decider)
+        if labels:
+            model.decider.usual_pixels = usual_pixels.fit(train.x, data.preprocessing)
         if labels and data.validation:
             cache.keep(data.validation.x.subset(data.validation.labeled()), self.reporter.track)
             if held := validation_logits(model, data):

@@ -300,6 +300,7 @@ class ImageVAE(GenerativeModel):
     ) -> None:
         """Summarize these rows of the training inputs, class by class if `y` has their labels."""
         self.decider.restart()
+        self.decider.usual_pixels = self.modelled.usual_pixels
         if self.solved and self.solved.solution:
             self.solved.solution.inform(self.decider)
         if self.solved or not self.summarizes:

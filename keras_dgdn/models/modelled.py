@@ -10,9 +10,11 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape, as_images
+from dgdn_runtime.usual import UsualPixels
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping, Images, ImageSet, Track, untracked
 from keras_dgdn.features.backbone import Backbone
+from keras_dgdn.judging import usual_pixels
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.learning.by_texture import spread_by_texture
 from keras_dgdn.models.feature_scale import FeatureScale
@@ -38,12 +40,14 @@ class Modelled:
         batch_size: How many inputs go through the network at once outside training.
         peeked_values: How many pixel values of a dataset are read before training, if that is
             more than its first few batches have.
+        usual_pixels: The limits of the pixels of the last training images.
     """
 
     backbone: Backbone | None = None
     feature_scale: FeatureScale | None = None
     density: Any = None
     peeked_values = 0
+    usual_pixels: UsualPixels | None = None
 
     def __init__(self, pixel_scale: PixelScale) -> None:
         self.pixel_scale = pixel_scale
@@ -96,6 +100,7 @@ class Modelled:
         if not self.pixel_scale.fitted.numpy():
             self.pixel_scale.set(Preprocessing.fit(some))
         some = self.pixel_scale.get().check(some)
+        self.usual_pixels = usual_pixels.fit(some, self.pixel_scale.get())
         return images if isinstance(images, Images) else some
 
     def training_inputs(

@@ -9,12 +9,15 @@ import numpy as np
 from keras import ops
 
 from dgdn_runtime import InputError
+from keras_dgdn.judging.decider import Decider
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.learning.closed_form import Standard
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.summary import Summary
 
 _WORST = 2
+# A score rises by this many standard deviations for each unit by which the pixels are unusual.
+_UNUSUAL_WEIGHT = 20.0
 
 
 class NoveltyReadout(keras.layers.Layer):
@@ -35,9 +38,13 @@ class NoveltyReadout(keras.layers.Layer):
 
 @dataclasses.dataclass(frozen=True)
 class _ReadSummary(Summary):
-    """Novelty is the readout's score, in standard deviations from that of held-out images."""
+    """Novelty is the readout's score, in standard deviations from that of held-out images.
+
+    No teacher has shown the readout a blank frame or noise, so unusual pixels add to the score.
+    """
 
     readout: NoveltyReadout
+    decider: Decider
 
     def _read(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         images, scale = self.modelled.for_encoder(inputs)
@@ -45,11 +52,14 @@ class _ReadSummary(Summary):
 
     def _fit_scale(self, inputs: Any, rows: np.ndarray) -> np.ndarray:
         signs = self._over(lambda batch: self._read(batch)[0], inputs, rows)
-        self.scale.set_single(standard := Standard.of(signs))
-        return standard(signs)
+        self.scale.set_single(Standard.of(signs))
+        return self._over(self._score, inputs, rows)
 
     def _score(self, inputs: Tensor) -> Tensor:
-        return self.scale.single(self._read(inputs)[0])
+        score = self.scale.single(self._read(inputs)[0])
+        if not (usual := self.decider.usual_pixels):
+            return score
+        return score + _UNUSUAL_WEIGHT * ops.relu(usual.excess(self.modelled.to_unit(inputs), ops))
 
     def _heat(self, inputs: Tensor) -> Tensor:
         return self._read(inputs)[1]
@@ -63,7 +73,7 @@ class NormalStudent(ImageVAE):
         super().__init__(image_shape, **kwargs)
         self.readout = NoveltyReadout(self.encoder.layout[-1].output_shape[2], name="readout")
         parts = self.encoder, self.decoder, self.mixture, self.novelty_scale, self.readout
-        self.seen = _ReadSummary(self.modelled, *parts)
+        self.seen = _ReadSummary(self.modelled, *parts, self.decider)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Refused, since the variational bound alone would undo what the teacher taught."""

@@ -102,7 +102,7 @@ class ClassPresenter(Presenter):
             self.target.truth(catalogue, scored, classes),
             classes,
             predictor.metadata.rule,
-            np.array([each.novel for each in said]) if predictor.has_novelty else None,
+            None if said[0].sure is None else np.array([not each.sure for each in said]),
         )
         for warning in found["warnings"]:
             reporter.warn(warning)

@@ -213,4 +213,6 @@ class RunFolder:
     def listed_in(self, images: Path) -> set[str]:
         """Give those names only for the run's own images, since others may be called the same."""
         source = self.training_source()
-        return self.listed_as_learned() if source and source.resolve() == images.resolve() else set()
+        return (
+            self.listed_as_learned() if source and source.resolve() == images.resolve() else set()
+        )

@@ -28,7 +28,9 @@ class Captions(Target):
 
     def search_options(self, **options: Any) -> dict[str, Any]:
         sampled = options.get("temperature")
-        refuse_idle(options.get("seed") is not None and not sampled, "--seed", "without --temperature")
+        refuse_idle(
+            options.get("seed") is not None and not sampled, "--seed", "without --temperature"
+        )
         return {name: value for name, value in options.items() if value is not None}
 
     def scored_rows(self, split: Split) -> np.ndarray:

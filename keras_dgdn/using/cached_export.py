@@ -37,7 +37,7 @@ class CachedExport(Predictor):
             names = [output.name for output in self._rest.get_outputs()]
             parts.append(dict(zip(names, self._rest.run(None, {keys.FEATURES: rows}), strict=True)))
         order = np.argsort(np.argsort(known, kind="stable"))
-        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[-1]}
 
 
 def with_cache(served: ServedModel, path: Path) -> Predictor:
