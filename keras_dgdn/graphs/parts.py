@@ -1,9 +1,11 @@
 """The two parts of an export on a backbone: the backbone, and all that reads its features."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import onnx
 
+from dgdn_runtime.session import open_session
 from keras_dgdn.features import keys
 from keras_dgdn.graphs.any_size import FITTED
 
@@ -59,3 +61,8 @@ def rest(model: onnx.ModelProto) -> onnx.ModelProto:
             part.graph.node.remove(node)
     part.graph.output.extend(each for each in model.graph.output if each.name not in from_pixels)
     return part
+
+
+def open_rest(model: onnx.ModelProto) -> Any:
+    """Open a session that runs the `rest` alone."""
+    return open_session(rest(model).SerializeToString(), "the export", "cpu", None)
