@@ -11,6 +11,7 @@ from keras_dgdn.judging.promises import Promises
 from keras_dgdn.options import PROMISES
 from keras_dgdn.report import choices
 from keras_dgdn.runs import exporting, records
+from keras_dgdn.runs.int8 import export_int8
 
 
 @flags.adding(*PROMISES)
@@ -33,7 +34,9 @@ def export(
     max_changed: Annotated[
         float,
         typer.Option(
-            min=0, max=1, help="With --int8: refuse if a larger share of predictions changes."
+            min=0,
+            max=1,
+            help="With --int8: refuse if more of the answers, or of a class's, change.",
         ),
     ] = 0.02,
     beam: flags.Beam = None,
@@ -50,11 +53,6 @@ def export(
     promises = Promises.check(**keywords)
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
-    if int8 and (novelty or promises.false_alarms):
-        raise InputError(
-            "Expected no --novelty or --false-alarms with --int8, whose rounding would move the "
-            "score."
-        )
     if promises.false_alarms and novelty is False:
         raise InputError("Expected no --false-alarms with --no-novelty.")
     if int8 and beam is not None:
@@ -64,10 +62,9 @@ def export(
     loaded = exporting.opened(model, out, backbone, promises)
     if int8:
         with console.reporter() as told:
-            found = exporting.export_int8(loaded, model, out, draws, images, max_changed, told)
-        print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
-        print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
-        print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images not calibrated on")
+            found = export_int8(loaded, model, out, draws, images, max_changed, told, novelty)
+        lines = found.lines()
     else:
         exporting.export(loaded, out, beam, draws, novelty)
-    console.show(*choices.describe(records.thresholds(loaded)), f"Wrote {out}")
+        lines = choices.describe(records.thresholds(loaded))
+    console.show(*lines, f"Wrote {out}")

@@ -4,6 +4,7 @@ import logging
 import statistics
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,26 +13,22 @@ import onnx
 from onnxruntime import quantization
 
 from dgdn_runtime import InputError
-from dgdn_runtime.rule import Rule
 from dgdn_runtime.session import open_session
 from keras_dgdn.features import keys
-from keras_dgdn.graphs import ExportError, quantize_backbone
+from keras_dgdn.graphs import quantize_backbone
 
 MIN_IMAGES = 20
 _CALIBRATION_IMAGES = 256
 # A batch has at most this many images or about this many pixel values. So many batches are timed.
 _BATCH, _BATCH_VALUES, _TIMED = 64, 2**18, 8
+_COMPARED = ("probabilities", "novelty")
 
 
-class Comparison(NamedTuple):
-    """The int8 graph beside the float one. `changed` is the share of labels that differ."""
+class Trial(NamedTuple):
+    """What a graph gave for some images, by its outputs' names, and its time for one image."""
 
-    float_bytes: int
-    int8_bytes: int
-    float_ms: float
-    int8_ms: float
-    changed: float
-    compared: int
+    given: dict[str, np.ndarray]
+    milliseconds: float
 
 
 class _Reader(quantization.CalibrationDataReader):
@@ -61,8 +58,20 @@ def _with_fixed_scales(graph: onnx.ModelProto, images: np.ndarray) -> onnx.Model
         return onnx.load(target)
 
 
-def _to_int8(graph: onnx.ModelProto, images: np.ndarray) -> tuple[bytes, int]:
-    """The new file, and how many of the first images it was calibrated on."""
+def to_int8(graph: onnx.ModelProto, images: np.ndarray) -> tuple[onnx.ModelProto, int]:
+    """Give the quantized graph, and say how many of the first images it was calibrated on.
+
+    The graph is complete once `replace_thresholds` has given it its own.
+    """
+    if any(node.op_type == "Loop" for node in graph.graph.node):
+        raise InputError(
+            "Expected an export of one pass to quantize: int8 does not reach inside the loop over "
+            "draws. Found one of several draws. Pass --draws 0 or --draws 1."
+        )
+    if len(images) < MIN_IMAGES:
+        raise InputError(
+            f"Expected {MIN_IMAGES} or more images to calibrate on. Found {len(images)}."
+        )
     # The quantizer logs advice on preprocessing, which an already folded graph does not need.
     logging.disable(logging.WARNING)
     try:
@@ -76,48 +85,29 @@ def _to_int8(graph: onnx.ModelProto, images: np.ndarray) -> tuple[bytes, int]:
     # The cache holds the float backbone's features, which this file would not give.
     kept = {p.key: p.value for p in made.metadata_props if p.key != keys.CACHE_PROPERTY}
     onnx.helper.set_model_props(made, kept)
-    return made.SerializeToString(), used
+    return made, used
 
 
-def quantize(
-    graph: onnx.ModelProto, images: np.ndarray, limit: float, rule: Rule
-) -> tuple[bytes, Comparison]:
-    """Calibrate on the first images, if that is needed, and compare on the rest.
-
-    Raises:
-        ExportError: If more than the share `limit` of those images' labels change.
-    """
-    if any(node.op_type == "Loop" for node in graph.graph.node):
-        raise InputError(
-            "Expected an export of one pass to quantize: int8 does not reach inside the loop over "
-            "draws. Found one of several draws. Pass --draws 0 or --draws 1."
-        )
-    if len(images) < MIN_IMAGES:
-        raise InputError(
-            f"Expected {MIN_IMAGES} or more images to calibrate on. Found {len(images)}."
-        )
-    made, first = _to_int8(graph, images)
-    graphs = [graph.SerializeToString(), made]
+def try_out(graphs: Sequence[onnx.ModelProto], images: np.ndarray) -> list[Trial]:
+    """Run some classifiers' graphs on these images in turns, for any probabilities and novelty."""
+    sessions = [
+        open_session(each.SerializeToString(), "the export", "cpu", None) for each in graphs
+    ]
+    names = [each.name for each in graphs[0].graph.output if each.name in _COMPARED]
     size = min(_BATCH, max(1, _BATCH_VALUES // images[0].size))
-    sessions = [open_session(each, "the export", "cpu", None) for each in graphs]
-    differs: list[bool] = []
-    times: list[list[float]] = [[], []]
-    for start in range(first, len(images), size):
-        batch, labels = images[start : start + size], []
-        for session, record in zip(sessions, times, strict=True):
-            labels.append(rule.choose(session.run(["probabilities"], {"image": batch})[0]))
-            if len(record) < _TIMED:
+    records: list[tuple[list[Any], list[float]]] = [([], []) for _ in graphs]
+    for start in range(0, len(images), size):
+        batch = images[start : start + size]
+        for session, (parts, times) in zip(sessions, records, strict=True):
+            parts.append(session.run(names, {"image": batch}))
+            if len(times) < _TIMED:
                 started = time.perf_counter()  # The second run is timed: the first warms up.
-                session.run(["probabilities"], {"image": batch})
-                record.append(1000 * (time.perf_counter() - started) / len(batch))
-        differs.extend(labels[0] != labels[1])
-    changed = float(np.mean(differs))
-    if changed > limit:
-        raise ExportError(
-            f"The int8 export was not written. Expected it to change at most {limit:.2%} of the "
-            f"predictions. Found that it changes {changed:.2%} of {len(differs)}."
+                session.run(names, {"image": batch})
+                times.append(1000 * (time.perf_counter() - started) / len(batch))
+    return [
+        Trial(
+            {name: np.concatenate([part[i] for part in parts]) for i, name in enumerate(names)},
+            statistics.median(times),
         )
-    float_ms, int8_ms = map(statistics.median, times)
-    return graphs[1], Comparison(
-        len(graphs[0]), len(graphs[1]), float_ms, int8_ms, changed, len(differs)
-    )
+        for parts, times in records
+    ]
