@@ -75,6 +75,11 @@ def _share(labels: int, classes: int, asked: float | None) -> float:
     return asked
 
 
+def lot(seed: int, unit: object) -> bytes:
+    """Give a unit's place in a random order, which stays the same when other images are added."""
+    return hashlib.sha256(f"{seed} {unit}".encode()).digest()
+
+
 def hold_out(
     catalogue: Catalogue,
     share: float | None,
@@ -99,8 +104,7 @@ def hold_out(
     share = _share(sum(totals.values()), len(totals), share)
     if not share:
         return
-    # An order by hash leaves most images on their side when labels are added.
-    db.create_function("lot", 1, lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest())
+    db.create_function("lot", 1, lambda unit: lot(seed, unit))
     rows = db.execute(f"SELECT unit, class, name, {FAIR} {labeled} ORDER BY lot(unit)")
     held: collections.Counter[int] = collections.Counter()
     chosen = []

@@ -7,10 +7,9 @@ do better than that.
 """
 
 import numpy as np
+from scipy import special
 
 from keras_dgdn.judging.held_out import HeldOut
-
-_LEAST = 1e-7
 
 
 def _at_most(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
@@ -21,17 +20,16 @@ def _at_most(own: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.minimum(own, np.quantile(theirs, ranks, method="weibull"))
 
 
-def lowered(probabilities: np.ndarray, y: np.ndarray, teacher: HeldOut) -> np.ndarray:
-    """Give a student's probabilities for such labels, with the truth's no higher than it may be."""
-    found, teacher = probabilities.astype("float64").clip(1e-30, 1 - _LEAST), teacher.whole()
-    for number, (column, theirs) in enumerate(zip(found.T, teacher.probabilities.T, strict=True)):
+def lowered(logits: np.ndarray, y: np.ndarray, teacher: HeldOut) -> np.ndarray:
+    """Give a student's logits for such labels, with the truth's odds no higher than they may be."""
+    found, teacher = logits.copy(), teacher.whole()
+    odds = special.logit(teacher.probabilities.astype("float64").clip(1e-30, 1 - 1e-7))
+    for number, (column, theirs) in enumerate(zip(found.T, odds.T, strict=True)):
         if y.ndim == 2:
             for truth, sign in ((1, 1), (0, -1)):
                 rows, known = y[:, number] == truth, teacher.y[:, number] == truth
                 column[rows] = sign * _at_most(sign * column[rows], sign * theirs[known])
         elif (rows := y == number).any():
-            own = _at_most(column[rows], theirs[teacher.y == number])
-            column[rows] = 0
-            found[rows] *= ((1 - own) / found[rows].sum(axis=1))[:, None]
-            column[rows] = own
-    return found.astype("float32")
+            rest = special.logsumexp(np.delete(found[rows], number, axis=1), axis=1)
+            column[rows] = rest + _at_most(column[rows] - rest, theirs[teacher.y == number])
+    return found

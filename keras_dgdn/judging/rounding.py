@@ -15,6 +15,7 @@ from scipy import special
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
+from keras_dgdn.judging.promises import Promises
 
 Outputs = Mapping[str, np.ndarray]
 # An answer is moved as one of so many nearest answers was.
@@ -60,7 +61,7 @@ def decide_again(
         again.keep_novelty(scores, decider.novelty_units)
     if held := decider.held_out:
         again.keep(_held_out(held, exact["probabilities"], rounded["probabilities"], tags))
-    again.promise(decider.promises(names), names)
+    again.promise(Promises.made_by(decider.rule, names), names)
     return again, above[-1] if "novelty" in exact else None
 
 

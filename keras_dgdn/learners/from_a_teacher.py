@@ -2,22 +2,25 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from dgdn_runtime import InputError
+from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn import kinds
 from keras_dgdn.data import known
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
 from keras_dgdn.data.source import AnyPath, Source
-from keras_dgdn.judging import calibration, normal_scores, side_by_side
+from keras_dgdn.judging import calibration, optimism, side_by_side
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
+from keras_dgdn.judging.promises import Promises, least_images
 from keras_dgdn.learners import memory, student_data, teachers
-from keras_dgdn.learners.trainer import Checkpoints, Learned, Trainer, validation_logits
+from keras_dgdn.learners.trainer import Checkpoints, Learned, Trainer
 from keras_dgdn.models import architectures
-from keras_dgdn.options import Options
+from keras_dgdn.options import Options, flag
 from keras_dgdn.progress.reports import Reporter
 from keras_dgdn.starting_keras import start_keras
 from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
@@ -26,9 +29,14 @@ from keras_dgdn.using import opening
 if TYPE_CHECKING:
     from keras_dgdn.distilling.answers import Answers
     from keras_dgdn.models.image_vae import ImageVAE
+    from keras_dgdn.models.labeled_vae import LabeledVAE
 
 # The two are compared on at most this many images.
 _COMPARED = 2000
+_TOO_HOPEFUL = (
+    "The thresholds rest on labels that the teacher has learned, and may promise a little too much. "
+    "To allow for that, name the teacher by its run's folder or its .keras file."
+)
 
 
 def _require_room(shape: Shape) -> None:
@@ -49,27 +57,59 @@ def _open_start(given: AnyPath | None) -> "ImageVAE | None":
     return start
 
 
+def _with_promises_of(teacher: Metadata, options: Options, reporter: Reporter) -> Options:
+    """Add the teacher's promises to the options, wherever those make none of the same kind."""
+    asked, names = Promises.of(options), teacher.class_names
+    if not names:
+        asked.require_no_classes()
+    made = Promises.made_by(teacher.rule, names)
+    own = {names[number]: share for number, share in asked.numbered(names).items()}
+    recall = {name: share for name, share in made.recall if name not in own}
+    shares = {
+        n: s
+        for n in ("max_error", "false_alarms")
+        if (s := getattr(made, n)) and not getattr(asked, n)
+    }
+    words = [f"--recall {name}={share:g}" for name, share in recall.items()]
+    if words := words + [f"{flag(name)} {share:g}" for name, share in shares.items()]:
+        reporter.say(
+            f"The student makes its teacher's promises again, on held-out images: {', '.join(words)}."
+        )
+    return dataclasses.replace(options, recall=own | recall or None, **shares)
+
+
+def _as_served(answers: "Answers", about: Metadata) -> "Answers":
+    """Let a classifier's verdicts follow its thresholds, so that their cost is compared too."""
+    if about.multi_label or not (about.class_names and about.rule):
+        return answers
+    return answers._replace(verdicts=about.rule.choose(answers.scores))
+
+
 class StudentTrainer(Trainer):
     """The student is of its teacher's kind, and the images need no labels."""
 
     def __init__(
         self, teacher: teachers.OpenedTeacher, source: Source, options: Options, reporter: Reporter
     ) -> None:
-        self.teacher, self.options, self.reporter = teacher, options, reporter
+        self.teacher, self.reporter = teacher, reporter
         self.about = about = teacher.predictor.metadata
+        self.options = options = _with_promises_of(about, options, reporter)
         self.catalogue, self.kind = source.for_model(about).catalogue(), kinds.of_model(about)
         self.inherited = known.names_in(self.catalogue, about, teacher.learned, reporter.track)
         # A normal model has trained on all the good images, and the threshold needs some.
-        trained_on = self.inherited if about.class_names else ()
+        self._learned = self.inherited if about.class_names else ()
         table = bool(source.labels)
-        data = student_data.read(
-            self.catalogue, options, table, about, trained_on, reporter.track, _require_room
+        data, self._spare = student_data.read(
+            self.catalogue, options, table, about, self._learned, reporter.track, _require_room
         )
-        if data.validation:
-            rows = sample(np.arange(len(data.validation.y)), _COMPARED)
-            data = dataclasses.replace(data, validation=data.validation.subset(rows))
-        self.data = data
+        # All the held-out images set thresholds. Only those that are new to both models judge them.
+        self._held = split = data.validation
+        if split:
+            new = [name not in self._learned and name not in self._spare for name in split.files]
+            split = split.subset(sample(np.flatnonzero(new), _COMPARED)) if any(new) else None
+        self.data = dataclasses.replace(data, validation=split)
         self._said_when_held_out: Answers | None = None
+        self._warnings: list[str] = []
         reporter.tell(self.catalogue)
 
     def _for_teacher(self, split: Split) -> Any:
@@ -82,12 +122,7 @@ class StudentTrainer(Trainer):
         """The verdict that each image's label calls for, or -1."""
         if self.about.class_names:
             return split.labels
-        try:
-            normal = normal_scores.normal_class(self.about.normal_class, self.data.class_names)
-        except InputError:
-            normal = None
-        labeled = (split.y != UNLABELED) & (normal is not None)
-        return np.where(labeled, split.y != normal, UNLABELED)
+        return student_data.as_verdicts(split.y, self.data.class_names, self.about)
 
     def _validation(self, split: Split, lesson: Any, said: "Answers") -> Any:
         """The held-out images and their targets. Only normal ones may set a threshold."""
@@ -135,10 +170,51 @@ class StudentTrainer(Trainer):
             keep_best=False,
             **self._length,
         )
-        if self.about.class_names:  # `fit` calibrated on the teacher's answers, not on real labels.
-            held = validation_logits(student, data)
-            student.decider.keep(held and calibration.tempered(held, student.temperature))
+        if self._held and self.about.class_names:
+            self._keep_answers(cast("LabeledVAE", student), self._held)
+        if self._held and (share := Promises.of(self.options).false_alarms):
+            self._keep_novelty(student, self._held, share)
         return Learned(student, fitting.record(student, done), student)
+
+    def _keep_answers(self, student: "LabeledVAE", split: Split) -> None:
+        """Give the student its answers for real labels. `fit` has only those of the teacher."""
+        (units, fair), names, decider = split.files.grouping(), list(split.files), student.decider
+        if (rule := self.about.rule) and decider.rule:
+            decider.rule = dataclasses.replace(decider.rule, weights=rule.weights)
+        rows = np.flatnonzero(fair & (split.y != UNLABELED))
+        if not len(rows):
+            return decider.keep(None)
+        y, logits = split.labels[rows], split.in_chunks(student.logits, rows) / student.temperature
+        if (seen := np.array([names[row] in self._learned for row in rows])).any():
+            if theirs := self.teacher.held_out:
+                logits[seen] = optimism.lowered(logits[seen], y[seen], theirs)
+            elif Promises.of(self.options).need_labels:
+                self._warnings.append(_TOO_HOPEFUL)
+
+        def answers(own: np.ndarray) -> HeldOut:
+            scores = logits[own] * student.temperature
+            return HeldOut(scores, y[own], units[rows[own]], rows[own], VALIDATION)
+
+        spare = np.array([names[row] in self._spare for row in rows])
+        held, more = (
+            (answers(~spare), answers(spare)) if not spare.all() else (answers(spare), None)
+        )
+        # Labels calibrate it if they are more than the images on which the teacher has done so.
+        if len(held.y) > len(self.data.validation.y if self.data.validation else ()):
+            student.calibrate_on(held)
+        more = calibration.tempered(more, student.temperature) if more and len(more.y) else None
+        decider.keep(
+            dataclasses.replace(calibration.tempered(held, student.temperature), spare=more)
+        )
+
+    def _keep_novelty(self, student: "ImageVAE", split: Split, share: float) -> None:
+        """Give the student the novelty of held-out images, with their groups, for a promise."""
+        units = split.files.grouping().units
+        usual = np.array([name not in self._spare for name in split.files])
+        if not self.about.class_names:
+            usual = student_data.for_false_alarms(self._truth(split), units, least_images(share))
+        if len(rows := np.flatnonzero(usual)):
+            student.decider.keep_novelty(split.in_chunks(student.novelty, rows), units[rows])
 
     def scored(self) -> ImageSet:
         split = self.data.validation
@@ -157,16 +233,13 @@ class StudentTrainer(Trainer):
         if split:
             truth = self._truth(split).copy()  # The teacher is not scored on what it has learned.
             truth[[file in self.inherited for file in split.files]] = UNLABELED
-            found = side_by_side.compare(said, ask(served, split.x, (1, 1)), truth)
+            own = ask(served, split.x, (1, 1))
+            both = _as_served(said, self.about), _as_served(own, served.metadata)
+            found = side_by_side.compare(*both, truth)
         costs = teachers.costs(self.teacher.export, export)
         for role, cost in zip(("teacher", "student"), costs, strict=True):
             found[role] |= cost
         return {"distillation": found | {"name": self.teacher.name, "split": name}}
 
     def warnings(self) -> list[str]:
-        if not (rule := self.about.rule) or rule == type(rule)():
-            return []
-        return [
-            "The student does not take over its teacher's thresholds. Set its own with a command "
-            "from its report."
-        ]
+        return self._warnings

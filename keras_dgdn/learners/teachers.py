@@ -1,9 +1,11 @@
 """Opening whatever a user names as a teacher, and timing it beside its student."""
 
+import contextlib
 import dataclasses
 import os
 import statistics
 import time
+import zipfile
 from collections.abc import Container
 from pathlib import Path
 from typing import Any, cast
@@ -12,11 +14,14 @@ import numpy as np
 
 import dgdn_runtime
 from dgdn_runtime import InputError
+from dgdn_runtime.manifest import KERAS
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
-from keras_dgdn import kinds
+from keras_dgdn import keras_archive, kinds
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.features import keys
+from keras_dgdn.judging.decider import Decider
+from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.trained_model import TrainedModel
 from keras_dgdn.using import opening
 
@@ -25,12 +30,16 @@ _TIMED_ROUNDS, _CALLS = 3, 3
 
 @dataclasses.dataclass(frozen=True)
 class OpenedTeacher:
-    """A model as an ONNX file. `learned` has the names that its run lists as trained on."""
+    """A model as an ONNX file. `learned` has the names that its run lists as trained on.
+
+    `held_out` has its answers for labels that it had not learned, if its `.keras` file is at hand.
+    """
 
     name: str
     export: Path
     predictor: Predictor
     learned: Container[str]
+    held_out: HeldOut | None
 
     def identity(self) -> list[float]:
         """Give numbers that change with the model, but not when it is exported again."""
@@ -62,6 +71,20 @@ def _exported(model: object, name: str, path: Path) -> Path:
     return path
 
 
+def _kept_beside(export: Path, about: Metadata, scratch: Path) -> HeldOut | None:
+    """Read the held-out answers in the `.keras` file of an export's run, if it is that model's."""
+    decider, stored = Decider(about.multi_label, float), export.with_name(KERAS)
+    with contextlib.suppress(Exception):  # The file is missing, or damaged in one of many ways.
+        keras_archive.read_config(str(stored))  # This checks the sizes of what it holds.
+        with zipfile.ZipFile(stored) as archive:
+            assets = [name for name in archive.namelist() if name.startswith(keras_archive.ASSETS)]
+            archive.extractall(scratch, assets)
+        decider.load(scratch / keras_archive.ASSETS, len(about.class_names))
+    held = decider.held_out
+    same = held and held.probabilities.shape[1] == len(about.class_names)
+    return held if same and decider.marks == about.training_marks else None
+
+
 def open_teacher(
     given: Any, name: str, backbone: Any, scratch: Path, learned: Container[str] = ()
 ) -> OpenedTeacher:
@@ -74,7 +97,12 @@ def open_teacher(
         raise InputError(f"Expected no --backbone for {name}, which holds all that it needs.")
     predictor = opening.open_predictor(export, novelty=None, known_images=True)
     _refuse_captions(predictor.metadata, name)
-    return OpenedTeacher(name, export, predictor, learned)
+    held = (
+        given.decider.held_out
+        if export == made
+        else _kept_beside(export, predictor.metadata, scratch)
+    )
+    return OpenedTeacher(name, export, predictor, learned, held)
 
 
 class Reread:

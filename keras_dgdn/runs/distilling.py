@@ -9,7 +9,7 @@ from dgdn_runtime import InputError, presets
 from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.learners import teachers
 from keras_dgdn.learners.from_a_teacher import StudentTrainer
-from keras_dgdn.options import GROUPED_TABLE, RUNNING, Options, takes
+from keras_dgdn.options import GROUPED_TABLE, PROMISES, RUNNING, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.runs import stages
 from keras_dgdn.runs.folder import RunFolder
@@ -34,7 +34,7 @@ def _open(given: Any, backbone: Any, out: RunFolder, scratch: Path) -> teachers.
     )
 
 
-@takes(*GROUPED_TABLE, *RUNNING, "seed", "size", "backbone")
+@takes(*GROUPED_TABLE, *RUNNING, *PROMISES, "seed", "size", "backbone")
 def distill(
     teacher: Any,
     images: AnyPath,
@@ -48,6 +48,9 @@ def distill(
 
     This is `dgdn distill`. The run's report and `metrics["distillation"]` set the two models side
     by side, and say whether the student is good enough. The same call resumes a stopped run.
+
+    The student makes its teacher's promises again, on images that it does not train on. `recall`,
+    `max_error` and `false_alarms` add to them, or replace one of the same kind.
 
     Args:
         teacher: A classifier or a model of normal images: a `Run` or its folder, a model, a
