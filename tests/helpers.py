@@ -43,6 +43,20 @@ def marked(count, shape=(24, 24), seed=0):
     return x, y, places + 1.5
 
 
+def faint(count, seed):
+    """Marks of any strength, so that no model finds them all."""
+    x, y, _ = marked(count, seed=seed)
+    strength = np.random.default_rng(seed).uniform(100, 170, (count, 1, 1, 1))
+    return np.where(x == 250, strength, x).astype("uint8"), y
+
+
+def odd_frames(shape):
+    """What a broken camera gives: black, white, grey, a dark sensor's grain, and noise."""
+    rng, blank = np.random.default_rng(0), np.zeros(shape)
+    grains = [rng.integers(0, top, shape) for top in (12, 256)]
+    return np.uint8([blank, blank + 255, blank + 128, *grains])
+
+
 def hottest(heat, shape):
     """The row and column, in pixels, of the middle of a heat map's hottest cell."""
     return (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * shape / heat.shape

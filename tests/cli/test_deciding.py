@@ -5,19 +5,12 @@ import json
 
 import numpy as np
 import pytest
-from helpers import marked, shapes, small_backbone, write_images
+from helpers import faint, odd_frames, shapes, small_backbone, write_images
 from PIL import Image
 
 import dgdn_runtime
 import keras_dgdn
 from keras_dgdn.using import sorting
-
-
-def faint(count, seed):
-    """Marks of any strength, so that no model finds them all."""
-    x, y, _ = marked(count, seed=seed)
-    strength = np.random.default_rng(seed).uniform(100, 170, (count, 1, 1, 1))
-    return np.where(x == 250, strength, x).astype("uint8"), y
 
 
 @pytest.fixture(scope="module")
@@ -85,16 +78,17 @@ def test_black_frames_are_novel_never_sure_and_raise_a_warning(dgdn, judged, tmp
     assert "Warning" not in dgdn.err
 
 
-def test_int8_does_not_drop_novelty_in_silence(dgdn, judged, tmp_path):
+def test_an_int8_file_makes_the_promises_again(dgdn, judged, tmp_path):
     stored, out = judged.path / "model.keras", tmp_path / "small.onnx"
-    said = dgdn("export", stored, out, "--int8", "--max-changed", 1)
-    assert "does not flag novel images" in said + dgdn.err
+    said = dgdn("export", stored, out, "--int8", "--max-changed", 1, "--false-alarms", 0.1)
     assert "To find 90% of 'spot'" in said
-    assert dgdn_runtime.load(out).predict(faint(2, 2)[0])[0].novel is None
-    model = keras_dgdn.load(stored)
-    model.set_thresholds(false_alarms=0.1)
-    model.save(promised := tmp_path / "promised.keras")
-    assert "trained with that flag" in dgdn("export", promised, out, "--int8", fails=True)
+    served, (x, y) = dgdn_runtime.load(out), faint(1000, 2)
+    exact = dgdn_runtime.load(judged.path / "model.onnx").metadata.rule
+    assert served.metadata.rule.catches[0].threshold != exact.catches[0].threshold
+    found = served.run(x)
+    assert found["label"][y == 1].mean() > 0.82
+    assert 0.04 < found["novel"].mean() < 0.16
+    assert not served.run(odd_frames((24, 24, 1)))["sure"].any()
 
 
 def test_promises_are_refused_before_training(dgdn, judged, tmp_path):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from helpers import python, shapes, write_images
+from helpers import odd_frames, python, shapes, write_images
 
 import dgdn_runtime
 
@@ -82,6 +82,7 @@ def test_int8_reports_and_refuses(dgdn, run, tmp_path, rng):
     kernels = [t for t in kernels if np.prod(t.dims) > 1]
     assert [t.data_type for t in kernels] == [onnx.TensorProto.INT8] * 3
     served = dgdn_runtime.load(out)
+    assert not served.run(odd_frames((12, 12, 1)))["sure"].any()
     assert (
         np.mean(
             [r.label == served.class_names[n] for r, n in zip(served.predict(x), y, strict=True)]

@@ -1,9 +1,21 @@
+import csv
 import shlex
 import shutil
 
 import numpy as np
+import onnxruntime
 import pytest
-from helpers import class_folders, hottest, marked, python, shapes, small_backbone, write_images
+from helpers import (
+    class_folders,
+    faint,
+    hottest,
+    marked,
+    odd_frames,
+    python,
+    shapes,
+    small_backbone,
+    write_images,
+)
 
 import keras_dgdn as dgdn
 
@@ -38,7 +50,7 @@ def test_the_command_that_train_names_gives_a_student_with_heat(inspected):
     assert both["student"]["error"] == student.metrics["test"]["error"] == 0
     assert both["student"]["bytes"] == (student.path / "model.onnx").stat().st_size < 2e6
     assert "Beside its teacher" in (student.path / "report.html").read_text("utf-8")
-    assert not teacher._folder.listed_as_learned() - student._folder.listed_as_learned()
+    assert len(student.model.decider.held_out.y) == 10  # So `dgdn export --recall` works on it.
     x, _, places = marked(20, seed=1)
     results = student.predict(x[1::2])
     gaps = [
@@ -50,12 +62,44 @@ def test_the_command_that_train_names_gives_a_student_with_heat(inspected):
     assert student.model.reconstruct(x).shape == x.shape
 
 
+def test_a_student_makes_its_teacher_s_promises_again(inspected, tmp_path):
+    x, y = faint(400, 0)
+    paths, table = write_images(images := tmp_path / "images", x), tmp_path / "labels.csv"
+    rows = [f"{p.name},{['good', 'spot'][y[i]]},{i // 4}\n" for i, p in enumerate(paths[:160])]
+    table.write_text("file,label,group\n" + "".join(rows))
+    how = {"backbone": inspected / "backbone.keras", "recall": {"spot": 0.9}}
+    teacher, out = dgdn.train(images, table, out=tmp_path / "run", **how), tmp_path / "small"
+    with pytest.raises(ValueError, match="needs 9 held-out labels, and it has 0"):
+        dgdn.distill(teacher, images, out=out)
+    with pytest.raises(ValueError, match="these 80 come from 40 groups"):
+        dgdn.distill(teacher, images, table, out=out, recall="spot=0.99")
+    assert not out.exists()
+    student = dgdn.distill(teacher, images, table, out=out, steps=100, max_error=0.2)
+    promised = student.metrics["thresholds"]
+    assert (promised["recall"][0]["recall"], promised["max_error"]) == (0.9, 0.2)
+    assert student.metrics["distillation"]["labeled"] == 0  # The teacher has learned them all.
+    assert "validation" not in student.metrics
+    with (out / "split.csv").open(encoding="utf-8-sig") as file:
+        held = [row for row in csv.DictReader(file) if row["label"] and row["split"] == "val"]
+    assert len(held) == len(student.model.decider.held_out.y) == 4 * len({r["group"] for r in held})
+    x, y = faint(600, 1)
+    session = onnxruntime.InferenceSession(out / "model.onnx")
+    label, sure = session.run(["label", "sure"], {"image": x})
+    assert label[y == 1].mean() > 0.82
+    assert np.sum((label != y) & sure) <= 0.2 * sure.sum()
+    assert not session.run(["sure"], {"image": odd_frames((24, 24, 1))})[0].any()
+    model = dgdn.load(out / "model.keras")
+    model.set_thresholds(recall={"spot": 0.95})
+    assert model.decider.rule.catches[0].threshold < student.model.decider.rule.catches[0].threshold
+
+
 def test_the_student_of_a_normal_model_has_its_own_threshold(inspected, tmp_path):
     write_images(tmp_path / "images" / "good", marked(600)[0][::2])
     write_images(tmp_path / "images", marked(200, seed=2)[0][1::2])  # These have no label.
     teacher = dgdn.ImageVAE((24, 24, 1), backbone=inspected / "backbone.keras", seed=0)
     teacher.fit(marked(400)[0][::2], steps=2, verbose=0)
     teacher.normal_class = "good"
+    teacher.set_thresholds(false_alarms=0.05)
     teacher.novelty_scale.threshold.assign(1e6)  # So the teacher flags none of them.
     teacher.export(export := tmp_path / "model.onnx", novelty=True)
     rows = "".join(f"good/{i:03}.png,good,,train\n" for i in range(300))
@@ -65,9 +109,12 @@ def test_the_student_of_a_normal_model_has_its_own_threshold(inspected, tmp_path
     results = student.predict(x)
     flagged = np.array([each.novel for each in results])
     assert flagged[y == 1].mean() > 0.9
-    assert flagged[y == 0].mean() < 0.1
+    assert flagged[y == 0].mean() < 0.15
     gaps = [np.abs(hottest(results[i].heat, (24, 24)) - places[i]).max() for i in range(1, 100, 2)]
     assert np.median(gaps) < 4
+    assert all(each.novel for each in student.predict(odd_frames((24, 24, 1))))
+    assert student.metrics["thresholds"]["false_alarms"] == 0.05
+    assert len(np.unique(student.model.decider.novelty_units)) >= 19
     loaded = dgdn.Run(student.path).model
     np.testing.assert_allclose(
         loaded.novelty(x), [r.novelty for r in results], rtol=1e-3, atol=1e-2

@@ -14,7 +14,7 @@ from dgdn_runtime.served import ServedModel
 from keras_dgdn.features.converted import Converted
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.progress.reports import Reporter
-from keras_dgdn.runs import exporting
+from keras_dgdn.runs import int8
 
 SCALE = Preprocessing((12, 12, 1))
 
@@ -95,14 +95,14 @@ def test_an_export_runs_its_backbone_only_for_new_images(folder, tmp_path, monke
 
 def test_a_transformer_in_8_bits(folder, tmp_path):
     model, path = str(folder / "run" / "model.keras"), tmp_path / "small.onnx"
-    found = exporting.export_int8(dgdn.load(model), model, path, None, None, 0.02, Reporter())
+    found = int8.export_int8(dgdn.load(model), model, path, None, None, 0.02, Reporter())
     assert found.compared == 60
     assert found.float_bytes - found.int8_bytes > 2.9 * 2 * 96 * 4096
     assert "feature_cache" not in {each.key for each in onnx.load(path).metadata_props}
     served, x = dgdn_runtime.load(path), shapes(6, seed=1)[0]
     x[0] = 255  # One scale for the whole batch would follow this image.
     together = served.run(x)
-    assert list(together) == ["code", "probabilities", "label", "sure", "heat"]
+    assert list(together) == ["code", "novel", "novelty", "probabilities", "label", "sure", "heat"]
     np.testing.assert_allclose(served.run(x[2:3])["heat"], together["heat"][2:3], atol=1e-5)
     (larger,) = onnxruntime.InferenceSession(path).run(["heat"], {"image": x[:1].repeat(3, 2)})
     np.testing.assert_allclose(larger, together["heat"][:1], atol=1e-5)

@@ -16,7 +16,7 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.rule import Catch, Rule, Tagging
 from keras_dgdn.graphs.finishing import finish, replace_thresholds
-from keras_dgdn.graphs.quantize import quantize
+from keras_dgdn.graphs.quantize import to_int8
 
 # An image of 1×5 floats holds three probabilities, a score of novelty, and a pixel to spare.
 ROW = Preprocessing((1, 5, 1), 0, 1, 1)
@@ -157,7 +157,7 @@ def test_a_trained_file_takes_any_size_and_new_thresholds(run, tmp_path, int8):
     model, x = onnx.load(run / "model.onnx"), shapes(60, seed=3)[0]
     about = dgdn_runtime.load(run / "model.onnx").metadata
     if int8:
-        model = onnx.load_from_string(quantize(model, x, 1, about.rule)[0])
+        model = to_int8(model, x)[0]
     large = x.repeat(3, axis=1).repeat(2, axis=2)
     before = answers(model, large)
     least = float(np.median(before["probabilities"][:, 0]))
