@@ -11,9 +11,6 @@ import numpy as np
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.judging.held_out import HeldOut
 
-# Folds stop once so many images have been scored.
-_ENOUGH_SCORED = 3000
-
 
 class Learner(Protocol):
     """Learns from some of the training images, which it knows by their rows."""
@@ -34,11 +31,10 @@ def cross_validate(
     """
     (dealt, method), scores = folds.of_labels(count), list[np.ndarray]()
     for fold in dealt:
-        if sum(map(len, scores)) < _ENOUGH_SCORED:
-            learner.fit(np.delete(np.arange(len(labels)), fold.hidden))
-            scores.append(learner.predict(fold.scored))
+        learner.fit(np.delete(np.arange(len(labels)), fold.hidden))
+        scores.append(learner.predict(fold.scored))
     if not scores:
         return None
-    rows = np.concatenate([fold.scored for fold in dealt[: len(scores)]])
+    rows = np.concatenate([fold.scored for fold in dealt])
     turns = np.repeat(np.arange(len(scores)), list(map(len, scores)))
     return HeldOut(np.vstack(scores), labels[rows], folds.units[rows], rows, method), turns

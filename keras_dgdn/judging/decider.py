@@ -12,7 +12,7 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule, Tagging
 from dgdn_runtime.usual import UsualPixels
 from keras_dgdn.judging import thresholds
-from keras_dgdn.judging.held_out import HeldOut
+from keras_dgdn.judging.held_out import ARRAYS, HeldOut
 from keras_dgdn.judging.promises import Promises
 
 CHOSE_WEIGHTS = (
@@ -20,7 +20,6 @@ CHOSE_WEIGHTS = (
     "threshold too. Train it again with --recall or --max-error, which keeps the last weights."
 )
 _SETTINGS, _MARKS = "decisions.json", "training_marks.txt"
-_ARRAYS = ("probabilities", "y", "units", "rows")
 
 
 class Decider:
@@ -53,14 +52,15 @@ class Decider:
         self.rule, self.held_out = self._kind(), None
 
     def keep(self, held_out: HeldOut | None) -> None:
-        """Take new answers, and drop the thresholds that came from the old ones."""
-        self.held_out, self.chose_weights = held_out and held_out.thinned(), False
-        self.rule = self._kind(false_alarms=(self.rule or Rule()).false_alarms)
+        """Take new answers, and put the usual thresholds in place of those from the old ones."""
+        old, self.held_out, self.chose_weights = self.rule or Rule(), held_out, False
+        plain = self._kind(false_alarms=old.false_alarms, weights=old.weights)
+        self.rule = thresholds.with_sure(plain, held_out)
 
     def keep_novelty(self, scores: np.ndarray, units: np.ndarray) -> None:
         """Take the novelty of held-out images, and set the usual threshold by it."""
         self.novelty_scores, self.novelty_units = scores, units
-        self._flag_above(thresholds.for_novelty(scores, None))
+        self._flag_above(thresholds.usually_novel_above(scores))
 
     def copy_from(self, other: "Decider") -> None:
         """Take all that another model's decider has."""
@@ -96,8 +96,8 @@ class Decider:
                     "Expected a model that keeps the novelty of held-out images. Found one that is "
                     "untrained or of an earlier release. Train it again with --false-alarms."
                 )
-            promises.require_images(len(self.novelty_scores))
-            self._flag_above(thresholds.for_novelty(self.novelty_scores, share))
+            promises.require_images(units := self.novelty_units)
+            self._flag_above(thresholds.exceeded_by(self.novelty_scores, share, units))
             rule = dataclasses.replace(rule, false_alarms=share)
         if promises != Promises():
             self.rule = rule
@@ -107,12 +107,14 @@ class Decider:
         if self.marks:
             (folder / _MARKS).write_text(self.marks)
         if self.rule:
-            held = self.held_out
+            held = self.held_out and self.held_out.thinned([c.number for c in self.rule.catches])
             settings = {"rule": self.rule.to_json(), "method": held and held.method}
             settings["chose_weights"] = self.chose_weights
             settings["usual_pixels"] = self.usual_pixels and dataclasses.asdict(self.usual_pixels)
             (folder / _SETTINGS).write_text(json.dumps(settings))
-            arrays = {name: getattr(held, name) for name in _ARRAYS if held}
+            arrays = {name: getattr(held, name) for name in ARRAYS if held}
+            if spare := held and held.spare:
+                arrays |= {f"spare_{name}": getattr(spare, name) for name in ARRAYS}
             arrays |= {"novelty": self.novelty_scores, "novelty_units": self.novelty_units}
             for name, array in arrays.items():
                 np.save(folder / f"{name}.npy", array, allow_pickle=False)
@@ -122,6 +124,10 @@ class Decider:
 
         def array(name: str) -> np.ndarray:
             return np.load(folder / f"{name}.npy", allow_pickle=False)
+
+        def answers(prefix: str, spare: HeldOut | None) -> HeldOut:
+            arrays = {name: array(prefix + name) for name in ARRAYS}
+            return HeldOut(**arrays, method=method, spare=spare)
 
         if (folder / _MARKS).exists():
             self.marks = (folder / _MARKS).read_text("ascii")
@@ -136,4 +142,5 @@ class Decider:
             if (folder / "novelty_units.npy").exists():
                 self.novelty_units = array("novelty_units")
             if method := settings["method"]:
-                self.held_out = HeldOut(**{name: array(name) for name in _ARRAYS}, method=method)
+                spare = answers("spare_", None) if (folder / "spare_y.npy").exists() else None
+                self.held_out = answers("", spare)

@@ -116,7 +116,7 @@ class Supervised(Trainer):
 
     def _require_enough(self, promises: Promises) -> None:
         """Refuse promises that the data cannot back, before any time is spent."""
-        data, solved = self.data, self.options.solved
+        data = self.data
         if not self.kind.target.has_classes:
             promises.require_no_classes()
         elif promises.need_labels:
@@ -125,9 +125,19 @@ class Supervised(Trainer):
             if self.folds:
                 dealt = self.folds.of_labels(self.fold_count)[0]
                 rows = [row for fold in dealt for row in fold.scored]
-            promises.require_labels(data.class_names, split.labels[rows])
-        validating = len(data.validation.y) if data.validation and not solved else 0
-        promises.require_images(max(len(data.train.y) // (1 if solved else 5), validating))
+            units = split.files.grouping().units
+            promises.require_labels(data.class_names, split.labels[rows], units[rows])
+        if promises.false_alarms:
+            promises.require_images(self._novelty_groups())
+
+    def _novelty_groups(self) -> np.ndarray:
+        """The group of each image that may set the threshold of novelty."""
+        units = self.data.train.files.grouping().units
+        if self.options.solved:
+            return units
+        fifth = units[np.isin(units, np.unique(units)[4::5])]
+        validating = self.data.validation.files.grouping().units if self.data.validation else fifth
+        return max(fifth, validating, key=lambda each: len(np.unique(each)))
 
     def _labeled_alone(self) -> ImageSet:
         """The data without its unlabeled images, for `--compare`."""

@@ -258,6 +258,7 @@ class LabeledVAE(ImageVAE):
         rows = np.union1d(sample(np.arange(len(y)), SUMMARIZED), np.unique(y, return_index=True)[1])
         self._summarize(inputs, rows, y, grouping, held_out)
         self.head.temperature.assign(1)  # An earlier one belongs to the earlier weights.
+        self.decider.keep(self.decider.held_out)
 
     def _class_numbers(self, label: Any, count: int) -> np.ndarray:
         if label is None:

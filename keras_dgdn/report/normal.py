@@ -78,7 +78,9 @@ class NormalPresenter(Presenter):
                 overlays.card(served, shown, row) | {"label": labels.get(shown.y[row])}
                 for row in rows[np.argsort(-novelty, kind="stable")[:_SHOWN]]
             ],
-            thresholds=choices.for_novelty(model.decider.novelty_scores, unusual, report.parent),
+            thresholds=choices.for_novelty(
+                model.decider.novelty_scores, model.decider.novelty_units, unusual, report.parent
+            ),
             part=part,
             looked_at=len(rows),
         )
