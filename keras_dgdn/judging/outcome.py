@@ -46,7 +46,9 @@ class Outcome(NamedTuple):
     def score(self, names: Sequence[str]) -> dict[str, Any]:
         """What `evaluate` would give."""
         unsure = None if self.sure is None else ~self.sure
-        return estimates.of_answers(self.probabilities, self.y, names, self.rule, unsure, self.units)
+        return estimates.of_answers(
+            self.probabilities, self.y, names, self.rule, unsure, self.units
+        )
 
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:

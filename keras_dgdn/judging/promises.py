@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
+from dgdn_runtime.rule import Rule
 from keras_dgdn.data.names import key
 from keras_dgdn.options import Options
 
@@ -92,6 +93,13 @@ class Promises:
     def of(cls, options: Options) -> "Promises":
         """Give the promises among a command's options."""
         return cls.check(options.recall, options.max_error, options.false_alarms)
+
+    @classmethod
+    def made_by(cls, rule: Rule | None, names: Sequence[str]) -> "Promises":
+        """Give the promises that a model with these thresholds and classes makes."""
+        rule = rule or Rule()
+        recall = tuple((names[each.number], each.recall) for each in rule.catches)
+        return cls(recall, rule.max_error, rule.false_alarms)
 
     @property
     def need_labels(self) -> bool:
