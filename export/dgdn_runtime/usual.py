@@ -60,3 +60,10 @@ class UsualPixels:
     def outside(self, images: np.ndarray, scale: Preprocessing) -> np.ndarray:
         """Say for each image of raw pixels whether it is unlike the training images."""
         return ~(self.excess(scale.to_unit(images)) <= 0)
+
+
+def either(novel: np.ndarray | None, unusual: np.ndarray | None) -> np.ndarray | None:
+    """Join the two flags that keep an answer from being sure. A model may lack one, or both."""
+    if novel is None or unusual is None:
+        return unusual if novel is None else novel
+    return novel | unusual

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
-from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.choosing.chooser import random_order
 from keras_dgdn.choosing.space import Space
 from keras_dgdn.data.images import ImageSet
@@ -24,16 +22,14 @@ _FIRST, _MOST_ADDED = 128, 1000
 _STOPGAP = 256
 # Larger folders are chosen from by a random part, and all their labeled images.
 MOST_IMAGES = 20_000
-_HEAT_SIDE = 16
 
 
 class Instalment(NamedTuple):
-    """Some of the training images as a space, and a function from one's pixels to its heat."""
+    """Some of the training images as a space. On a backbone, `heat` maps an image's pixels."""
 
     rows: np.ndarray
     space: Space
-    heat: Callable[[np.ndarray], np.ndarray]
-    on_backbone: bool = False
+    heat: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 def _instalments(order: np.ndarray, first: Callable[[], Any], most: int) -> Iterator[np.ndarray]:
@@ -49,29 +45,13 @@ def _instalments(order: np.ndarray, first: Callable[[], Any], most: int) -> Iter
         yield new
 
 
-def _coarse(unit: np.ndarray) -> np.ndarray:
-    grey = Image.fromarray(unit.mean(axis=2))
-    return np.asarray(grey.resize((_HEAT_SIDE, _HEAT_SIDE), Image.Resampling.BOX))
-
-
-def _differences(some: np.ndarray, scale: Preprocessing) -> Callable[[np.ndarray], np.ndarray]:
-    """Without a backbone, heat is how far a place is from what these images have there."""
-
-    def contrast(pixels: np.ndarray) -> np.ndarray:
-        return (coarse := _coarse(scale.to_unit(pixels))) - np.median(coarse)
-
-    usual = np.stack(list(map(contrast, some)))
-    return lambda pixels: np.abs(contrast(pixels) - usual.mean(0)) / (usual.std(0) + 0.01)
-
-
 def _sketched(data: ImageSet, instalments: Iterator[np.ndarray]) -> Iterator[Instalment]:
     x, scale, rows, found = data.train.x, data.preprocessing, np.zeros(0, int), []
-    heat = _differences(x[:: max(1, len(x) // 50)], scale)
     for new in instalments:
         batches = np.array_split(new, -(-len(new) // 32))
         found += [sketches.describe(scale.to_unit(x[batch])) for batch in batches]
         rows, parts = np.append(rows, new), [np.vstack(part) for part in zip(*found, strict=True)]
-        yield Instalment(rows, Space(Parts.of(parts, sketches.expected(parts))), heat)
+        yield Instalment(rows, Space(Parts.of(parts, sketches.expected(parts))))
 
 
 def _on_backbone(
@@ -96,7 +76,7 @@ def _on_backbone(
             return places.log_surprise.reshape(backbone.patch_shape[:2])
 
         space = Space(Parts.described(found, density.widths(backbone)), found[:, -1])
-        yield Instalment(rows, space, heat, True)
+        yield Instalment(rows, space, heat)
 
 
 def describe(data: ImageSet, backbone: Any, first: Callable[[], Any]) -> Iterator[Instalment]:

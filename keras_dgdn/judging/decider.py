@@ -16,8 +16,8 @@ from keras_dgdn.judging.held_out import ARRAYS, HeldOut
 from keras_dgdn.judging.promises import Promises
 
 CHOSE_WEIGHTS = (
-    "The validation images chose this model's weights, so they flatter it and cannot set a "
-    "threshold too. Train it again with --recall or --max-error, which keeps the last weights."
+    "The validation images chose this model's weights, so a threshold from them may fall "
+    "short. Train it again with --recall or --max-error, which keeps the last weights."
 )
 _SETTINGS, _MARKS = "decisions.json", "training_marks.txt"
 
@@ -53,7 +53,8 @@ class Decider:
 
     def keep(self, held_out: HeldOut | None) -> None:
         """Take new answers, and put the usual thresholds in place of those from the old ones."""
-        old, self.held_out, self.chose_weights = self.rule or Rule(), held_out, False
+        old, self.held_out = self.rule or Rule(), held_out
+        self.chose_weights = False
         plain = self._kind(false_alarms=old.false_alarms, weights=old.weights)
         self.rule = thresholds.with_sure(plain, held_out)
 
@@ -68,6 +69,13 @@ class Decider:
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
         self.marks, self.chose_weights = other.marks, other.chose_weights
         self.usual_pixels = other.usual_pixels
+
+    def drop_promises(self) -> None:
+        """Go back to the thresholds that the model has where none are asked for."""
+        if rule := self.rule:
+            self.rule = thresholds.with_sure(self._kind(weights=rule.weights), self.held_out)
+            if rule.false_alarms:
+                self.keep_novelty(self.novelty_scores, self.novelty_units)
 
     def stating(self, about: Metadata) -> Metadata:
         """Complete a model's metadata with what its export must hold of this."""

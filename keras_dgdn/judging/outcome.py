@@ -1,6 +1,5 @@
 """What a served model says about some images of a split."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import Split
-from keras_dgdn.judging import estimates
 
 
 class Outcome(NamedTuple):
@@ -21,7 +19,7 @@ class Outcome(NamedTuple):
     code: Any = None
     novel: np.ndarray | None = None
     novelty: np.ndarray | None = None
-    sure: np.ndarray | None = None
+    unusual: np.ndarray | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -43,13 +41,6 @@ class Outcome(NamedTuple):
         """Where the guess is the label."""
         return (self.rule or Rule()).right(self.guesses, self.y)
 
-    def score(self, names: Sequence[str]) -> dict[str, Any]:
-        """What `evaluate` would give."""
-        unsure = None if self.sure is None else ~self.sure
-        return estimates.of_answers(
-            self.probabilities, self.y, names, self.rule, unsure, self.units
-        )
-
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     """Run `rows` through the model, a batch at a time."""
@@ -58,7 +49,7 @@ def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     for start in range(0, len(rows), size):
         batch = about.preprocessing.cast(split.x[rows[start : start + size]])
         outputs = predictor.run(batch)
-        for name, values in (outputs | {"sure": predictor.sure(batch, outputs)}).items():
+        for name, values in (outputs | {"unusual": predictor.unusual(batch)}).items():
             if name in Outcome._fields and values is not None:
                 parts.setdefault(name, []).append(values)
     return Outcome(split, rows, about.rule, **{n: np.concatenate(p) for n, p in parts.items()})

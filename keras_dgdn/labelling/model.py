@@ -9,7 +9,7 @@ import numpy as np
 from keras_dgdn.choosing import curve
 from keras_dgdn.choosing.chooser import Chooser, Pool
 from keras_dgdn.data import tags
-from keras_dgdn.data.images import AT_RANDOM, is_labeled
+from keras_dgdn.data.images import AT_RANDOM, class_counts, is_labeled
 from keras_dgdn.data.label_table import Entry
 from keras_dgdn.data.names import class_key
 
@@ -66,8 +66,10 @@ class LabelModel:
         random = np.array([rows[name] for name in given if entries[name].picked == AT_RANDOM], int)
         order = np.array([rows[name] for name in given], int)
         points = curve.curve(self.images, self.y, self.classes, order, random)
+        counts = class_counts(self.y, len(self.classes))
+        in_use = {name for name, count in zip(self.classes, counts, strict=True) if count}
         return {
             "points": points,
             "random": len(random),
-            "advice": curve.advice(points, len(random)),
+            "advice": curve.advice(points, len(random), in_use),
         }

@@ -53,6 +53,7 @@ class ClosedFormTrainer(Supervised):
         found = solving.solve(backbone, described, recipe.code_size, *labels)
         model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
         found.inform(model.decider)
+        model.weights_without = found.weights_without
         if labels:
             model.decider.usual_pixels = usual_pixels.fit(train.x, data.preprocessing)
         if labels and data.validation:

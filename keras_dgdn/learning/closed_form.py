@@ -20,7 +20,8 @@ def explained(ops: Ops, probabilities: Value, rule: Rule) -> Value:
     They take the model's answer, less the mean of all the classes. Where an image may have several
     labels, they take the likeliest class alone.
     """
-    best = ops.cast(probabilities >= ops.max(probabilities, axis=1, keepdims=True), "float32")
+    weighed = probabilities * np.array(rule.weights, "float32") if rule.weights else probabilities
+    best = ops.cast(weighed >= ops.max(weighed, axis=1, keepdims=True), "float32")
     if isinstance(rule, Tagging):
         return best
     for number, threshold, _ in reversed(rule.catches):
@@ -100,9 +101,17 @@ class ClosedForm:
         return self.standard(sign)
 
     def outputs(
-        self, ops: Ops, features: Value, rule: Rule, novel_above: float | None
+        self,
+        ops: Ops,
+        features: Value,
+        rule: Rule,
+        novel_above: float | None,
+        explain: Callable[[Ops, Value, Rule], Value] = explained,
     ) -> dict[str, Value]:
-        """Give an export's outputs, in their order. Without a threshold, they have no novelty."""
+        """Give an export's outputs, in their order. Without a threshold, they have no novelty.
+
+        `explain` gives the weights on the classes whose sum the heat shows.
+        """
         places, heat = self.density.places(ops, features), None
         descriptions = self.density.describe(ops, features, places)
         found = {"code": self.code(ops, descriptions)}
@@ -116,7 +125,7 @@ class ClosedForm:
                 logits
             )
             if max(self.grid) > 1:
-                heat = self.linear.heat(ops, places, explained(ops, found["probabilities"], rule))
+                heat = self.linear.heat(ops, places, explain(ops, found["probabilities"], rule))
         return found if heat is None else found | {"heat": ops.reshape(heat, (-1, *self.grid))}
 
 

@@ -16,7 +16,7 @@ from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.summary import Summary
 
 _WORST = 2
-# A score rises by this many standard deviations for each unit by which the pixels are unusual.
+# A score is at least so many standard deviations for each unit by which the pixels are unusual.
 _UNUSUAL_WEIGHT = 20.0
 
 
@@ -40,7 +40,7 @@ class NoveltyReadout(keras.layers.Layer):
 class _ReadSummary(Summary):
     """Novelty is the readout's score, in standard deviations from that of held-out images.
 
-    No teacher has shown the readout a blank frame or noise, so unusual pixels add to the score.
+    No teacher has shown the readout a blank frame or noise, so unusual pixels raise the score.
     """
 
     readout: NoveltyReadout
@@ -59,7 +59,7 @@ class _ReadSummary(Summary):
         score = self.scale.single(self._read(inputs)[0])
         if not (usual := self.decider.usual_pixels):
             return score
-        return score + _UNUSUAL_WEIGHT * ops.relu(usual.excess(self.modelled.to_unit(inputs), ops))
+        return ops.maximum(score, _UNUSUAL_WEIGHT * usual.excess(self.modelled.to_unit(inputs), ops))
 
     def _heat(self, inputs: Tensor) -> Tensor:
         return self._read(inputs)[1]

@@ -8,13 +8,16 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from dgdn_runtime.predictor import Predictor
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, Split, sample
 from keras_dgdn.judging import normal_scores, outcome
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
+from keras_dgdn.report.basis import Basis, Scored
 from keras_dgdn.report.presenter import Predicting, Presenter, Trained
 from keras_dgdn.targets.normal import own_class
+from keras_dgdn.trained_model import TrainedModel
 
 _LOOKED_AT, _DRAWN_FROM, _SHOWN = 3000, 1000, 24
 
@@ -35,16 +38,14 @@ class NormalPresenter(Presenter):
         else:
             catalogue.notes.add("labels", self.target.introduce(data))
 
-    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
-        from keras_dgdn.report import choices, figures, overlays, rendering
+    def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> Basis:
+        from keras_dgdn.report import figures, overlays, rendering
 
         data, model, served, *_ = trained
-        metrics |= {"novelty_threshold": model.novelty_threshold, "warnings": []}
-        rows = np.random.default_rng(0).permutation(
-            sample(np.arange(len(data.train.y)), _LOOKED_AT)
-        )
-        seen = data.train.x[rows[:_DRAWN_FROM]]
-        part, shown, novelty, unusual = "training", data.train, None, np.zeros(0)
+        splits, warnings = {}, []
+        own = np.random.default_rng(0).permutation(sample(np.arange(len(data.train.y)), _LOOKED_AT))
+        seen, labels = data.train.x[own[:_DRAWN_FROM]], dict(enumerate(data.class_names))
+        part, shown, rows, novelty = "", data.train, own[:0], np.zeros(0)
         for name, split in (("validation", data.validation), ("test", data.test)):
             # Validation images that are all normal have set the threshold, and say nothing of it.
             if not split or (name == "validation" and (split.y == data.train.y[0]).all()):
@@ -56,33 +57,54 @@ class NormalPresenter(Presenter):
                     served.metadata.normal_class, data.class_names
                 )
             except InputError as error:
-                metrics["warnings"].append(f"The {name} images were not scored. {error}")
+                warnings.append(f"The {name} images were not scored. {error}")
                 continue
-            metrics[name] = normal_scores.score(novelty, novelty > model.novelty_threshold, normal)
-            unusual = novelty[~normal]
-        novelty = _novelty(served, shown, rows) if novelty is None else novelty
-        labels = dict(enumerate(data.class_names))
+            units = split.files.subset(rows).grouping().units
+            splits[name] = Scored(~normal, units, novelty=novelty)
+
+        def cards(split: Split, rows: np.ndarray, scores: np.ndarray, most: int) -> list[Any]:
+            first = rows[np.argsort(-scores, kind="stable")[:most]]
+            return [
+                overlays.card(served, split, r) | {"label": labels.get(split.y[r])} for r in first
+            ]
+
         drawn = {}
         if trained.drawing:
             from keras_dgdn.report.pictures import pictures
 
             drawn = pictures(trained.drawing, seen)
+        values = {
+            "pairs": rendering.redrawn(trained.drawing, seen[: rendering.RECONSTRUCTIONS]),
+            "pictures": {name: figures.embedded(picture) for name, picture in drawn.items()},
+            "unusual": cards(shown, rows, novelty, _SHOWN),
+            "odd": cards(data.train, own, _novelty(served, data.train, own), _SHOWN // 2),
+            "trained_on": len(own),
+            "part": part,
+            "looked_at": len(rows),
+        }
+        self.present(basis := Basis.of(splits, values, warnings), model, metrics, report)
+        return basis
+
+    def present(
+        self, basis: Basis, model: TrainedModel, metrics: dict[str, Any], report: Path
+    ) -> None:
+        """The `y` of a split says which of its images are not normal."""
+        from keras_dgdn.report import choices, rendering
+
+        threshold, decider, unusual = model.novelty_threshold, model.decider, np.zeros(0)
+        metrics |= {"novelty_threshold": threshold, "warnings": list(basis.warnings)}
+        for name, own in basis.splits.items():
+            metrics[name] = normal_scores.score(own.novelty, own.novel(threshold), ~own.y)
+            unusual = own.novelty[own.y]
+        promised, usual = metrics["thresholds"]["false_alarms"], decider.novelty_scores
         rendering.write_page(
             report,
             "images.html",
-            trained.drawing,
             metrics,
-            seen[: rendering.RECONSTRUCTIONS],
-            pictures={name: figures.embedded(picture) for name, picture in drawn.items()},
-            unusual=[
-                overlays.card(served, shown, row) | {"label": labels.get(shown.y[row])}
-                for row in rows[np.argsort(-novelty, kind="stable")[:_SHOWN]]
-            ],
-            thresholds=choices.for_novelty(
-                model.decider.novelty_scores, model.decider.novelty_units, unusual, report.parent
-            ),
-            part=part,
-            looked_at=len(rows),
+            **basis.shown,
+            present=(promised, float(np.mean(unusual <= threshold)) if len(unusual) else None),
+            aim=promised or USUAL_FALSE_ALARMS,
+            thresholds=choices.for_novelty(usual, decider.novelty_units, unusual, report.parent),
         )
 
     def summarize(self, metrics: dict[str, Any]) -> list[str]:

@@ -1,13 +1,14 @@
 """A model in closed form, which answers, saves and exports without Keras."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.preprocessing import Preprocessing
-from dgdn_runtime.rule import Rule
+from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.features import keys
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
@@ -15,12 +16,23 @@ from keras_dgdn.judging import calibration
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.learning import describing
-from keras_dgdn.learning.closed_form import ClosedForm
+from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, explained
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.trained_model import Answerer
 
 if TYPE_CHECKING:
     import onnx
+
+
+def _explained_by_label(ops: Any, probabilities: Any, rule: Rule) -> Any:
+    """As `explained`, from the export's own `label`, so that the heat follows later thresholds."""
+    from keras_dgdn.tracing.graph_ops import Symbol
+
+    if isinstance(rule, Tagging):
+        return explained(ops, probabilities, rule)
+    label, classes = Symbol(ops, "label", (1,), "int64"), probabilities.shape[1]
+    values = np.array([0, 1], "float32") - 1 / classes
+    return ops.node("OneHot", [label, np.int64(classes), values], probabilities.shape)
 
 
 class SolvedModel:
@@ -45,6 +57,8 @@ class SolvedModel:
         self.config, self.backbone, self.scale, self.form = config, backbone, scale, form
         self.seed, self.novelty_threshold = config["seed"], 0.0
         self.decider = Decider(config.get("multi_label", False), self._flag_above)
+        # In the run that solved it: the weights that answered for a training row that was hidden.
+        self.weights_without: Callable[[int], LinearWeights] | None = None
 
     def _flag_above(self, threshold: float) -> None:
         self.novelty_threshold = float(np.float32(threshold))
@@ -72,6 +86,14 @@ class SolvedModel:
             numpy_ops, describing.descriptions(self.form.density, features)
         )
 
+    def held_out_heat(self, row: int, pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray | None:
+        """Give a training image's heat for the `chosen` classes, from the fold that hid it."""
+        if self.weights_without is None or max(self.form.grid) == 1:
+            return None
+        features = open_cache(self.backbone, self.scale).read(pixels[None])
+        places = self.form.density.places(numpy_ops, features)
+        return self.weights_without(row).heat(numpy_ops, places, chosen).reshape(self.form.grid)
+
     def calibrate_on(self, held_out: HeldOut) -> None:
         """Fit the temperature to answers whose `probabilities` are such logits, and keep them."""
         temperature = np.float32(calibration.fit_temperature(held_out))
@@ -91,12 +113,12 @@ class SolvedModel:
         return lambda features: self.form.outputs(numpy_ops, features, *deciding)
 
     def graph(self, **settings: Any) -> "onnx.ModelProto":
-        """Give that same function as a graph."""
+        """Give that same function as a graph, which is whole once it is finished as an export."""
         from keras_dgdn.tracing.graph_ops import GraphOps
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
         features = ops.input(keys.FEATURES, (self.backbone.size,))
-        return ops.model(self.form.outputs(ops, features, *deciding))
+        return ops.model(self.form.outputs(ops, features, *deciding, _explained_by_label))
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""

@@ -1,6 +1,5 @@
 """No classifier is sure of a blank frame or of noise, in the runtime or in the bare graph."""
 
-import dataclasses
 import json
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy import ndimage
 
 import dgdn_runtime
 import keras_dgdn as dgdn
+from dgdn_runtime.errors import ModelError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.rule import Rule
@@ -51,7 +51,7 @@ def test_the_graph_agrees_with_the_runtime(shape, floats):
     ranges = tuple((-1.0 - n, 300.0 + n) for n in range(shape[2]))
     scale = Preprocessing(shape, -5, 305, None, ranges) if floats else Preprocessing(shape)
     x = scale.cast(rng.uniform(0, 255, (40, *shape)) * rng.random((40, 1, 1, 1)))
-    low, high = np.quantile(measure(scale.to_unit(x)), [0.06, 0.94], axis=0) + [[-1e-3], [1e-3]]
+    low, high = np.quantile(measure(scale.to_unit(x)), [0.06, 0.94], axis=0) + np.c_[[-1e-3, 1e-3]]
     about = Metadata(
         scale, ("a", "b"), rule=Rule(), usual_pixels=UsualPixels(tuple(low), tuple(high))
     )
@@ -75,7 +75,7 @@ def test_the_graph_agrees_with_the_runtime(shape, floats):
 
 def test_damaged_limits_are_named():
     about = Metadata(Preprocessing((4, 4, 1))).to_properties()
-    with pytest.raises(dgdn_runtime.ModelError, match="damaged metadata"):
+    with pytest.raises(ModelError, match="damaged metadata"):
         Metadata.from_properties(
             about | {"usual_pixels": json.dumps({"low": [], "high": []})}, "it"
         )
@@ -90,8 +90,7 @@ def test_a_model_from_scratch(run):
     served = dgdn_runtime.load(run / "model.onnx")
     assert [each.sure for each in served.predict(odd)] == [False] * len(odd)
     assert dgdn.load(run / "model.keras").metadata().usual_pixels == served.metadata.usual_pixels
-    served.metadata = dataclasses.replace(served.metadata, usual_pixels=None)
-    assert any(each.sure for each in served.predict(odd))  # The network alone would be.
+    assert served.unusual(odd).all()  # So it does not rest on this network's doubt.
 
 
 def test_a_closed_form_of_very_few_images(tmp_path):
