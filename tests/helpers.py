@@ -120,7 +120,9 @@ def python(*arguments, cwd=None, **environment):
     """The standard output of a fresh Python process, which must succeed."""
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(str(ROOT / each) for each in ("tests", "", "export"))} | environment,
+        env=os.environ
+        | {"PYTHONPATH": os.pathsep.join(str(ROOT / each) for each in ("tests", "", "export"))}
+        | environment,
         cwd=cwd,
         capture_output=True,
         text=True,

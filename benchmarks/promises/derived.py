@@ -61,7 +61,13 @@ def _student(
 
     def measured(scores: np.ndarray) -> measures.Figures:
         held, more = (
-            HeldOut(special.softmax(scores, axis=1)[own], y[rows][own], units[rows][own], rows[own], VALIDATION)
+            HeldOut(
+                special.softmax(scores, axis=1)[own],
+                y[rows][own],
+                units[rows][own],
+                rows[own],
+                VALIDATION,
+            )
             for own in (fair[rows], spare[rows])
         )
         held = dataclasses.replace(held, spare=more if len(more.y) else None)
@@ -77,8 +83,16 @@ def _measured(problem: Problem, seed: int) -> dict[str, measures.Figures]:
     parts, effort = Parts.described(x, problem.widths), Effort(judges=20)
     kernel, bias, held = solving.classifier(parts, y, classes, folds, effort=effort)
     assert held
-    logits, new, rule = x @ kernel + bias, problem.new_x @ kernel + bias, measures.plain_rule(y, classes)
-    found = {"teacher": measures.of_classifier(held, rule, special.softmax(new, axis=1), problem.new_y, 0)}
+    logits, new, rule = (
+        x @ kernel + bias,
+        problem.new_x @ kernel + bias,
+        measures.plain_rule(y, classes),
+    )
+    found = {
+        "teacher": measures.of_classifier(
+            held, rule, special.softmax(new, axis=1), problem.new_y, 0
+        )
+    }
     width = x.shape[1]
     loose = random.normal(size=(width, min(_LOOSE_WIDTH, width * 3 // 4)))
     for name, view in (("close", np.eye(width)), ("loose", loose)):

@@ -164,6 +164,8 @@ class ImageSet:
     preprocessing: Preprocessing
     # Whether files lost detail only because no backbone was named when they were read.
     shrunk_for_scratch: bool = False
+    # The images that set a student's thresholds. Only some of them are in its `validation`.
+    reserved: Split | None = None
 
     @property
     def image_shape(self) -> Shape:

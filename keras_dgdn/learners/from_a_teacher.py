@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 # The two are compared on at most this many images.
 _COMPARED = 2000
 _TOO_HOPEFUL = (
-    "The thresholds rest on labels that the teacher has learned, and may promise a little too much. "
-    "To allow for that, name the teacher by its run's folder or its .keras file."
+    "The thresholds rest on labels that the teacher has learned, and may promise a little too "
+    "much. To allow for that, name the teacher by its run's folder or its .keras file."
 )
 
 
@@ -73,7 +73,8 @@ def _with_promises_of(teacher: Metadata, options: Options, reporter: Reporter) -
     words = [f"--recall {name}={share:g}" for name, share in recall.items()]
     if words := words + [f"{flag(name)} {share:g}" for name, share in shares.items()]:
         reporter.say(
-            f"The student makes its teacher's promises again, on held-out images: {', '.join(words)}."
+            f"The student makes its teacher's promises again: {', '.join(words)}. They rest on "
+            "held-out images, and those about classes need --labels or a folder for each class."
         )
     return dataclasses.replace(options, recall=own | recall or None, **shares)
 
@@ -103,11 +104,10 @@ class StudentTrainer(Trainer):
             self.catalogue, options, table, about, self._learned, reporter.track, _require_room
         )
         # All the held-out images set thresholds. Only those that are new to both models judge them.
-        self._held = split = data.validation
-        if split:
+        if split := data.validation:
             new = [name not in self._learned and name not in self._spare for name in split.files]
             split = split.subset(sample(np.flatnonzero(new), _COMPARED)) if any(new) else None
-        self.data = dataclasses.replace(data, validation=split)
+        self.data = dataclasses.replace(data, validation=split, reserved=data.validation)
         self._said_when_held_out: Answers | None = None
         self._warnings: list[str] = []
         reporter.tell(self.catalogue)
@@ -170,10 +170,10 @@ class StudentTrainer(Trainer):
             keep_best=False,
             **self._length,
         )
-        if self._held and self.about.class_names:
-            self._keep_answers(cast("LabeledVAE", student), self._held)
-        if self._held and (share := Promises.of(self.options).false_alarms):
-            self._keep_novelty(student, self._held, share)
+        if data.reserved and self.about.class_names:
+            self._keep_answers(cast("LabeledVAE", student), data.reserved)
+        if data.reserved and (share := Promises.of(self.options).false_alarms):
+            self._keep_novelty(student, data.reserved, share)
         return Learned(student, fitting.record(student, done), student)
 
     def _keep_answers(self, student: "LabeledVAE", split: Split) -> None:

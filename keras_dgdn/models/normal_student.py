@@ -59,7 +59,9 @@ class _ReadSummary(Summary):
         score = self.scale.single(self._read(inputs)[0])
         if not (usual := self.decider.usual_pixels):
             return score
-        return ops.maximum(score, _UNUSUAL_WEIGHT * usual.excess(self.modelled.to_unit(inputs), ops))
+        return ops.maximum(
+            score, _UNUSUAL_WEIGHT * usual.excess(self.modelled.to_unit(inputs), ops)
+        )
 
     def _heat(self, inputs: Tensor) -> Tensor:
         return self._read(inputs)[1]

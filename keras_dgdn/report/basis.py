@@ -24,7 +24,9 @@ class Scored(NamedTuple):
     @classmethod
     def of(cls, outcome: Outcome) -> "Scored":
         """Take from an outcome what does not need its images."""
-        return cls(outcome.y, outcome.units, outcome.probabilities, outcome.novelty, outcome.unusual)
+        return cls(
+            outcome.y, outcome.units, outcome.probabilities, outcome.novelty, outcome.unusual
+        )
 
     def novel(self, threshold: float) -> Any:
         """Say which images an export with this threshold flags, or None without novelty."""

@@ -70,7 +70,10 @@ class ClassPresenter(Presenter):
             for name, split in (("validation", data.validation), ("test", data.test))
             if split
         }
-        warnings = sampling.doubts(trained, training, splits.get("validation"))
+        judges = splits.get("validation")
+        if data.reserved and (held := model.decider.held_out):
+            judges = outcome.predict(served, data.reserved, held.rows)
+        warnings = sampling.doubts(trained, training, judges)
         warnings += [] if apart else _signs_of_harm(training, data, metrics)
         if alone and (scored := splits.get("test") or splits.get("validation")):
             # The second model has no thresholds for recall, so neither is given any.

@@ -135,7 +135,7 @@ def pictures(trained: Trained, training: Outcome, test: Outcome | None) -> dict[
     (data, model, served, *_), judged = trained, test
     held, rule = model.decider.held_out, model.decider.rule or Rule()
     if held and _lead(held, len(test.rows) if test else 0) == "estimate":
-        split = data.validation if held.method == VALIDATION else data.train
+        split = (data.reserved or data.validation) if held.method == VALIDATION else data.train
         assert split
         judged = Outcome(split, held.rows, estimates.as_if_new(rule), held.probabilities)
     source, unseen = judged or training, _suspects(trained, training)

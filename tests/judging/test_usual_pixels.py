@@ -55,9 +55,10 @@ def test_the_graph_agrees_with_the_runtime(shape, floats):
     about = Metadata(
         scale, ("a", "b"), rule=Rule(), usual_pixels=UsualPixels(tuple(low), tuple(high))
     )
+    kind = "float" if floats else "uint8"
     core = onnx.parser.parse_model(
         f"""<ir_version: 8, opset_import: ["" : 17]>
-        core ({"float" if floats else "uint8"}[batch, {sides}] image) => (float[batch, 2] probabilities) {{
+        core ({kind}[batch, {sides}] image) => (float[batch, 2] probabilities) {{
             count = Shape <end = 1> (image)
             two = Constant <value_ints = [2]> ()
             size = Concat <axis = 0> (count, two)
