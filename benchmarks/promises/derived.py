@@ -1,6 +1,6 @@
 """Whether the promises of students and of int8 files hold, and what they cost.
 
-Usage: python benchmarks/promises/derived.py [data/tiles ...] [--draws N]
+Usage: python -m benchmarks.promises.derived [data/tiles ...] [--draws N]
 
 Without a folder, the problems are simulated. The held-out images and the thresholds are the
 product's. A network takes minutes for each draw, so here a student is a ridge regression on its
@@ -10,15 +10,14 @@ teacher's logits, and rounding is a shrinking, a bias and noise in the logits.
 import argparse
 import collections
 import dataclasses
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
-import measures
 import numpy as np
-import real
-import worlds
 from scipy import special
 
+from benchmarks.promises import measures, real, worlds
 from dgdn_runtime import InputError
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
@@ -33,6 +32,7 @@ from keras_dgdn.learning.ridge import ridge
 _PROMISES = Promises((("0", 0.95),), 0.04)
 _WORLDS = ("Errs on a tenth", "Weak", "Groups of six", "Rare class")
 _UNLABELED, _NEW_IMAGES, _REAL_LABELS, _LOOSE_WIDTH = 1500, 5000, 150, 32
+_MOST_IMAGES = 700
 
 
 class Problem(NamedTuple):
@@ -81,7 +81,7 @@ def _measured(problem: Problem, seed: int) -> dict[str, measures.Figures]:
     (x, y, units), random = problem.seen, np.random.default_rng(seed)
     classes, folds = y.max() + 1, Folds.of(y, Grouping(units, np.ones(len(y), bool)))
     parts, effort = Parts.described(x, problem.widths), Effort(judges=20)
-    kernel, bias, held = solving.classifier(parts, y, classes, folds, effort=effort)
+    kernel, bias, held, *_ = solving.classifier(parts, y, classes, folds, effort=effort)
     assert held
     logits, new, rule = (
         x @ kernel + bias,
@@ -125,13 +125,18 @@ def _simulated(world: worlds.World, seed: int) -> Problem:
 class TeachingSet(real.RealSet):
     """A real set that gives problems. Five draws of the labels share each halving of it."""
 
+    @functools.lru_cache(1)  # noqa: B019
+    def _halves(self, seed: int) -> tuple[np.ndarray, ...]:
+        seen, new = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
+        found, (others,) = self._described(seen, new)
+        return seen, found.descriptions, new, others
+
     def problem(self, seed: int) -> Problem:
         """Label some images of one half at random. The other half is new."""
-        (seen, new), random = self._halved(seed // 5), np.random.default_rng(seed)
-        y = np.where(random.permutation(len(seen.rows)) < _REAL_LABELS, self._y[seen.rows], -1)
-        units = random.permutation(self._units.max() + 1)[self._units[seen.rows]]
-        sample = worlds.Sample(seen.descriptions, y, units)
-        return Problem(sample, new.descriptions, self._y[new.rows], tuple(self._widths))
+        (seen, x, new, new_x), random = self._halves(seed // 5), np.random.default_rng(seed)
+        y = np.where(random.permutation(len(seen)) < _REAL_LABELS, self._y[seen], -1)
+        units = random.permutation(self._units.max() + 1)[self._units[seen]]
+        return Problem(worlds.Sample(x, y, units), new_x, self._y[new], tuple(self._widths))
 
 
 def main() -> None:
@@ -142,7 +147,7 @@ def main() -> None:
     args = parser.parse_args()
     results, seeds = collections.defaultdict(list), range(args.draws)
     for name in args.folders or _WORLDS:
-        found = TeachingSet(name, args.backbone) if args.folders else None
+        found = TeachingSet(name, args.backbone, rare=False) if args.folders else None
         for seed in seeds:
             problem = found.problem(seed) if found else _simulated(worlds.WORLDS[name], seed)
             for model, figures in _measured(problem, seed).items():

@@ -1,6 +1,6 @@
 """How often the limits on the pixels doubt a usual image, and how often they pass an odd one.
 
-Usage: python benchmarks/promises/odd_frames.py data/steel/images data/mnist/mnist.npz ...
+Usage: python -m benchmarks.promises.odd_frames data/steel/images data/mnist/mnist.npz ...
 """
 
 import argparse

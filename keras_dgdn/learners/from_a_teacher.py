@@ -33,9 +33,10 @@ if TYPE_CHECKING:
 
 # The two are compared on at most this many images.
 _COMPARED = 2000
-_TOO_HOPEFUL = (
-    "The thresholds rest on labels that the teacher has learned, and may promise a little too "
-    "much. To allow for that, name the teacher by its run's folder or its .keras file."
+_NOT_COUNTED = (
+    "The labels that the teacher learned cannot set the student's thresholds, since the teacher's "
+    "own held-out answers are not at hand. If it has any, name it by its run's folder or its .keras "
+    "file."
 )
 
 
@@ -99,9 +100,19 @@ class StudentTrainer(Trainer):
         self.inherited = known.names_in(self.catalogue, about, teacher.learned, reporter.track)
         # A normal model has trained on all the good images, and the threshold needs some.
         self._learned = self.inherited if about.class_names else ()
-        table = bool(source.labels)
+        # Only the teacher's held-out answers show how much its own labels flatter a student.
+        self._barred = () if teacher.held_out else self._learned
+        if self._barred and Promises.of(options).need_labels:
+            reporter.say(_NOT_COUNTED)
+        taught = student_data.Taught(self._learned, self._barred)
         data, self._spare = student_data.read(
-            self.catalogue, options, table, about, self._learned, reporter.track, _require_room
+            self.catalogue,
+            options,
+            bool(source.labels),
+            about,
+            taught,
+            reporter.track,
+            _require_room,
         )
         # All the held-out images set thresholds. Only those that are new to both models judge them.
         if split := data.validation:
@@ -109,7 +120,6 @@ class StudentTrainer(Trainer):
             split = split.subset(sample(np.flatnonzero(new), _COMPARED)) if any(new) else None
         self.data = dataclasses.replace(data, validation=split, reserved=data.validation)
         self._said_when_held_out: Answers | None = None
-        self._warnings: list[str] = []
         reporter.tell(self.catalogue)
 
     def _for_teacher(self, split: Split) -> Any:
@@ -181,15 +191,14 @@ class StudentTrainer(Trainer):
         (units, fair), names, decider = split.files.grouping(), list(split.files), student.decider
         if (rule := self.about.rule) and decider.rule:
             decider.rule = dataclasses.replace(decider.rule, weights=rule.weights)
-        rows = np.flatnonzero(fair & (split.y != UNLABELED))
+        usable = np.array([name not in self._barred for name in names])
+        rows = np.flatnonzero(fair & usable & (split.y != UNLABELED))
         if not len(rows):
             return decider.keep(None)
         y, logits = split.labels[rows], split.in_chunks(student.logits, rows) / student.temperature
-        if (seen := np.array([names[row] in self._learned for row in rows])).any():
-            if theirs := self.teacher.held_out:
-                logits[seen] = optimism.lowered(logits[seen], y[seen], theirs)
-            elif Promises.of(self.options).need_labels:
-                self._warnings.append(_TOO_HOPEFUL)
+        seen = np.array([names[row] in self._learned for row in rows])
+        if seen.any() and (theirs := self.teacher.held_out):
+            logits[seen] = optimism.lowered(logits[seen], y[seen], theirs)
 
         def answers(own: np.ndarray) -> HeldOut:
             scores = logits[own] * student.temperature
@@ -240,6 +249,3 @@ class StudentTrainer(Trainer):
         for role, cost in zip(("teacher", "student"), costs, strict=True):
             found[role] |= cost
         return {"distillation": found | {"name": self.teacher.name, "split": name}}
-
-    def warnings(self) -> list[str]:
-        return self._warnings

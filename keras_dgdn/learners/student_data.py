@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Container
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ from keras_dgdn.targets.tags import in_model_order
 _SIDE = 128
 # A tenth of the images are held out. In a small set it is more, and in a large one less.
 _SHARE, _LARGEST_SHARE, _MOST = 0.1, 0.25, 1000
+
+
+class Taught(NamedTuple):
+    """The images that a teacher learned from, and those of them that may not set a threshold."""
+
+    learned: Container[str]
+    barred: Container[str]
 
 
 def _shape(teacher: Shape, size: int | None) -> Shape:
@@ -89,7 +97,12 @@ class _Classes:
 
 
 def _reserve(
-    catalogue: Catalogue, options: Options, teacher: Metadata, classes: _Classes | None, more: bool
+    catalogue: Catalogue,
+    options: Options,
+    teacher: Metadata,
+    classes: _Classes | None,
+    barred: Container[str],
+    more: bool,
 ) -> set[str]:
     """Hold out what the thresholds need too, and name the images that are only spare.
 
@@ -105,7 +118,7 @@ def _reserve(
     units, usual = np.unique(lots, return_inverse=True)[1], np.ones(len(y), bool)
     if classes:
         y = classes.labels(y, catalogue.tags_of(ids) if catalogue.multi_label else None)
-        y[~fair] = UNLABELED
+        y[~fair | [name in barred for name in names]] = UNLABELED
     else:
         promises.require_no_classes()
         truth = as_verdicts(y, catalogue.class_names, teacher)
@@ -123,13 +136,13 @@ def read(
     options: Options,
     table: bool,
     teacher: Metadata,
-    trained_on: Container[str],
+    taught: Taught,
     track: Track,
     approve: Callable[[Shape], None],
 ) -> tuple[ImageSet, set[str]]:
     """Read the images at the student's size. Their labels may have come from a `table`.
 
-    Those named in `trained_on` are held out only for the student's thresholds. The second result
+    Those that `taught` names are held out only for the student's thresholds. The second result
     names the validation images that were picked for their class, and so are no fair sample.
     """
     if catalogue.has_captions:
@@ -150,9 +163,9 @@ def read(
             classes = _Classes(catalogue, list(teacher.class_names), table)
         query = "SELECT count(*) FROM images WHERE split = 'val' AND NOT leaked AND class >= 0"
         has_its_own = bool(catalogue.one(query))
-        _hold_out(catalogue, options.seed, trained_on)
+        _hold_out(catalogue, options.seed, taught.learned)
         if not options.resumes_older_run:
-            spare = _reserve(catalogue, options, teacher, classes, not has_its_own)
+            spare = _reserve(catalogue, options, teacher, classes, taught.barred, not has_its_own)
 
     data = reading.prepare(
         catalogue,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime.predictor import Predictor
-from dgdn_runtime.usual import either
 from dgdn_runtime.rule import Rule
+from dgdn_runtime.usual import either
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, ImageSet, sample
 from keras_dgdn.judging import estimates, health, outcome, scores

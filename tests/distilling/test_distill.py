@@ -73,6 +73,9 @@ def test_a_student_makes_its_teacher_s_promises_again(inspected, tmp_path):
         dgdn.distill(teacher, images, out=out)
     with pytest.raises(ValueError, match="these 80 come from 40 groups"):
         dgdn.distill(teacher, images, table, out=out, recall="spot=0.99")
+    moved = shutil.copy(teacher.path / "model.onnx", tmp_path)
+    with pytest.raises(ValueError, match="needs 9 held-out labels, and it has 0"):
+        dgdn.distill(moved, images, table, out=out)
     assert not out.exists()
     student = dgdn.distill(teacher, images, table, out=out, steps=100, max_error=0.2)
     promised = student.metrics["thresholds"]
