@@ -87,7 +87,7 @@ def test_an_int8_file_makes_the_promises_again(dgdn, judged, tmp_path):
     assert served.metadata.rule.catches[0].threshold != exact.catches[0].threshold
     found = served.run(x)
     assert found["label"][y == 1].mean() > 0.82
-    assert 0.04 < found["novel"].mean() < 0.16
+    assert 0.01 < found["novel"].mean() < 0.1
     assert not served.run(odd_frames((24, 24, 1)))["sure"].any()
 
 
