@@ -10,7 +10,7 @@ teacher's logits, and rounding is a shrinking, a bias and noise in the logits.
 import argparse
 import collections
 import dataclasses
-import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +32,6 @@ from keras_dgdn.learning.ridge import ridge
 _PROMISES = Promises((("0", 0.95),), 0.04)
 _WORLDS = ("Errs on a tenth", "Weak", "Groups of six", "Rare class")
 _UNLABELED, _NEW_IMAGES, _REAL_LABELS, _LOOSE_WIDTH = 1500, 5000, 150, 32
-_MOST_IMAGES = 700
 
 
 class Problem(NamedTuple):
@@ -125,18 +124,16 @@ def _simulated(world: worlds.World, seed: int) -> Problem:
 class TeachingSet(real.RealSet):
     """A real set that gives problems. Five draws of the labels share each halving of it."""
 
-    @functools.lru_cache(1)  # noqa: B019
-    def _halves(self, seed: int) -> tuple[np.ndarray, ...]:
-        seen, new = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
-        found, (others,) = self._described(seen, new)
-        return seen, found.descriptions, new, others
-
-    def problem(self, seed: int) -> Problem:
+    def problems(self, draws: int) -> Iterator[Problem]:
         """Label some images of one half at random. The other half is new."""
-        (seen, x, new, new_x), random = self._halves(seed // 5), np.random.default_rng(seed)
-        y = np.where(random.permutation(len(seen)) < _REAL_LABELS, self._y[seen], -1)
-        units = random.permutation(self._units.max() + 1)[self._units[seen]]
-        return Problem(worlds.Sample(x, y, units), new_x, self._y[new], tuple(self._widths))
+        for seed in range(draws):
+            if seed % 5 == 0:
+                seen, new = self._halved(seed // 5)
+            random, rows = np.random.default_rng(seed), seen.rows
+            y = np.where(random.permutation(len(rows)) < _REAL_LABELS, self._y[rows], -1)
+            units = random.permutation(self._units.max() + 1)[self._units[rows]]
+            sample = worlds.Sample(seen.descriptions, y, units)
+            yield Problem(sample, new.descriptions, self._y[new.rows], tuple(self._widths))
 
 
 def main() -> None:
@@ -145,11 +142,14 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--backbone", default="hf://facebook/dinov2-small")
     args = parser.parse_args()
-    results, seeds = collections.defaultdict(list), range(args.draws)
+    results = collections.defaultdict(list)
     for name in args.folders or _WORLDS:
-        found = TeachingSet(name, args.backbone, rare=False) if args.folders else None
-        for seed in seeds:
-            problem = found.problem(seed) if found else _simulated(worlds.WORLDS[name], seed)
+        problems: Iterator[Problem]
+        if args.folders:
+            problems = TeachingSet(name, args.backbone).problems(args.draws)
+        else:
+            problems = (_simulated(worlds.WORLDS[name], seed) for seed in range(args.draws))
+        for seed, problem in enumerate(problems):
             for model, figures in _measured(problem, seed).items():
                 results[f"{Path(name).name.capitalize()}: {model}"].append(figures)
     measures.show(results)
