@@ -17,6 +17,7 @@ from dgdn_runtime import files
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule
+from dgdn_runtime.usual import either
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -128,7 +129,7 @@ class Predictor(abc.ABC):
             *["labels"] * about.multi_label,
             *["caption"] * bool(about.vocabulary),
             *["novelty", "novel"] * self.has_novelty,
-            *["sure"] * judges,
+            *["sure"] * (judges or bool(about.usual_pixels)),
         ]
 
     @abc.abstractmethod
@@ -160,6 +161,11 @@ class Predictor(abc.ABC):
             raise ModelError(f"{self.name} is damaged: {fault}. Copy or export it again.")
         return outputs
 
+    def unusual(self, batch: np.ndarray) -> np.ndarray | None:
+        """Say which images' pixels are unlike the training images', if the model knows those."""
+        limits = self.metadata.usual_pixels
+        return limits.outside(batch, self.metadata.preprocessing) if limits else None
+
     def read(self, source: Any) -> np.ndarray:
         """The (height, width, channels) array that the network takes for a path, bytes or file."""
         return self.metadata.preprocessing.read(source)
@@ -190,7 +196,8 @@ class Predictor(abc.ABC):
         outputs, rule = self.run(batch), self.metadata.rule
         if (rows := outputs.get("probabilities")) is not None:
             chosen = (rule or Rule()).choose(rows)
-            sure = rule.sure(rows, outputs.get("novel")) if rule else None
+            strange = either(outputs.get("novel"), self.unusual(batch))
+            sure = rule.sure(rows, strange) if rule else None
         for i, name in enumerate(names):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if rows is not None:

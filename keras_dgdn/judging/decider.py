@@ -8,12 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from dgdn_runtime import InputError
+from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule, Tagging
+from dgdn_runtime.usual import UsualPixels
 from keras_dgdn.judging import thresholds
 from keras_dgdn.judging.held_out import ARRAYS, HeldOut
 from keras_dgdn.judging.promises import Promises
 
-_SETTINGS = "decisions.json"
+CHOSE_WEIGHTS = (
+    "The validation images chose this model's weights, so a threshold from them may fall "
+    "short. Train it again with --recall or --max-error, which keeps the last weights."
+)
+_SETTINGS, _MARKS = "decisions.json", "training_marks.txt"
 
 
 class Decider:
@@ -28,6 +34,9 @@ class Decider:
         held_out: A classifier's answers for labeled images that it had not learned from.
         novelty_scores: The novelty of held-out images like the training set.
         novelty_units: A number for each of those images, which those of one group share.
+        usual_pixels: The limits of the training images' pixels, if the model has any.
+        marks: What `data.known` keeps of the images that the model has learned from.
+        chose_weights: Whether the images of `held_out` also chose among the model's checkpoints.
     """
 
     def __init__(self, multi_label: bool, flag_above: Callable[[float], object]) -> None:
@@ -35,6 +44,8 @@ class Decider:
         self.rule: Rule | None = Tagging() if multi_label else None
         self.held_out: HeldOut | None = None
         self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
+        self.marks, self.chose_weights = "", False
+        self.usual_pixels: UsualPixels | None = None
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
@@ -46,6 +57,7 @@ class Decider:
         Any `weights` of the classes replace those that the rule has.
         """
         old, self.held_out = self.rule or Rule(), held_out
+        self.chose_weights = False
         plain = self._kind(false_alarms=old.false_alarms, weights=weights or old.weights)
         self.rule = thresholds.with_sure(plain, held_out)
 
@@ -58,6 +70,21 @@ class Decider:
         """Take all that another model's decider has."""
         self.rule, self.held_out = other.rule, other.held_out
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
+        self.marks, self.chose_weights = other.marks, other.chose_weights
+        self.usual_pixels = other.usual_pixels
+
+    def drop_promises(self) -> None:
+        """Go back to the thresholds that the model has where none are asked for."""
+        if rule := self.rule:
+            self.rule = thresholds.with_sure(self._kind(weights=rule.weights), self.held_out)
+            if rule.false_alarms:
+                self.keep_novelty(self.novelty_scores, self.novelty_units)
+
+    def stating(self, about: Metadata) -> Metadata:
+        """Complete a model's metadata with what its export must hold of this."""
+        about = dataclasses.replace(about, rule=self.rule, training_marks=self.marks)
+        usual = self.usual_pixels if about.class_names else None
+        return dataclasses.replace(about, usual_pixels=usual)
 
     def promise(self, promises: Promises, names: Sequence[str]) -> None:
         """Set the thresholds for all of these promises or, if one cannot be kept, for none."""
@@ -71,6 +98,8 @@ class Decider:
                     "--max-error rest on. Found none. Train it again with those flags, or call "
                     "`calibrate` with labeled images that it has not trained on."
                 )
+            if self.chose_weights:
+                raise InputError(CHOSE_WEIGHTS)
             rule = thresholds.keeping(promises, rule, self.held_out, names)
         if share := promises.false_alarms:
             if not len(self.novelty_scores):
@@ -86,9 +115,13 @@ class Decider:
 
     def save(self, folder: Path) -> None:
         """Write the assets."""
+        if self.marks:
+            (folder / _MARKS).write_text(self.marks)
         if self.rule:
             held = self.held_out and self.held_out.thinned([c.number for c in self.rule.catches])
             settings = {"rule": self.rule.to_json(), "method": held and held.method}
+            settings["chose_weights"] = self.chose_weights
+            settings["usual_pixels"] = self.usual_pixels and dataclasses.asdict(self.usual_pixels)
             (folder / _SETTINGS).write_text(json.dumps(settings))
             arrays = {name: getattr(held, name) for name in ARRAYS if held}
             if spare := held and held.spare:
@@ -107,9 +140,14 @@ class Decider:
             arrays = {name: array(prefix + name) for name in ARRAYS}
             return HeldOut(**arrays, method=method, spare=spare)
 
+        if (folder / _MARKS).exists():
+            self.marks = (folder / _MARKS).read_text("ascii")
         if (folder / _SETTINGS).exists():
             settings = json.loads((folder / _SETTINGS).read_bytes())
             self.rule = Rule.from_json(settings["rule"], classes)
+            self.chose_weights = bool(settings.get("chose_weights"))
+            if limits := settings.get("usual_pixels"):
+                self.usual_pixels = UsualPixels.from_json(limits)
             self.novelty_scores = array("novelty")
             self.novelty_units = np.arange(len(self.novelty_scores))
             if (folder / "novelty_units.npy").exists():

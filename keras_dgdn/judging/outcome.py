@@ -1,6 +1,5 @@
 """What a served model says about some images of a split."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.images import Split
-from keras_dgdn.judging import estimates
 
 
 class Outcome(NamedTuple):
@@ -21,6 +19,7 @@ class Outcome(NamedTuple):
     code: Any = None
     novel: np.ndarray | None = None
     novelty: np.ndarray | None = None
+    unusual: np.ndarray | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -42,19 +41,15 @@ class Outcome(NamedTuple):
         """Where the guess is the label."""
         return (self.rule or Rule()).right(self.guesses, self.y)
 
-    def score(self, names: Sequence[str]) -> dict[str, Any]:
-        """What `evaluate` would give."""
-        return estimates.of_answers(
-            self.probabilities, self.y, names, self.rule, self.novel, self.units
-        )
-
 
 def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     """Run `rows` through the model, a batch at a time."""
     about, size = predictor.metadata, predictor.batch_size
     parts: dict[str, list[np.ndarray]] = {}
     for start in range(0, len(rows), size):
-        outputs = predictor.run(about.preprocessing.cast(split.x[rows[start : start + size]]))
-        for name in outputs.keys() & Outcome._fields:
-            parts.setdefault(name, []).append(outputs[name])
+        batch = about.preprocessing.cast(split.x[rows[start : start + size]])
+        outputs = predictor.run(batch)
+        for name, values in (outputs | {"unusual": predictor.unusual(batch)}).items():
+            if name in Outcome._fields and values is not None:
+                parts.setdefault(name, []).append(values)
     return Outcome(split, rows, about.rule, **{n: np.concatenate(p) for n, p in parts.items()})

@@ -29,11 +29,17 @@ def in_its_own_shape(file: str, scale: Preprocessing, longest: int) -> np.ndarra
 
 def glow(heat: np.ndarray, size: tuple[int, int] = (_HEAT_SIDE, _HEAT_SIDE)) -> Image.Image:
     """A picture that is clear where the heat is at or below its median, and red at its highest."""
-    above = heat - np.median(heat)
+    # Bilinear enlargement never overshoots, where a bicubic one draws rings round a hot place.
+    above = (heat - np.median(heat)).clip(0)
     share = Image.fromarray((above / (above.max() + 1e-12)).astype("float32"))
-    hot = np.asarray(share.resize(size, Image.Resampling.BICUBIC)).clip(0, 1)[..., None]
+    hot = np.asarray(share.resize(size, Image.Resampling.BILINEAR)).clip(0, 1)[..., None]
     colour = np.array(_COOL) + hot * np.subtract(_HOT, _COOL)
     return Image.fromarray(np.dstack([colour, 255 * _OPACITY * hot**1.5]).astype("uint8"))
+
+
+def embedded_glow(heat: np.ndarray | None) -> str | None:
+    """Any heat's `glow`, as the address that holds it."""
+    return None if heat is None else figures.embedded(glow(heat))
 
 
 def overlay(pixels: np.ndarray, scale: Preprocessing, heat: np.ndarray) -> Image.Image:
@@ -56,7 +62,7 @@ def card(predictor: Predictor, split: Split, row: int) -> dict[str, Any]:
     return {
         "picture": figures.embedded(picture, "JPEG" if max(picture.size) > 128 else "PNG"),
         "aspect": round(picture.width / picture.height, 3),
-        "heat": None if said.heat is None else figures.embedded(glow(said.heat)),
+        "heat": embedded_glow(said.heat),
         "said": said,
         "file": split.files[row],
     }

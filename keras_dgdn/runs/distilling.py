@@ -9,7 +9,7 @@ from dgdn_runtime import InputError, presets
 from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.learners import teachers
 from keras_dgdn.learners.from_a_teacher import StudentTrainer
-from keras_dgdn.options import GROUPED_TABLE, RUNNING, Options, takes
+from keras_dgdn.options import GROUPED_TABLE, PROMISES, RUNNING, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.runs import stages
 from keras_dgdn.runs.folder import RunFolder
@@ -30,11 +30,11 @@ def _open(given: Any, backbone: Any, out: RunFolder, scratch: Path) -> teachers.
     if (run := RunFolder.beside(source)) and run.model.exists() and run.is_at(out.path):
         raise InputError(f"Expected a new folder for the student. Found the teacher's, {out.path}.")
     return teachers.open_teacher(
-        source, name, backbone, scratch, run.trained_labels() if run else ()
+        source, name, backbone, scratch, run.listed_as_learned() if run else ()
     )
 
 
-@takes(*GROUPED_TABLE, *RUNNING, "seed", "size", "backbone")
+@takes(*GROUPED_TABLE, *RUNNING, *PROMISES, "seed", "size", "backbone")
 def distill(
     teacher: Any,
     images: AnyPath,
@@ -49,6 +49,9 @@ def distill(
     This is `dgdn distill`. The run's report and `metrics["distillation"]` set the two models side
     by side, and say whether the student is good enough. The same call resumes a stopped run.
 
+    The student makes its teacher's promises again, on images that it does not train on. `recall`,
+    `max_error` and `false_alarms` add to them, or replace one of the same kind.
+
     Args:
         teacher: A classifier or a model of normal images: a `Run` or its folder, a model, a
             `.keras` or `.onnx` file, or a preset.
@@ -59,8 +62,8 @@ def distill(
         progress: A function to call with each report of progress, or False for silence.
         size: The longer side of the student's images. By default, 128 for each 224 pixels of the
             teacher's, and never more than the teacher's own.
-        start_from: The network that the student starts from. By default the preset "photos", and
-            with "none", random weights.
+        start_from: The network that the student starts from. By default "none", for random
+            weights. The preset "photos" is for research only.
         backbone: A local copy of the teacher's backbone, as for `load`.
 
     Raises:

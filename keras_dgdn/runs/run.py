@@ -1,7 +1,6 @@
 """A finished run."""
 
 import os
-import shlex
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +14,11 @@ from keras_dgdn.choosing import suggesting
 from keras_dgdn.data import npz
 from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.judging import side_by_side
+from keras_dgdn.judging.promises import Promises
 from keras_dgdn.options import CAPTIONS, GROUPED_TABLE, TABLE, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
-from keras_dgdn.report import choices
+from keras_dgdn.report import choices, commands
+from keras_dgdn.runs import revising
 from keras_dgdn.runs.folder import RunFolder
 from keras_dgdn.using import evaluating, opening, predicting, streaming
 
@@ -45,6 +46,7 @@ class Run:
     ) -> None:
         self.path: Path = as_path(path, "path")
         self._folder, self._backbone, self._model = RunFolder(self.path), backbone, model
+        self._folder.complete_revision()
         self.metrics: dict[str, Any] = self._folder.read_metrics()
         if not self.metrics:
             found = "no metrics.json that a run wrote" if self.path.is_dir() else "no folder"
@@ -75,9 +77,8 @@ class Run:
                 *(["--labels", table] if table else []),
             ]
             words += ["--out", f"{self.path.resolve()}-small"]
-            lines.append(
-                f"For a far smaller and faster model, run: dgdn distill {shlex.join(words)}"
-            )
+            command = commands.command_line(["dgdn", "distill", *words])
+            lines.append(f"For a far smaller and faster model, run: {command}")
         return "\n".join(printable(each) for line in lines for each in line.split("\n"))
 
     @property
@@ -130,6 +131,30 @@ class Run:
                 return list(streaming.predictions(self._served, [images], on_error))
         return list(self._served.stream(images, on_error=on_error))
 
+    def set_thresholds(
+        self,
+        recall: Any = None,
+        max_error: Any = None,
+        false_alarms: Any = None,
+        *,
+        clear: bool = False,
+    ) -> None:
+        """Give the run new thresholds, in its model, its ONNX file, its metrics and its report.
+
+        This is `dgdn thresholds`. A promise that is not named stays, and so does the recall of
+        another class. If one cannot be kept, nothing changes. The images are not needed.
+
+        Args:
+            recall: The share of a class to find, as `{"defect": 0.95}`.
+            max_error: The error that the answers which are called `sure` must keep to.
+            false_alarms: The share of images like the training set that may be flagged as novel.
+            clear: Whether to first drop the promises that the run has.
+        """
+        promises = Promises.check(recall, max_error, false_alarms)
+        revising.revise(self._folder, promises, clear, self._backbone)
+        self.metrics, self._model = self._folder.read_metrics(), None
+        vars(self).pop("_served", None)
+
     @takes(*TABLE, *CAPTIONS)
     def evaluate(
         self,
@@ -142,7 +167,8 @@ class Run:
     ) -> dict[str, Any]:
         """Score the run's ONNX file, and return what `dgdn evaluate --json` prints.
 
-        It uses the test split, or else the validation split, or else every image.
+        It uses the test split, or else the validation split, or else every image. Images that the
+        model learned from are left out, and `left_out` then says how many.
 
         Args:
             images: A folder, or an `.npz` file.
@@ -152,7 +178,8 @@ class Run:
         """
         with reporting(progress) as reporter:
             served, source = self._for_known_images(), Source.of(images, labels, options)
-            return evaluating.evaluate(served, str(self.path), source, reporter, on_error)
+            listed = self._folder.listed_in(source.path)
+            return evaluating.evaluate(served, str(self.path), source, reporter, on_error, listed)
 
     @takes(*GROUPED_TABLE)
     def suggest(

@@ -60,7 +60,7 @@ class CachedExport(Predictor):
         parts = [] if known.all() else [self._served.run(batch[~known])]
         parts += [self._from_features(stored)] if known.any() else []
         order = np.argsort(np.argsort(known, kind="stable"))
-        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+        return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[-1]}
 
 
 def with_cache(served: ServedModel, path: Path) -> Predictor:
