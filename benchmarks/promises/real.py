@@ -4,10 +4,10 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-import measures
 import numpy as np
 from scipy import special
 
+from benchmarks.promises import measures
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
 from keras_dgdn.data.reading import read_images
@@ -32,10 +32,12 @@ class RealSet:
     """A folder with `images` and `labels.csv`. Its first class is the one that must be found.
 
     The promises are about new images that are like the labeled ones. So the set's own splits are
-    joined, and its groups are halved at random for every draw.
+    joined, and its groups are halved at random for every draw. With `rare`, each draw is
+    repeated with few images of the first class.
     """
 
-    def __init__(self, folder: Path, source: str) -> None:
+    def __init__(self, folder: Path, source: str, rare: bool = False) -> None:
+        self._name, self._with_rare = folder.name.capitalize(), rare
         with warnings.catch_warnings(action="ignore"):
             data = read_images(
                 folder / "images", folder / "labels.csv", backbone=source, validation=0
@@ -48,7 +50,6 @@ class RealSet:
         self._y = np.concatenate([each.y for each in both])
         first, second = (each.files.grouping().units for each in both)
         self._units = np.append(first, second + first.max() + 1)
-        self._halves: dict[int, tuple[_Half, _Half]] = {}
 
     def _split(self, rows: np.ndarray, most: int, seed: int) -> list[np.ndarray]:
         """Halve these rows' groups, and keep at most so many images of each half."""
@@ -69,11 +70,9 @@ class RealSet:
         return found, [describing.descriptions(found.density, each) for each in features]
 
     def _halved(self, seed: int) -> tuple[_Half, _Half]:
-        if seed not in self._halves:
-            seen, new = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
-            found, (others,) = self._described(seen, new)
-            self._halves[seed] = _Half(seen, found.descriptions), _Half(new, others)
-        return self._halves[seed]
+        first, second = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
+        described, (others,) = self._described(first, second)
+        return _Half(first, described.descriptions), _Half(second, others)
 
     def _measured(
         self, seen: _Half, labeled: np.ndarray, new: _Half, times: np.ndarray | int = 1
@@ -82,7 +81,7 @@ class RealSet:
         y = np.full(len(seen.rows), -1)
         y[labeled] = self._y[seen.rows[labeled]]
         parts, folds = Parts.described(seen.descriptions, self._widths), self._grouping(seen.rows)
-        kernel, bias, held = solving.classifier(parts, y, self._classes, Folds.of(y, folds))
+        kernel, bias, held, *_ = solving.classifier(parts, y, self._classes, Folds.of(y, folds))
         assert held
         answers = special.softmax(new.descriptions @ kernel + bias, axis=1).repeat(times, axis=0)
         rule, truth = measures.plain_rule(y, self._classes), self._y[new.rows].repeat(times)
@@ -97,18 +96,20 @@ class RealSet:
         scores = (each[:, -1] for each in others)
         return measures.of_novelty(found.surprise, self._units[seen], *scores)
 
-    def draw(self, seed: int) -> measures.Figures:
-        """Label some images at random, and measure every promise."""
-        seen, new = self._halved(seed)
-        labeled = np.random.default_rng(seed).permutation(len(seen.rows))[:_LABELS]
-        return self._measured(seen, labeled, new) | self._novelty(seed)
-
-    def draw_rare(self, seed: int) -> measures.Figures:
+    def _rare(self, seen: _Half, new: _Half, seed: int) -> measures.Figures:
         """Make the first class rare, by dropping training images and repeating the new others."""
         random, odds = np.random.default_rng(seed), _RARE_SHARE / (1 - _RARE_SHARE)
-        seen, new = self._halved(seed)
         rare, own = (self._y[half.rows] == 0 for half in (seen, new))
         kept = ~rare | (random.random(len(rare)) < odds * (~rare).sum() / rare.sum())
         times = np.where(own, 10, round(10 * own.sum() / (~own).sum() / odds))
         labeled = random.permutation(kept.sum())[:_RARE_LABELS]
         return self._measured(_Half(*(each[kept] for each in seen)), labeled, new, times)
+
+    def draw(self, seed: int) -> dict[str, measures.Figures]:
+        """Label some images at random, and measure every promise."""
+        seen, new = self._halved(seed)
+        labeled = np.random.default_rng(seed).permutation(len(seen.rows))[:_LABELS]
+        found = {self._name: self._measured(seen, labeled, new) | self._novelty(seed)}
+        if self._with_rare:
+            found[f"{self._name}, rare defects"] = self._rare(seen, new, seed)
+        return found

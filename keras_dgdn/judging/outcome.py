@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     code: Any = None
     novel: np.ndarray | None = None
     novelty: np.ndarray | None = None
+    unusual: np.ndarray | None = None
 
     @property
     def y(self) -> np.ndarray:
@@ -46,7 +47,9 @@ def predict(predictor: Predictor, split: Split, rows: np.ndarray) -> Outcome:
     about, size = predictor.metadata, predictor.batch_size
     parts: dict[str, list[np.ndarray]] = {}
     for start in range(0, len(rows), size):
-        outputs = predictor.run(about.preprocessing.cast(split.x[rows[start : start + size]]))
-        for name in outputs.keys() & Outcome._fields:
-            parts.setdefault(name, []).append(outputs[name])
+        batch = about.preprocessing.cast(split.x[rows[start : start + size]])
+        outputs = predictor.run(batch)
+        for name, values in (outputs | {"unusual": predictor.unusual(batch)}).items():
+            if name in Outcome._fields and values is not None:
+                parts.setdefault(name, []).append(values)
     return Outcome(split, rows, about.rule, **{n: np.concatenate(p) for n, p in parts.items()})

@@ -7,12 +7,11 @@ from typing import Any
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.judging import solving
+from keras_dgdn.judging import solving, usual_pixels
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.supervised import Supervised
 from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
 from keras_dgdn.learning import describing
-from keras_dgdn.learning.weights import balancing
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.progress.reports import Progress
 from keras_dgdn.solved.model import SolvedModel
@@ -48,12 +47,14 @@ class ClosedFormTrainer(Supervised):
         cache, labels = open_cache(backbone, data.preprocessing), list[Any]()
         described = describing.fit(cache, train.x, train.files.grouping(), self.reporter.track)
         if self.kind.target.has_classes:
-            weights = balancing(train.y, recipe.rare_share) if train.tags is None else None
-            labels = [train.labels, len(data.class_names), weights, bool(recipe.neighbours)]
+            spreading = bool(recipe.neighbours)
+            labels = [train.labels, len(data.class_names), None, spreading, recipe.rare_share]
         found = solving.solve(backbone, described, recipe.code_size, *labels)
         model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
         found.inform(model.decider)
         model.weights_without = found.weights_without
+        if labels:
+            model.decider.usual_pixels = usual_pixels.fit(train.x, data.preprocessing)
         if labels and data.validation:
             cache.keep(data.validation.x.subset(data.validation.labeled()), self.reporter.track)
             if held := validation_logits(model, data):

@@ -19,11 +19,14 @@ class Scored(NamedTuple):
     units: np.ndarray
     probabilities: Any = None
     novelty: Any = None
+    unusual: Any = None
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Scored":
         """Take from an outcome what does not need its images."""
-        return cls(outcome.y, outcome.units, outcome.probabilities, outcome.novelty)
+        return cls(
+            outcome.y, outcome.units, outcome.probabilities, outcome.novelty, outcome.unusual
+        )
 
     def novel(self, threshold: float) -> Any:
         """Say which images an export with this threshold flags, or None without novelty."""

@@ -9,8 +9,9 @@ import numpy as np
 
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
+from dgdn_runtime.usual import either
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet, sample
+from keras_dgdn.data.images import UNLABELED, Files, ImageSet, sample
 from keras_dgdn.judging import estimates, health, outcome, scores
 from keras_dgdn.judging.held_out import VALIDATION
 from keras_dgdn.options import Options
@@ -33,7 +34,8 @@ def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
 
 def _signs_of_harm(training: outcome.Outcome, data: ImageSet, metrics: Any) -> list[str]:
     """Warnings from the answers for some training images, and from the run's history."""
-    history, guesses = metrics["history"], training.probabilities.argmax(axis=1)
+    history = metrics["history"]
+    guesses = (training.rule or Rule()).plain().choose(training.probabilities)
     unlabeled = guesses[training.y == UNLABELED]
     guesses = unlabeled if len(unlabeled) >= len(guesses) / 2 else guesses
     found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
@@ -69,7 +71,10 @@ class ClassPresenter(Presenter):
             for name, split in (("validation", data.validation), ("test", data.test))
             if split
         }
-        warnings = sampling.doubts(trained, training, splits.get("validation"))
+        judges = splits.get("validation")
+        if data.reserved and (held := model.decider.held_out):
+            judges = outcome.predict(served, data.reserved, held.rows)
+        warnings = sampling.doubts(trained, training, judges)
         warnings += [] if apart else _signs_of_harm(training, data, metrics)
         if alone and (scored := splits.get("test") or splits.get("validation")):
             # The second model has no thresholds for recall, so neither is given any.
@@ -89,7 +94,7 @@ class ClassPresenter(Presenter):
         names, held, rule = model.metadata().class_names, model.decider.held_out, model.decider.rule
         assert rule
         for name, own in basis.splits.items():
-            novel = own.novel(model.novelty_threshold)
+            novel = either(own.novel(model.novelty_threshold), own.unusual)
             metrics[name] = estimates.of_answers(
                 own.probabilities, own.y, names, rule, novel, own.units
             )
@@ -131,7 +136,8 @@ class ClassPresenter(Presenter):
             self.target.truth(catalogue, scored, classes),
             classes,
             predictor.metadata.rule,
-            np.array([each.novel for each in said]) if predictor.has_novelty else None,
+            None if said[0].sure is None else np.array([not each.sure for each in said]),
+            Files(catalogue, np.array(scored)).grouping().units,
         )
         for warning in found["warnings"]:
             reporter.warn(warning)

@@ -100,7 +100,7 @@ def _suspects(trained: Trained, training: Outcome) -> Outcome:
 
     They are those of cross-validation or else, with one class an image, the neighbours' votes.
     """
-    held, rule = trained.model.decider.held_out, type(training.rule or Rule())()
+    held, rule = trained.model.decider.held_out, (training.rule or Rule()).plain()
     if held and held.method != VALIDATION:
         return Outcome(training.split, held.rows, rule, held.probabilities)
     if training.y.ndim == 2 or len(training.rows) < 2:
@@ -135,7 +135,7 @@ def pictures(trained: Trained, training: Outcome, test: Outcome | None) -> dict[
     (data, model, served, *_), judged = trained, test
     held, rule = model.decider.held_out, model.decider.rule or Rule()
     if held and _lead(held, len(test.rows) if test else 0) == "estimate":
-        split = data.validation if held.method == VALIDATION else data.train
+        split = (data.reserved or data.validation) if held.method == VALIDATION else data.train
         assert split
         judged = Outcome(split, held.rows, estimates.as_if_new(rule), held.probabilities)
     source, unseen = judged or training, _suspects(trained, training)
