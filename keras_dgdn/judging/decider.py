@@ -119,7 +119,10 @@ class Decider:
             (folder / _MARKS).write_text(self.marks)
         if self.rule:
             held = self.held_out and self.held_out.thinned([c.number for c in self.rule.catches])
-            settings = {"rule": self.rule.to_json(), "method": held and held.method}
+            settings: dict[str, object] = {
+                "rule": self.rule.to_json(),
+                "method": held and held.method,
+            }
             settings["chose_weights"] = self.chose_weights
             settings["usual_pixels"] = self.usual_pixels and dataclasses.asdict(self.usual_pixels)
             (folder / _SETTINGS).write_text(json.dumps(settings))
