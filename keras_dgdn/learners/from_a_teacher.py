@@ -240,6 +240,7 @@ class StudentTrainer(Trainer):
             said = ask(self.teacher.predictor, images, (1, 1), self.reporter.track)
         found: dict[str, Any] = {"images": 0, "teacher": {}, "student": {}, "good_enough": None}
         if split:
+            assert said is not None
             truth = self._truth(split).copy()  # The teacher is not scored on what it has learned.
             truth[[file in self.inherited for file in split.files]] = UNLABELED
             own = ask(served, split.x, (1, 1))

@@ -69,13 +69,17 @@ def evaluate(
     scored = {place: image for place, image, *_ in rows}
     scored = _without(scored, old, f"are images that {name} was trained on", reporter)
     scored = _without(scored, picked, "were picked by a model, as the table says", reporter)
-    if old or catalogue.one("SELECT count(DISTINCT split) FROM images") > 1:
-        # A second catalogue, since unreadable files would leave the first before they were told.
-        again = target.catalogue_to_score(source, name)
-        leaked = reading.leaked(again, about.preprocessing, reporter.track, learned)
-        others = "training images" if old else "images in another split"
-        why = f"are copies of {others}, or share a group with them"
-        scored = _without(scored, leaked, why, reporter)
+    # A second catalogue, since unreadable files would leave the first before they were told.
+    again = target.catalogue_to_score(source, name)
+    if again.one("SELECT count(DISTINCT split) FROM images") == 1:
+        again.db.execute("DELETE FROM images WHERE class < 0 AND path NOT NULL")  # None is needed.
+    leaked = reading.leaked(again, about.preprocessing, reporter.track, learned)
+    others = "training images" if old else "images in another split"
+    scored = _without(
+        scored, leaked, f"are copies of {others}, or share a group with them", reporter
+    )
+    units = again.db.execute("SELECT unit, id FROM images")
+    catalogue.db.executemany("UPDATE images SET unit = ? WHERE id = ?", units)
 
     def answers() -> Iterable[Any]:
         """Nothing is predicted until the presenter has checked the classes and asks for this."""
