@@ -13,7 +13,7 @@ def solve(
     steps: int,
     inverse: Callable[[np.ndarray], np.ndarray] = lambda rows: rows,
 ) -> np.ndarray:
-    """For each row, the x for which `multiply(x)`, a positive definite map, gives that target.
+    """Find each row's x for which `multiply(x)`, a positive definite map, gives its target.
 
     A row is left as it is once its residual is no longer than `tolerance`, so its result does not
     depend on the other rows. A rough `inverse` of the map saves steps, and is that length's metric.

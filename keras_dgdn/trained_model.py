@@ -35,7 +35,7 @@ class Exportable(Protocol):
         """Give the function that answers for pixels or, on a backbone, for their features."""
 
     def graph(self, **settings: Any) -> "onnx.ModelProto":
-        """Give that same function as a graph."""
+        """Give the function of `answerer` as a graph."""
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""

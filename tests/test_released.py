@@ -187,6 +187,14 @@ def test_no_module_imports_another_s_private_name():
     assert [each.name for node in imports for each in node.names if each.name[0] == "_"] == []
 
 
+def test_no_two_classes_share_a_name():
+    sources = [path for top in ("keras_dgdn", "export") for path in (ROOT / top).rglob("*.py")]
+    nodes = [node for path in sources for node in ast.parse(path.read_bytes()).body]
+    names = [node.name for node in nodes if isinstance(node, ast.ClassDef) and node.name[0] != "_"]
+    assert len(names) > 100
+    assert [name for name in set(names) if names.count(name) > 1] == []
+
+
 def test_the_attributes(trained, captioner, run, tmp_path):
     def require(owner, names):
         assert [name for name in names.split() if not hasattr(owner, name)] == []

@@ -15,7 +15,7 @@ AnyPath = str | os.PathLike[str]
 
 
 def as_path(given: Any, name: str) -> Path:
-    """`given` as a path. A leading `~` is the home folder, as it would be in a shell."""
+    """Turn an argument into a path. A leading `~` is the home folder, as in a shell."""
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"Expected `{name}` to be a path. Found: {given!r:.60}.")
     return Path(os.path.expanduser(given))
@@ -44,7 +44,7 @@ class Source:
         return as_path(self.images, "images")
 
     def for_model(self, about: Metadata) -> "Source":
-        """The same, read with several labels an image if that is what a trained model gives."""
+        """Give the source with several labels an image, if that is what a trained model gives."""
         if self.columns.multi_label and not about.multi_label:
             raise InputError("Expected a model that was trained with --multi-label. Found another.")
         return dataclasses.replace(

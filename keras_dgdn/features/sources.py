@@ -20,7 +20,7 @@ LOCAL_COPY = (
 )
 
 
-class UnreachableError(InputError):
+class BackboneError(InputError):
     """A backbone could not be downloaded or opened."""
 
 
@@ -122,4 +122,4 @@ def fetch(source: Any, longest_side: int, stored: Mapping[str, Any]) -> Fetched:
         raise
     except Exception as error:  # Hubs, networks and damaged files fail in many ways.
         cause = " ".join(str(error).split())[:200].rstrip(".")
-        raise UnreachableError(f"Cannot fetch the backbone {name}: {cause}. {LOCAL_COPY}") from None
+        raise BackboneError(f"Cannot fetch the backbone {name}: {cause}. {LOCAL_COPY}") from None

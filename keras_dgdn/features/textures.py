@@ -51,7 +51,7 @@ def _tones(images: np.ndarray, grey: np.ndarray) -> np.ndarray:
 
 
 def layout(images: np.ndarray) -> list[np.ndarray]:
-    """For comparison with `statistics`: how bright each part of each image is."""
+    """Say how bright each part of each image is, for comparison with `statistics`."""
     planes = images.mean(axis=3)
     for axis in (1, 2):
         parts = np.array_split(planes, min(_LAYOUT_SIDE, planes.shape[axis]), axis=axis)

@@ -71,7 +71,7 @@ def to_onnx(model: Exportable, **settings: Any) -> onnx.ModelProto:
 
 
 def export_onnx(model: Exportable, path: str | os.PathLike[str], **settings: Any) -> None:
-    """Write that export to `path`."""
+    """Write the export with these settings to `path`, once it has been verified."""
     data = _verified(model, settings)[1]
     with replacing(path) as draft:
         draft.write_bytes(data)

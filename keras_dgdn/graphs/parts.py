@@ -46,13 +46,13 @@ def front(model: onnx.ModelProto) -> list[onnx.NodeProto]:
 
 
 def backbone(model: onnx.ModelProto) -> onnx.ModelProto:
-    """From `BACKBONE_INPUT` to the features."""
+    """Cut out the graph from `BACKBONE_INPUT` to the features."""
     nodes = slice(_after(model, BACKBONE_INPUT), _after(model, keys.FEATURES))
     return _part(model, nodes, BACKBONE_INPUT, [floats(keys.FEATURES)])
 
 
 def rest(model: onnx.ModelProto) -> onnx.ModelProto:
-    """From the features to the export's outputs, except for a `sure` that looks at the pixels."""
+    """Cut out the graph from the features to the outputs, but for a `sure` that reads pixels."""
     nodes = slice(_after(model, keys.FEATURES), None)
     part, from_pixels = _part(model, nodes, keys.FEATURES, []), {FITTED}
     for node in list(part.graph.node):

@@ -24,7 +24,7 @@ _STEPS = 8
 _ROUNDS, _EM_STEPS, _GAMMA_SHARE = 16, 30, 0.25
 
 
-class Learner:
+class ChainLearner:
     """The state of a run.
 
     The pixels' precision has a flat prior up to the value that the `decoder` starts with. Without

@@ -93,6 +93,6 @@ def fit_shift(held: HeldOut, weights: tuple[float, ...]) -> np.ndarray:
 
 
 def tempered(held: HeldOut, temperature: float) -> HeldOut:
-    """Give such answers their probabilities at this temperature."""
+    """Turn answers whose `probabilities` are still logits into those at this temperature."""
     found = probabilities(held.probabilities / temperature, held.y)
     return dataclasses.replace(held, probabilities=found)

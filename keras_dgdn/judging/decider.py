@@ -114,7 +114,7 @@ class Decider:
             self.rule = rule
 
     def save(self, folder: Path) -> None:
-        """Write the assets."""
+        """Write the thresholds and the held-out answers into a model's folder of assets."""
         if self.marks:
             (folder / _MARKS).write_text(self.marks)
         if self.rule:

@@ -34,7 +34,7 @@ def _of_classes(
 def _of_tags(
     probabilities: np.ndarray, y: np.ndarray, rows: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    """This also gives each class's row its average precision."""
+    """The scores of a model of tags. Each class's row also gains its average precision."""
     from sklearn.metrics import average_precision_score
 
     known, rule = y >= 0, Tagging()
@@ -98,7 +98,7 @@ def worth_of(held: HeldOut) -> float:
 
 
 def as_if_new(rule: Rule) -> Rule:
-    """For the images that set the thresholds. One that lies just on its own would have missed."""
+    """Raise the thresholds a hair, so that the image which set one does not count as found."""
     above = (
         float(np.nextafter(np.float32(each.threshold), np.float32(2))) for each in rule.catches
     )

@@ -37,7 +37,7 @@ def score(novelty: np.ndarray, flagged: np.ndarray, normal: np.ndarray) -> dict[
 
 
 def describe(found: dict[str, Any]) -> str:
-    """`score`'s result in a sentence or two."""
+    """Put the result of `score` in a sentence or two."""
     normal = found["normal_images"]
     shares = [
         f"{found[name]:.1%} of the {count:,} {kind} images"

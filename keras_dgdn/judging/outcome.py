@@ -10,7 +10,7 @@ from keras_dgdn.data.images import Split
 
 
 class Outcome(NamedTuple):
-    """For each of the split's `rows`, the outputs of a model that obeys `rule`."""
+    """The outputs of a model that obeys `rule`, for each of the split's `rows`."""
 
     split: Split
     rows: np.ndarray
@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
 
     @property
     def y(self) -> np.ndarray:
-        """The labels."""
+        """The label of each of the rows."""
         return self.split.labels[self.rows]
 
     @property
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
     @property
     def guesses(self) -> np.ndarray:
-        """The answers."""
+        """The answer for each of the rows, after the thresholds."""
         return (self.rule or Rule()).choose(self.probabilities)
 
     @property

@@ -82,7 +82,7 @@ class Promises:
 
     @classmethod
     def check(cls, recall: Any, max_error: Any, false_alarms: Any) -> "Promises":
-        """From the keywords of these names, each of which may be None."""
+        """Read the promises from the keywords of these names, each of which may be None."""
         return cls(
             () if recall is None else _recalls(recall),
             None if max_error is None else _share(max_error, "--max-error", "0.02"),

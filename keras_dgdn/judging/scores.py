@@ -63,7 +63,7 @@ def calibration_error(sure: np.ndarray, right: np.ndarray, bins: int = 15) -> fl
 
 
 def describe(scores: dict[str, Any]) -> str:
-    """`scores` in a line."""
+    """Put an error and its interval in one line."""
     low, high = scores["interval"]
     return f"{scores['error']:.2%} on {scores['images']:,} images (95%: {low:.1%} to {high:.1%})"
 
@@ -94,7 +94,7 @@ def by_class(
 
 
 def describe_classes(found: dict[str, Any]) -> list[str]:
-    """Any AUROC, and a line for each of the ten classes that are found least."""
+    """Give a line for any AUROC, and one for each of the ten classes that are found least."""
 
     def shown(row: dict[str, Any], name: str, form: str = ".0%") -> str:
         low, high = row[f"{name}_interval"]
@@ -127,7 +127,7 @@ def compare(right: np.ndarray, right_alone: np.ndarray) -> dict[str, Any]:
 
 
 def verdict(comparison: dict[str, Any]) -> str:
-    """`compare`'s result in words."""
+    """Put the result of `compare` in words."""
     gain, (low, high) = comparison["gain"], comparison["interval"]
     change = f"{'lowered' if gain > 0 else 'raised'} the error by {100 * abs(gain):.1f} points"
     return (

@@ -1,11 +1,14 @@
 """A student beside its teacher, and whether it is good enough to take the teacher's place."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dgdn_runtime.rule import Tagging
 from keras_dgdn.data.images import is_labeled
+
+if TYPE_CHECKING:
+    from keras_dgdn.distilling.answers import Answers
 
 # A student may have this much more error, and this much less AUROC.
 _MORE_ERROR, _LESS_AUROC = 0.02, 0.04
@@ -20,7 +23,7 @@ _ADVICE = (
 )
 
 
-def _scores(answers: Any, truth: np.ndarray) -> dict[str, float]:
+def _scores(answers: "Answers", truth: np.ndarray) -> dict[str, float]:
     """A model of normal images has one column of scores, and its `truth` is 1 for the others."""
     from sklearn.metrics import roc_auc_score
 
@@ -37,8 +40,8 @@ def _scores(answers: Any, truth: np.ndarray) -> dict[str, float]:
     return found
 
 
-def compare(teacher: Any, student: Any, truth: np.ndarray) -> dict[str, Any]:
-    """From both models' `Answers` for some held-out images, whose `truth` may be -1."""
+def compare(teacher: "Answers", student: "Answers", truth: np.ndarray) -> dict[str, Any]:
+    """Compare both models' answers for some held-out images, whose `truth` may be -1."""
     from scipy.stats import spearmanr
 
     known = is_labeled(truth)

@@ -21,6 +21,6 @@ def find(probabilities: np.ndarray, y: np.ndarray, rule: Rule) -> np.ndarray:
 
 
 def votes(points: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Give such answers without training: each class's share of each point's nearest neighbours."""
+    """Give each class's share of each point's nearest neighbours, as answers for `find`."""
     linked = spreading.links(points - points.mean(axis=0), min(_NEIGHBOURS, len(points) - 1))
     return linked @ spreading.one_hot(classes) / _NEIGHBOURS

@@ -128,7 +128,7 @@ def _catches(
 
 
 def keeping(promises: Promises, rule: Rule, held: HeldOut, names: Sequence[str]) -> Rule:
-    """`rule`, with new thresholds for these promises about classes. Its other promises stay."""
+    """Give the rule new thresholds for these promises about classes. Its other promises stay."""
     whole = held.whole()
     promises.require_labels(names, whole.y, whole.units)
     if promises.recall:

@@ -16,7 +16,7 @@ from keras_dgdn.data.label_table import Entry, LabelTable
 from keras_dgdn.data.source import Source, as_path
 from keras_dgdn.labelling import merging, origins
 from keras_dgdn.labelling.journal import Journal, JournalLine
-from keras_dgdn.labelling.ledger import Ledger, difference
+from keras_dgdn.labelling.ledger import LabelLedger, difference
 from keras_dgdn.labelling.watching import WatchedFile
 from keras_dgdn.labelling.wording import counted
 
@@ -53,7 +53,10 @@ class LabelBook:
         self._file.wait()
         self.catalogue = origins.readable(given).catalogue()
         images = {name for (name,) in self.catalogue.db.execute("SELECT name FROM images")}
-        self.journal, self._ledger = Journal(self.path), Ledger(images, given.columns.multi_label)
+        self.journal, self._ledger = (
+            Journal(self.path),
+            LabelLedger(images, given.columns.multi_label),
+        )
         cache_folder().mkdir(parents=True, exist_ok=True)
         self._lock = filelock.FileLock(cache_folder() / f"table-{_digest(bytes(self.path))}.lock")
         self._thread_lock = threading.RLock()
@@ -107,13 +110,13 @@ class LabelBook:
             self._sync()
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[Ledger]:
+    def _locked(self) -> Iterator[LabelLedger]:
         with self._thread_lock, self._lock:
             self._catch_up()
             yield self._ledger
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[Ledger]:
+    def open(self) -> Iterator[LabelLedger]:
         """The present state, which nobody else changes until the block ends."""
         with self._locked() as ledger:
             self._sync()

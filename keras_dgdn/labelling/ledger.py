@@ -49,7 +49,7 @@ def _update(state: dict[str, Value], changes: Mapping[str, Value | None]) -> Non
             state[name] = value
 
 
-class Ledger:
+class LabelLedger:
     """The present state of the labelling. It leaves out images that are not among `images`.
 
     Attributes:

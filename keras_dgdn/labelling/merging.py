@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from keras_dgdn.data.images import CHOSEN
 from keras_dgdn.data.label_table import Entry
 from keras_dgdn.data.names import class_key
-from keras_dgdn.labelling.ledger import Ledger, difference, updated
+from keras_dgdn.labelling.ledger import LabelLedger, difference, updated
 
 Rows = Mapping[str, Entry]
 
@@ -30,7 +30,9 @@ class Merged:
     conflicts: dict[str, list[Entry] | None] = dataclasses.field(default_factory=dict)
     stale: list[str] = dataclasses.field(default_factory=list)
 
-    def take(self, ledger: Ledger, name: str, holds: Entry, other: Entry | None = None) -> None:
+    def take(
+        self, ledger: LabelLedger, name: str, holds: Entry, other: Entry | None = None
+    ) -> None:
         """Let one entry hold. Any `other` is kept for the person to choose."""
         if holds != ledger.labels.get(name):
             self.labels[name] = holds
@@ -48,7 +50,7 @@ def _edits(found: Entry | None, version: Entry | None) -> int:
     return lacking + (one.label != other.label) + 2 * (one.picked != other.picked)
 
 
-def _likeliest_versions(ledger: Ledger, found: Rows, whole: bool) -> list[int]:
+def _likeliest_versions(ledger: LabelLedger, found: Rows, whole: bool) -> list[int]:
     """The numbers of the versions from which the least typing gives the file."""
     rows: dict[str, Entry | None] = {}
     edits, totals = 0, []
@@ -62,7 +64,7 @@ def _likeliest_versions(ledger: Ledger, found: Rows, whole: bool) -> list[int]:
     return [number for number, total in enumerate(totals) if total == least]
 
 
-def _opened_version(ledger: Ledger, likeliest: list[int]) -> tuple[Rows, set[str]]:
+def _opened_version(ledger: LabelLedger, likeliest: list[int]) -> tuple[Rows, set[str]]:
     """The rows of the earliest of these versions, and the images on whose label they differ."""
     rows: dict[str, Entry | None] = {}
     for version in ledger.versions[: likeliest[0] + 1]:
@@ -76,7 +78,7 @@ def _opened_version(ledger: Ledger, likeliest: list[int]) -> tuple[Rows, set[str
     return opened, unsure
 
 
-def _perhaps_seen(ledger: Ledger, found: Rows, number: int, opened: Rows) -> set[str]:
+def _perhaps_seen(ledger: LabelLedger, found: Rows, number: int, opened: Rows) -> set[str]:
     """The images whose later changes the file's author may have seen after all.
 
     A file that holds something which the page wrote after the `opened` version casts doubt on that
@@ -100,7 +102,7 @@ def _as_corrected(theirs: Entry, ours: Entry) -> Entry:
     return theirs._replace(picked=CHOSEN[0]) if chosen else theirs
 
 
-def merge_table(ledger: Ledger, found: Rows, whole: bool = True) -> Merged:
+def merge_table(ledger: LabelLedger, found: Rows, whole: bool = True) -> Merged:
     """Merge the rows of the table's file. Unless it is `whole`, a missing row says nothing."""
     likeliest = _likeliest_versions(ledger, found, whole) or [-1]
     opened, unsure = _opened_version(ledger, likeliest)
@@ -127,7 +129,7 @@ def merge_table(ledger: Ledger, found: Rows, whole: bool = True) -> Merged:
     return merged
 
 
-def merge_origin(ledger: Ledger, found: Rows) -> Merged:
+def merge_origin(ledger: LabelLedger, found: Rows) -> Merged:
     """Merge what has changed in a workbook, or any other source that the page never writes."""
     merged = Merged()
     for name, row in difference(ledger.origin, found).items():
@@ -143,7 +145,7 @@ def merge_origin(ledger: Ledger, found: Rows) -> Merged:
     return merged
 
 
-def rows_cut_off(ledger: Ledger, found: Rows, merged: Merged, last: str | None) -> int:
+def rows_cut_off(ledger: LabelLedger, found: Rows, merged: Merged, last: str | None) -> int:
     """How many rows a file lacks that looks as if it were saved in part, or else 0.
 
     That is a file without its `last` row or without many, unless staleness explains it.

@@ -15,7 +15,7 @@ from keras_dgdn.data.names import class_key
 
 
 class LabelModel:
-    """It is solved when it is made. Images are named as a table names them."""
+    """The page's model, which is solved when it is made. Images are named as in the table."""
 
     def __init__(
         self, images: Pool, entries: dict[str, Entry], classes: list[str], multi_label: bool

@@ -10,7 +10,7 @@ from dgdn_runtime import InputError
 from dgdn_runtime.terminal import printable
 from keras_dgdn.labelling import pictures, screens, steps
 from keras_dgdn.labelling.journal import JournalLine
-from keras_dgdn.labelling.ledger import Ledger
+from keras_dgdn.labelling.ledger import LabelLedger
 from keras_dgdn.labelling.session import Session
 
 
@@ -44,7 +44,7 @@ def routes(session: Session, command: Callable[[], str]) -> APIRouter:
             raise InputError("There is no such image.")
         return session.files[image][0]
 
-    def take(sender: Sender, step: Callable[[Ledger], JournalLine]) -> dict[str, Any]:
+    def take(sender: Sender, step: Callable[[LabelLedger], JournalLine]) -> dict[str, Any]:
         with book.open() as ledger:
             line = step(ledger)
             book.record(line.model_copy(update={"tab": sender.tab, "view": sender.view}))

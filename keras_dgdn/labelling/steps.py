@@ -8,7 +8,7 @@ from keras_dgdn.data import names, tags
 from keras_dgdn.data.images import AT_RANDOM, CHOSEN
 from keras_dgdn.data.label_table import Entry
 from keras_dgdn.labelling.journal import JournalLine
-from keras_dgdn.labelling.ledger import CHECKED, SKIPPED, Ledger, Undoable
+from keras_dgdn.labelling.ledger import CHECKED, SKIPPED, LabelLedger, Undoable
 from keras_dgdn.labelling.wording import counted
 
 BY_MODEL, GUESS = CHOSEN
@@ -45,13 +45,13 @@ def _fit_name(typed: str) -> str:
     return name
 
 
-def _known(ledger: Ledger, typed: str) -> str:
+def _known(ledger: LabelLedger, typed: str) -> str:
     if (name := ledger.class_named(typed)) is None:
         raise InputError(f"There is no class {typed!r:.60} any more, so nothing was changed.")
     return name
 
 
-def _check_unchanged(ledger: Ledger, name: str, *expected: str) -> None:
+def _check_unchanged(ledger: LabelLedger, name: str, *expected: str) -> None:
     if (label := ledger.entry(name).label) not in expected:
         now = f"labeled {label!r}" if label else "cleared of its label"
         raise InputError(f"{name} was meanwhile {now} elsewhere, so nothing was changed.")
@@ -61,7 +61,7 @@ def _subject(images: Sequence[str]) -> str:
     return images[0] if len(images) == 1 else counted(len(images), "image")
 
 
-def _relabeled(ledger: Ledger, did: str, labels: dict[str, Entry]) -> JournalLine:
+def _relabeled(ledger: LabelLedger, did: str, labels: dict[str, Entry]) -> JournalLine:
     """A person's own word on an image ends its being skipped or in conflict."""
     marks = dict.fromkeys(labels.keys() & ledger.marks.keys())
     conflicts = dict.fromkeys(labels.keys() & ledger.conflicts.keys())
@@ -78,7 +78,7 @@ def _picked(before: Entry, answer: GivenLabel, drawn: bool) -> str:
 
 
 def give(
-    ledger: Ledger, answers: Sequence[GivenLabel], drawn: Container[str], new_class: str = ""
+    ledger: LabelLedger, answers: Sequence[GivenLabel], drawn: Container[str], new_class: str = ""
 ) -> JournalLine:
     """Label some images, all or none. `drawn` are those that are set aside for the random draw."""
     added = _fit_name(new_class) if new_class and not ledger.class_named(new_class) else None
@@ -125,7 +125,7 @@ def mark(images: Sequence[str], word: str | None) -> JournalLine:
     )
 
 
-def resolve(ledger: Ledger, name: str, was: str, label: str) -> JournalLine:
+def resolve(ledger: LabelLedger, name: str, was: str, label: str) -> JournalLine:
     """End a conflict in favour of one of its labels."""
     _check_unchanged(ledger, name, was)
     rivals = {each.label: each for each in [*ledger.conflicts.get(name, []), ledger.entry(name)]}
@@ -134,7 +134,7 @@ def resolve(ledger: Ledger, name: str, was: str, label: str) -> JournalLine:
     return _relabeled(ledger, f"Chose {label or 'no label'} for {name}", {name: rivals[label]})
 
 
-def _with_class_replaced(ledger: Ledger, did: str, old: str, new: str | None) -> JournalLine:
+def _with_class_replaced(ledger: LabelLedger, did: str, old: str, new: str | None) -> JournalLine:
     def replaced(entry: Entry) -> Entry:
         parts = []
         for part in ledger.parts(entry.label):
@@ -161,7 +161,7 @@ def _with_class_replaced(ledger: Ledger, did: str, old: str, new: str | None) ->
     return JournalLine(by="person", did=did, labels=labels, conflicts=conflicts, keys={old: None})
 
 
-def rename(ledger: Ledger, old: str, typed: str) -> JournalLine:
+def rename(ledger: LabelLedger, old: str, typed: str) -> JournalLine:
     """Give a class another name, and keep its key. The name of another class merges the two."""
     old, new = _known(ledger, old), _fit_name(typed)
     if (other := ledger.class_named(new)) not in (None, old):
@@ -171,18 +171,18 @@ def rename(ledger: Ledger, old: str, typed: str) -> JournalLine:
     return line
 
 
-def remove_class(ledger: Ledger, name: str) -> JournalLine:
+def remove_class(ledger: LabelLedger, name: str) -> JournalLine:
     """Take a class away. An image that has no other becomes unlabeled."""
     name = _known(ledger, name)
     return _with_class_replaced(ledger, f"Removed the class {name}", name, None)
 
 
-def last_step(ledger: Ledger, belongs: Callable[[JournalLine], bool]) -> Undoable | None:
+def last_step(ledger: LabelLedger, belongs: Callable[[JournalLine], bool]) -> Undoable | None:
     """The person's latest step that is not undone, among those that `belongs` accepts."""
     return next((each for each in reversed(ledger.undoable.values()) if belongs(each.done)), None)
 
 
-def undo(ledger: Ledger, step: Undoable, pass_over: bool = False) -> JournalLine:
+def undo(ledger: LabelLedger, step: Undoable, pass_over: bool = False) -> JournalLine:
     """Take a step back, but for the labels that have changed again since.
 
     If all of them have, it is refused and stays the next to undo, unless it is to be passed over.
@@ -213,7 +213,7 @@ def undo(ledger: Ledger, step: Undoable, pass_over: bool = False) -> JournalLine
     )
 
 
-def _stays(ledger: Ledger, step: Undoable, name: str, changed: set[str]) -> bool:
+def _stays(ledger: LabelLedger, step: Undoable, name: str, changed: set[str]) -> bool:
     """Whether a class that a step added keeps its key when the step is undone."""
     if ledger.keys.get(name) in step.before.keys.values():
         return False

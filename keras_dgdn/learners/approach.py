@@ -9,7 +9,7 @@ from dgdn_runtime import InputError
 from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import pixels
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.features.sources import UnreachableError
+from keras_dgdn.features.sources import BackboneError
 from keras_dgdn.kinds import Kind
 from keras_dgdn.models.architectures import TINY_SIDE
 from keras_dgdn.options import Options, flag
@@ -36,7 +36,7 @@ def naming_the_ways_on() -> Iterator[None]:
     """Let the message for a backbone that cannot be fetched also say how to do without one."""
     try:
         yield
-    except UnreachableError as error:
+    except BackboneError as error:
         raise InputError(
             f"{error} Or pass `--backbone none` to do without one, which is far less accurate."
         ) from None

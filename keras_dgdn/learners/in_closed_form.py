@@ -19,7 +19,7 @@ from keras_dgdn.targets.normal import own_class
 
 
 class ClosedFormTrainer(Supervised):
-    """It needs no checkpoint, since the features are cached and the rest takes seconds."""
+    """Solves a model. The features are cached and the rest is quick, so it has no checkpoint."""
 
     @property
     def fold_count(self) -> int:

@@ -2,9 +2,12 @@
 
 import math
 import re
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dgdn_runtime import InputError
+
+if TYPE_CHECKING:
+    from keras_dgdn.models.image_vae import ImageVAE
 
 Shape = tuple[int, int, int]
 
@@ -71,7 +74,7 @@ def general(image_shape: Shape) -> str:
     return f"{first}, 32@3s/2, 64@3s/2, 96@3s, 128@3s, 128@1/mean"
 
 
-def is_general(model: Any) -> bool:
+def is_general(model: "ImageVAE") -> bool:
     """Whether this is a model of images alone whose weights fit images of any shape."""
     return not (model.head or model.backbone) and model.architecture == general(model.image_shape)
 

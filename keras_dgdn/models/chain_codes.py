@@ -4,7 +4,7 @@ import collections
 import itertools
 import math
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
@@ -12,12 +12,15 @@ from keras import ops
 
 from dgdn_runtime import InputError
 from keras_dgdn.inference import chains
-from keras_dgdn.inference.learning import Learner, final_beta
+from keras_dgdn.inference.learning import ChainLearner, final_beta
 from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.inference.margins import Margins
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.models.feeding import Feeder
 from keras_dgdn.training import datasets
+
+if TYPE_CHECKING:
+    from keras_dgdn.models.image_vae import ImageVAE
 
 # A run's usual sweeps. Its decoder is the mean over its last quarter, or section 5.1's 50 at most.
 _SWEEPS, _AVERAGED = 40, 50
@@ -33,7 +36,7 @@ def _check_method(method: Any, draws: int | None = None) -> None:
         )
 
 
-def infer(model: Any, images: Any, method: str, draws: int | None) -> np.ndarray:
+def infer(model: "ImageVAE", images: Any, method: str, draws: int | None) -> np.ndarray:
     """Each image's code under the model's decoder."""
     inputs = model.modelled.inputs(images)
     _check_method(method, draws)
@@ -47,7 +50,7 @@ def infer(model: Any, images: Any, method: str, draws: int | None) -> np.ndarray
     return model.modelled.in_batches(run, inputs, 256 if decoder.quick else 100)
 
 
-def _margins(model: Any, y: np.ndarray | None) -> Margins | None:
+def _margins(model: "ImageVAE", y: np.ndarray | None) -> Margins | None:
     if y is None:
         return None
     model.targets.learn(y)
@@ -58,7 +61,13 @@ def _margins(model: Any, y: np.ndarray | None) -> Margins | None:
 
 
 def train(
-    model: Any, method: str, x: Any, y: Any, epochs: int | None, minutes: float | None, verbose: Any
+    model: "ImageVAE",
+    method: str,
+    x: Any,
+    y: Any,
+    epochs: int | None,
+    minutes: float | None,
+    verbose: Any,
 ) -> keras.callbacks.History:
     """Train the decoder and any SVM for so many sweeps, or minutes."""
     _check_method(method)
@@ -71,7 +80,7 @@ def train(
     x, y, _ = Feeder(model.modelled, model.targets, model.recipe).unpack(x, y)
     margins, inputs = _margins(model, y), model.modelled.training_inputs(x)
     pixels = model.modelled.in_batches(model.modelled.to_unit, inputs).reshape(len(inputs), -1)
-    learner = Learner(decoder, pixels, margins, method == "gibbs", model.seed)
+    learner = ChainLearner(decoder, pixels, margins, method == "gibbs", model.seed)
     history, end = keras.callbacks.History(), time.monotonic() + 60 * (minutes or math.inf)
     history.set_model(model)
     history.on_train_begin()

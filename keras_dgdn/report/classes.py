@@ -46,7 +46,7 @@ def _signs_of_harm(training: outcome.Outcome, data: ImageSet, metrics: Any) -> l
 
 
 class ClassPresenter(Presenter):
-    """It serves for one class an image, and for several."""
+    """Scores and shows a classifier, with one class an image or with several."""
 
     target: Classes
 

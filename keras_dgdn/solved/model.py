@@ -102,7 +102,7 @@ class SolvedModel:
         return lambda features: self.form.outputs(numpy_ops, features, *deciding)
 
     def graph(self, **settings: Any) -> "onnx.ModelProto":
-        """Give that same function as a graph, which is whole once it is finished as an export."""
+        """Give the function of `answerer` as a graph, which is whole once it has been finished."""
         from keras_dgdn.tracing.graph_ops import GraphOps
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))

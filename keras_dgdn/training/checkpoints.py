@@ -16,7 +16,7 @@ from keras_dgdn import migrating
 KeepBest = bool | Callable[[dict[str, list[float]]], bool]
 
 
-def _state(model: Any) -> list[keras.Variable]:
+def _state(model: keras.Model) -> list[keras.Variable]:
     """All that a step depends on, noise included. The schedule sets the learning rate."""
     rate = model.optimizer.learning_rate
     return [*model.variables, *(v for v in model.optimizer.variables if v is not rate)]
@@ -53,7 +53,7 @@ class Checkpoint(keras.callbacks.Callback):
         """How many are done."""
         return len(self.history.get("step", ()))
 
-    def restore(self, model: Any) -> None:
+    def restore(self, model: keras.Model) -> None:
         """Put a compiled model in the stored state, if there is one."""
         self.set_model(model)
         if not self.path.exists():

@@ -151,7 +151,7 @@ class Objective(Ledger):
 
     def loss(
         self,
-        model: Any,
+        model: keras.Model,
         clean: Tensor,
         distorted: Tensor,
         labels: Tensor | None,

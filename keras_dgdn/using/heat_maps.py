@@ -35,7 +35,7 @@ def predictions(
     folder: Path,
     exclude: Any = None,
 ) -> Iterator[Prediction]:
-    """As `streaming.predictions`, and each `a/b.jpg` is drawn in `folder` as `a/b.heat.png`."""
+    """Predict for these paths, and draw each `a/b.jpg` in `folder` as `a/b.heat.png`."""
     _check(predictor, paths, folder)
     scale, taken = predictor.metadata.preprocessing, set[str]()
     root = os.path.commonpath(

@@ -71,7 +71,7 @@ def find_export(model: AnyPath) -> Path | None:
 
 
 def _file_of(preset: presets.Preset, device: str, needs_keras: bool) -> Path:
-    """Its ONNX file, which starts far sooner, wherever that will do."""
+    """A preset's ONNX file wherever that will do, since it starts far sooner than Keras."""
     if device != "cpu":
         return preset.require_onnx()
     return (None if needs_keras else preset.onnx()) or preset.file(KERAS)

@@ -25,7 +25,7 @@ def _numbered(stem: str, suffix: str = "") -> Iterator[str]:
 
 
 def folder_names(classes: Iterable[str]) -> dict[str, str]:
-    """For each class, a name of its own that every system takes for one plain folder."""
+    """Give each class a name of its own that every system takes for one plain folder."""
     found, taken = {}, {UNSURE, tags.NONE}
     for name in classes:
         plain = _UNFIT.sub("_", name[:50]) or "_"

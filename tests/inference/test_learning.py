@@ -8,7 +8,7 @@ from tiny import PIXELS, SETTINGS, enumerated, tiny_model, with_dictionary
 
 import keras_dgdn as dgdn
 from keras_dgdn.inference.chains import Chain
-from keras_dgdn.inference.learning import Learner
+from keras_dgdn.inference.learning import ChainLearner
 from keras_dgdn.inference.linear_decoder import LinearDecoder
 from keras_dgdn.inference.margins import Margins
 
@@ -77,7 +77,7 @@ def test_the_whole_gibbs_sampler_against_weighted_draws_from_the_prior(rng):
     recipe = dgdn.Recipe.paper(precision=4.0)
     model = dgdn.ImageVAE((1, 2, 1), recipe=recipe, architecture="1@1/2, 1@1", seed=0)
     margins, found = Margins(signs, np.zeros((2, 1)), 1.0), []
-    learner = Learner(LinearDecoder.of(model.decoder, recipe, True), pixels, margins, True, 0)
+    learner = ChainLearner(LinearDecoder.of(model.decoder, recipe, True), pixels, margins, True, 0)
     for _ in range(2000):
         learner.sweep()
         lower, upper = (stage.dictionary.item() for stage in learner.decoder.stages)
