@@ -17,6 +17,7 @@ from dgdn_runtime import files
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule
+from dgdn_runtime.usual import either
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -28,7 +29,8 @@ class Prediction:
 
     Attributes:
         file: The image's path, or None if it did not come from one.
-        label: The most likely class's name, unless a threshold for recall gives another.
+        label: The most likely class's name, unless a threshold or a rare class's weight gives
+            another.
         probability: That class's probability.
         probabilities: Every class's, in the order of `class_names`.
         code: The mean of the image's code.
@@ -37,8 +39,8 @@ class Prediction:
         novel: Whether that is above the threshold that training set.
         heat: A 2-D array that covers the whole image, higher where the evidence is: for the
             label, or for novelty in a model without classes.
-        sure: Whether the answer may be taken without a person, in a classifier that has novelty
-            or a threshold for its error.
+        sure: Whether a classifier's answer may be taken without a person: it is likely enough,
+            and the image is not novel.
         labels: In a multi-label model, every class that applies, the most likely first. `label` is
             then the most likely class, even if none applies.
     """
@@ -120,14 +122,14 @@ class Predictor(abc.ABC):
     def fields(self) -> list[str]:
         """The fields of a result that a line of `dgdn predict` has."""
         about, rule = self.metadata, self.metadata.rule
-        judges = bool(about.class_names and rule and (self.has_novelty or rule.max_error))
+        judges = bool(about.class_names and rule and (self.has_novelty or rule.doubts))
         return [
             "file",
             *["label", "probability"] * bool(about.class_names),
             *["labels"] * about.multi_label,
             *["caption"] * bool(about.vocabulary),
             *["novelty", "novel"] * self.has_novelty,
-            *["sure"] * judges,
+            *["sure"] * (judges or bool(about.usual_pixels)),
         ]
 
     @abc.abstractmethod
@@ -159,6 +161,11 @@ class Predictor(abc.ABC):
             raise ModelError(f"{self.name} is damaged: {fault}. Copy or export it again.")
         return outputs
 
+    def unusual(self, batch: np.ndarray) -> np.ndarray | None:
+        """Say which images' pixels are unlike the training images', if the model knows those."""
+        limits = self.metadata.usual_pixels
+        return limits.outside(batch, self.metadata.preprocessing) if limits else None
+
     def read(self, source: Any) -> np.ndarray:
         """The (height, width, channels) array that the network takes for a path, bytes or file."""
         return self.metadata.preprocessing.read(source)
@@ -189,7 +196,8 @@ class Predictor(abc.ABC):
         outputs, rule = self.run(batch), self.metadata.rule
         if (rows := outputs.get("probabilities")) is not None:
             chosen = (rule or Rule()).choose(rows)
-            sure = rule.sure(rows, outputs.get("novel")) if rule else None
+            strange = either(outputs.get("novel"), self.unusual(batch))
+            sure = rule.sure(rows, strange) if rule else None
         for i, name in enumerate(names):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if rows is not None:

@@ -6,11 +6,18 @@ from typing import Annotated, Any
 import typer
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.cli import console, flags
+from keras_dgdn.cli.thresholds import thresholds
+from keras_dgdn.judging.decider import CHOSE_WEIGHTS
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.options import PROMISES
 from keras_dgdn.report import choices
-from keras_dgdn.runs import exporting, records
+from keras_dgdn.runs import exporting, records, revising
+from keras_dgdn.runs.folder import RunFolder
+from keras_dgdn.runs.int8 import export_int8
+
+_MAX_CHANGED = 0.02
 
 
 @flags.adding(*PROMISES)
@@ -31,11 +38,13 @@ def export(
         ),
     ] = None,
     max_changed: Annotated[
-        float,
+        float | None,
         typer.Option(
-            min=0, max=1, help="With --int8: refuse if a larger share of predictions changes."
+            min=0,
+            max=1,
+            help="With --int8: refuse if more of the answers, or of a class's, change.",
         ),
-    ] = 0.02,
+    ] = None,
     beam: flags.Beam = None,
     novelty: Annotated[
         bool | None,
@@ -46,15 +55,22 @@ def export(
     backbone: flags.LocalBackbone = None,
     **keywords: Any,
 ) -> None:
-    """Write the model as one ONNX file, once it is seen to agree with the model itself."""
+    """Write the model as one ONNX file, once it is seen to agree with the model itself.
+
+    New thresholds go into that file alone. To give them to a whole run, use `dgdn thresholds`.
+    """
     promises = Promises.check(**keywords)
     if images and not int8:
         raise InputError("Expected --images only with --int8.")
-    if int8 and (novelty or promises.false_alarms):
-        raise InputError(
-            "Expected no --novelty or --false-alarms with --int8, whose rounding would move the "
-            "score."
-        )
+    refuse_idle(max_changed is not None and not int8, "--max-changed", "without --int8")
+    max_changed = _MAX_CHANGED if max_changed is None else max_changed
+    if promises != Promises() and (run := revising.run_of(model, out)):
+        if int8 or (draws, beam, novelty) != (None,) * 3:
+            raise InputError(
+                f"Expected only thresholds for {out}, which the run's report describes. For other "
+                "settings, name another file."
+            )
+        return thresholds(run.path, False, backbone, **keywords)
     if promises.false_alarms and novelty is False:
         raise InputError("Expected no --false-alarms with --no-novelty.")
     if int8 and beam is not None:
@@ -62,12 +78,13 @@ def export(
             "Expected a model with captions for --beam, and one with classes for --int8."
         )
     loaded = exporting.opened(model, out, backbone, promises)
+    if promises.need_labels and (beside := RunFolder.beside(model)) and beside.went_back():
+        console.say(f"Warning: {CHOSE_WEIGHTS}")
     if int8:
         with console.reporter() as told:
-            found = exporting.export_int8(loaded, model, out, draws, images, max_changed, told)
-        print(f"Size: {found.int8_bytes:,} bytes; float {found.float_bytes:,}")
-        print(f"Speed: {found.int8_ms:.4f} ms per image; float {found.float_ms:.4f}")
-        print(f"Agreement: {1 - found.changed:.2%} of {found.compared:,} images not calibrated on")
+            found = export_int8(loaded, model, out, draws, images, max_changed, told, novelty)
+        lines = found.lines()
     else:
         exporting.export(loaded, out, beam, draws, novelty)
-    console.show(*choices.describe(records.thresholds(loaded)), f"Wrote {out}")
+        lines = choices.describe(records.thresholds(loaded))
+    console.show(*lines, f"Wrote {out}")

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import (
     caption_files,
     classes,
@@ -96,15 +97,17 @@ class Catalogue:
             return
         for line in remarks.lines():
             self.notes.add("tables", line)
+        refuse_idle(columns.caption, "--caption-column", "without captions")
+        refuse_idle(columns.encoding and not found, "--encoding", "without a table")
         if found:
             read, findings = label_rows.read_rows, (self.notes, self.problems)
             self._join((at, read(path, columns, *findings)) for at, path in found)
             classes.check_not_measured(dict(self._typed()), self.notes)
             self._note_class_folders()
             self._note_chosen()
-        elif any(columns[:4]):
+        elif named := [role for role in ("file", "label", "group") if getattr(columns, role)]:
             raise InputError(
-                "Expected --labels or --captions with the name of a column. Found no table."
+                f"Expected --labels or --captions with --{named[0]}-column. Found no table."
             )
         given = self.archive.class_names if self.archive and not found else None
         self.class_names = self._number_classes(given)
@@ -210,8 +213,8 @@ class Catalogue:
         if count := self.one(f"SELECT count(label) FROM images WHERE NOT ({FAIR})"):
             self.notes.add(
                 "tables",
-                f"A model picked {count:,} of the labeled images. They are trained on, but only "
-                "the others are held out for estimates and thresholds, which they would bias.",
+                f"A model picked {count:,} of the labeled images. Those can be trained on, but "
+                "only the others count in scores and thresholds, which they would bias.",
             )
 
     def _typed(self) -> Iterator[tuple[str, int]]:

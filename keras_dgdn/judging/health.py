@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dgdn_runtime.rule import Rule
 from keras_dgdn.data import folds
 from keras_dgdn.data.images import ImageSet, class_counts
-from keras_dgdn.judging import promises
 from keras_dgdn.judging.held_out import HeldOut
 
 # With fewer held-out labels, even a class that is always found may have a recall of 70%.
@@ -74,28 +72,28 @@ def too_few(classes: Sequence[dict[str, Any]]) -> list[str]:
     ]
 
 
-def few_groups(held: HeldOut, names: Sequence[str], rule: Rule) -> list[str]:
+def few_groups(held: HeldOut) -> list[str]:
     """A warning where the labels come from too few groups to speak for a new group."""
-    if held.method == folds.BY_IMAGE:
-        return [
-            "The labels come from too few groups to hold a whole group out. So the estimate is for "
-            "new images of the same groups, and a new group may do worse."
-        ]
+    if held.method != folds.BY_IMAGE:
+        return []
     return [
-        f"The labels of {names[number]!r} come from only {count} groups, so a new group may fall "
-        f"well short of the promised recall. Label that class in {needed} groups or more."
-        for number, _, recall in rule.catches
-        if (count := len(set(held.units[rule.column(held.y, number) == 1])))
-        < (needed := promises.least_images(1 - recall))
+        "The labels come from too few groups to hold a whole group out. So the estimate is for "
+        "new images of the same groups, and a new group may do worse."
     ]
 
 
-def late_fall(accuracies: Sequence[float], images: int) -> list[str]:
-    """A warning if validation accuracy ends below its best by more than chance explains."""
+def fell_late(accuracies: Sequence[float], images: int) -> bool:
+    """Say whether validation accuracy ends below its best by more than chance explains."""
     best, last = max(accuracies), accuracies[-1]
-    if best - last <= max(0.01, 2 * math.sqrt(last * (1 - last) / images)):
+    return best - last > max(0.01, 2 * math.sqrt(last * (1 - last) / images))
+
+
+def late_fall(accuracies: Sequence[float], images: int, went_back: bool = True) -> list[str]:
+    """A warning if it does. The run then `went_back` to the best weights, or kept the last."""
+    if not fell_late(accuracies, images):
         return []
+    kept = "best" if went_back else "last"
     return [
-        f"Validation accuracy fell late in the run, from {best:.1%} to {last:.1%}. The best "
-        f"checkpoint was kept. {_ADVICE}"
+        f"Validation accuracy fell late in the run, from {max(accuracies):.1%} to "
+        f"{accuracies[-1]:.1%}. The {kept} checkpoint was kept. {_ADVICE}"
     ]

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import pixels
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.features.sources import UnreachableError
+from keras_dgdn.features.sources import BackboneError
 from keras_dgdn.kinds import Kind
 from keras_dgdn.models.architectures import TINY_SIDE
 from keras_dgdn.options import Options, flag
@@ -35,7 +36,7 @@ def naming_the_ways_on() -> Iterator[None]:
     """Let the message for a backbone that cannot be fetched also say how to do without one."""
     try:
         yield
-    except UnreachableError as error:
+    except BackboneError as error:
         raise InputError(
             f"{error} Or pass `--backbone none` to do without one, which is far less accurate."
         ) from None
@@ -78,4 +79,7 @@ def settle(
                 f"Expected no {' or '.join(map(flag, idle))} on a backbone, where the model is "
                 "solved in closed form. Leave it out, or pass `--backbone none` to train a network."
             )
+    if backbone is not None and not options.resumes_older_run:
+        where = "on a backbone, which sees each image once and as it is"
+        refuse_idle(options.augment in ("photo", "overhead"), f"--augment {options.augment}", where)
     return dataclasses.replace(options, backbone=backbone, solved=solved)

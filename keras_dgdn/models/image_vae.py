@@ -17,6 +17,7 @@ from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.rule import Rule
 from keras_dgdn import migrating
 from keras_dgdn.checks import check_whole
+from keras_dgdn.data import known
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import UNLABELED, Grouping, sample
 from keras_dgdn.features.backbone import Backbone
@@ -186,9 +187,14 @@ class ImageVAE(GenerativeModel):
         return self if plain else self.plain_copy()
 
     def metadata(self) -> Metadata:
-        return Metadata(
-            self.pixel_scale.get(), normal_class=self.normal_class, rule=self.decider.rule
-        )
+        about = Metadata(self.pixel_scale.get(), normal_class=self.normal_class)
+        return self.decider.stating(about)
+
+    def _note_images(self, x: Any, y: Any, grouping: Grouping | None) -> None:
+        taught = np.ones(len(x), bool) if y is None else self.targets.learn(y)
+        rows = known.with_relatives(taught, (grouping or Grouping.none(len(x))).units)
+        earlier = "" if self.solved else self.decider.marks  # A closed form is solved afresh.
+        self.decider.marks = known.adding(earlier, x, rows, self.pixel_scale.get())
 
     def _draws(self, draws: int | None) -> int:
         return self.recipe.draws if draws is None else check_whole(draws, "draws", 0, 1000)
@@ -268,7 +274,7 @@ class ImageVAE(GenerativeModel):
 
     def _before_training(self, feed: Feed, stepping: bool) -> None:
         if self.solved:
-            self.solved.solve(feed.y, feed.weights, stepping)
+            self.solved.solve(feed.y, None if feed.balanced else feed.weights, stepping)
             self._forget_traces()
 
     def _without_steps(self, feed: Feed, held_out: Any, callbacks: Any) -> keras.callbacks.History:
@@ -287,13 +293,14 @@ class ImageVAE(GenerativeModel):
 
     def after_training(self, feed: Feed, held_out: Any) -> None:
         rows = sample(np.arange(len(feed.inputs)), summary.SUMMARIZED)
-        self._summarize(feed.inputs, rows, None, feed.grouping, held_out)
+        self._summarize(feed.inputs, rows, None, feed, held_out)
 
     def _summarize(
-        self, inputs: Any, rows: np.ndarray, y: Any, grouping: Grouping | None, held_out: Any
+        self, inputs: Any, rows: np.ndarray, y: Any, feed: Feed | None, held_out: Any
     ) -> None:
         """Summarize these rows of the training inputs, class by class if `y` has their labels."""
         self.decider.restart()
+        self.decider.usual_pixels = self.modelled.usual_pixels
         if self.solved and self.solved.solution:
             self.solved.solution.inform(self.decider)
         if self.solved or not self.summarizes:
@@ -307,8 +314,9 @@ class ImageVAE(GenerativeModel):
             return np.where(y[rows] == UNLABELED, guesses, y[rows])
 
         unseen = () if held_out is None or datasets.is_dataset(held_out) else held_out[0]
-        folds = Folds.unlabeled(grouping or Grouping.none(len(inputs)))
-        self.decider.keep_novelty(*self.seen.fit(inputs, rows, classes_of, folds, unseen))
+        folds = Folds.unlabeled((feed and feed.grouping) or Grouping.none(len(inputs)))
+        units = feed.validation_units if feed else None
+        self.decider.keep_novelty(*self.seen.fit(inputs, rows, classes_of, folds, unseen, units))
         if self.filler:
             self._painter.learn_to_fill(inputs, self.tunes_inpainting)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_dgdn.data.images import UNLABELED
@@ -39,6 +40,10 @@ class LabelHead(keras.layers.Layer):
     def logits(self, decisions: Tensor) -> Tensor:
         """Decision values on the scale whose softmax gives the classes' probabilities."""
         return self.linear.logits(decisions) if self.is_svm else decisions
+
+    def shift(self, logits: np.ndarray) -> None:
+        """Add a number to each class's logit."""
+        self.linear.bias.assign_add(np.float32(logits / self.logits(1.0)))
 
     def activate(self, logits: Tensor) -> Tensor:
         """The probabilities for these logits."""

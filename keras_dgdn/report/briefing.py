@@ -9,7 +9,7 @@ import numpy as np
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.data.names import NORMAL, key
 from keras_dgdn.judging import scores
-from keras_dgdn.judging.outcome import Outcome
+from keras_dgdn.report.basis import Scored
 
 
 class Figure(NamedTuple):
@@ -37,31 +37,26 @@ def sought(found: dict[str, Any], rule: Rule) -> list[int]:
     return list(dict.fromkeys([*(each.number for each in rule.catches), *others]))
 
 
-def figures(held: Outcome, names: Sequence[str], first: int | None, worth: float) -> list[Figure]:
+def figures(
+    held: Scored, rule: Rule, names: Sequence[str], first: int | None, worth: float
+) -> list[Figure]:
     """The misses and the false alarms: of all defects if a class is good, or else of `first`."""
-    rule = held.rule or Rule()
+    guesses = rule.choose(held.probabilities)
     if (good := good_class(names)) is not None and not isinstance(rule, Tagging):
-        wanted, flagged = held.y != good, held.guesses != good
+        wanted, flagged = held.y != good, guesses != good
         words = [("defects", "will be missed"), (f"{names[good]} parts", "will be rejected")]
     elif first is not None:
-        wanted, given = (rule.column(each, first) for each in (held.y, held.guesses))
+        wanted, given = (rule.column(each, first) for each in (held.y, guesses))
         flagged, name = given == 1, names[first]
         words = [(f"images of {name}", "will be missed"), ("others", f"will be taken for {name}")]
     else:
         return []
-    return [
-        Figure(
-            f"Of 100 {what}",
-            bad.mean(),
-            verb,
-            scores.interval(bad.sum(), len(bad), worth),
-            len(bad),
-        )
-        for (what, verb), bad in zip(
-            words, (~flagged[wanted == 1], flagged[wanted == 0]), strict=True
-        )
-        if len(bad)
-    ]
+    found, wrong, units = [], flagged != wanted, held.units
+    for (what, verb), own in zip(words, (wanted == 1, wanted == 0), strict=True):
+        if own.any():
+            interval = scores.interval_of(wrong[own], units[own], worth)
+            found.append(Figure(f"Of 100 {what}", wrong[own].mean(), verb, interval, own.sum()))
+    return found
 
 
 def against_guessing(found: dict[str, Any], rule: Rule) -> str:

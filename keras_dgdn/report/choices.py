@@ -1,5 +1,6 @@
 """The thresholds that a user could choose, each with its cost and its command."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -27,12 +28,18 @@ class Choice(NamedTuple):
 
 
 def _command(run: Path, flag: str, value: str) -> str:
-    files = (str(Path(run.resolve().name, name)) for name in ("model.keras", "chosen.onnx"))
-    return command_line(["dgdn", "export", *files, flag, value])
+    name = re.sub("^-", "./-", run.resolve().name)  # Such a name would be taken for a flag.
+    return command_line(["dgdn", "thresholds", name, flag, value])
 
 
 def _lacking(share: float, needed: int, count: int, what: str) -> Choice:
     return Choice(share, refusal=f"This takes {needed:,} held-out {what}, and there are {count:,}.")
+
+
+def _counted(units: np.ndarray, what: str) -> tuple[int, str]:
+    """How many groups these images come from, and the word for what was counted."""
+    count = len(np.unique(units))
+    return count, what if count == len(units) else f"{what} from different groups"
 
 
 def false_alarms_of(held: HeldOut, rule: Rule, number: int) -> float:
@@ -47,26 +54,29 @@ def unsure_of(held: HeldOut, rule: Rule) -> float:
 
 
 def for_recall(
-    held: HeldOut, names: Sequence[str], plain: Rule, number: int, run: Path
+    held: HeldOut, names: Sequence[str], rule: Rule, number: int, run: Path
 ) -> list[Choice]:
-    """Shares of one class to find. The outcome is the share of false alarms."""
-    found, count = [], int(np.sum(plain.column(held.y, number) == 1))
+    """Shares of one class to find, beside the other promises. The outcome is the false alarms."""
+    found, counted = [], _counted(held.units[rule.column(held.y, number) == 1], "labels of it")
     for share in _RECALLS:
         try:
-            rule = thresholds.keeping(Promises(((names[number], share),)), plain, held, names)
-        except InputError:
-            found.append(_lacking(share, promises.least_images(1 - share), count, "labels of it"))
+            new = thresholds.keeping(Promises(((names[number], share),)), rule, held, names)
+        except InputError as error:
+            needed = promises.least_images(1 - share)
+            lacking = _lacking(share, needed, *counted)
+            found.append(lacking if needed > counted[0] else Choice(share, refusal=str(error)))
         else:
             command = _command(run, "--recall", f"{names[number]}={share}")
-            found.append(Choice(share, false_alarms_of(held, rule, number), command))
+            found.append(Choice(share, false_alarms_of(held, new, number), command))
     return found
 
 
 def for_error(held: HeldOut, names: Sequence[str], rule: Rule, run: Path) -> list[Choice]:
     """Errors of the sure answers. The outcome is the share that goes to a person."""
+    count, what = _counted(held.units, "labels")
     return [
-        _lacking(share, promises.least_sure(share), len(held.y), "labels")
-        if promises.least_sure(share) > len(held.y)
+        _lacking(share, promises.least_sure(share), count, what)
+        if promises.least_sure(share) > count
         else Choice(
             share,
             unsure_of(held, thresholds.keeping(Promises(max_error=share), rule, held, names)),
@@ -76,14 +86,17 @@ def for_error(held: HeldOut, names: Sequence[str], rule: Rule, run: Path) -> lis
     ]
 
 
-def for_novelty(usual: np.ndarray, unusual: np.ndarray, run: Path) -> list[Choice]:
+def for_novelty(
+    usual: np.ndarray, units: np.ndarray, unusual: np.ndarray, run: Path
+) -> list[Choice]:
     """Shares of false alarms. The outcome is the share of any `unusual` scores that is missed."""
+    count, what = _counted(units, "images")
     return [
-        _lacking(share, promises.least_images(share), len(usual), "images")
-        if promises.least_images(share) > len(usual)
+        _lacking(share, promises.least_images(share), count, what)
+        if promises.least_images(share) > count
         else Choice(
             share,
-            float(np.mean(unusual <= thresholds.exceeded_by(usual, share)))
+            float(np.mean(unusual <= thresholds.exceeded_by(usual, share, units)))
             if len(unusual)
             else None,
             _command(run, "--false-alarms", str(share)),
@@ -99,7 +112,7 @@ def costs(held: HeldOut | None, names: Sequence[str], rule: Rule) -> dict[str, o
         for n, _, share in rule.catches
         if held
     ]
-    unsure = unsure_of(held, rule) if held and rule.max_error else None
+    unsure = unsure_of(held, rule) if held and rule.doubts else None
     return {
         "recall": recall,
         "max_error": rule.max_error,
@@ -119,6 +132,13 @@ def describe(found: dict) -> list[str]:
         lines.append(
             f"To keep the sure answers' error within {100 * found['max_error']:g}%, about "
             f"{found['unsure']:.0%} of the images go to a person, and so does any novel one."
+            + " More labels may make some answers sure."
+            * (found["unsure"] == 1)
+        )
+    elif found["unsure"] is not None:
+        lines.append(
+            f"At most {thresholds.USUAL_ERROR:.0%} of the sure answers will be wrong. About "
+            f"{found['unsure']:.0%} of the images are not sure, and go to a person."
             + " More labels may make some answers sure."
             * (found["unsure"] == 1)
         )

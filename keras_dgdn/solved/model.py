@@ -65,7 +65,7 @@ class SolvedModel:
     def metadata(self) -> Metadata:
         """Give what an export says about itself."""
         names, normal = tuple(self.config.get("classes", ())), self.config["normal_class"]
-        return Metadata(self.scale, names, normal_class=normal, rule=self.decider.rule)
+        return self.decider.stating(Metadata(self.scale, names, normal_class=normal))
 
     def logits(self, x: Any) -> np.ndarray:
         """Give the classes' logits for some pixels, before the temperature."""
@@ -102,7 +102,7 @@ class SolvedModel:
         return lambda features: self.form.outputs(numpy_ops, features, *deciding)
 
     def graph(self, **settings: Any) -> "onnx.ModelProto":
-        """Give that same function as a graph."""
+        """Give the function of `answerer` as a graph, which is whole once it has been finished."""
         from keras_dgdn.tracing.graph_ops import GraphOps
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
