@@ -7,7 +7,6 @@ product's. A network takes minutes for each draw, so here a student is a ridge r
 teacher's logits, and rounding is a shrinking, a bias and noise in the logits.
 """
 
-import argparse
 import collections
 import dataclasses
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from benchmarks.common import flags
 from benchmarks.promises import measures, real, worlds
 from dgdn_runtime import InputError
 from keras_dgdn.data.folds import Folds
@@ -137,7 +137,7 @@ class TeachingSet(real.RealSet):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = flags.parser(__doc__)
     parser.add_argument("folders", type=Path, nargs="*")
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--backbone", default="hf://facebook/dinov2-small")

@@ -3,12 +3,12 @@
 Usage: python -m benchmarks.promises.odd_frames data/steel/images data/mnist/mnist.npz ...
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from benchmarks.common import flags
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.data import npz
 from keras_dgdn.judging import usual_pixels
@@ -28,7 +28,7 @@ def _odd(scale: Preprocessing) -> dict[str, np.ndarray]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = flags.parser(__doc__)
     parser.add_argument("sources", type=Path, nargs="+")
     for source in parser.parse_args().sources:
         shape = (_SIDE, _SIDE, 3)

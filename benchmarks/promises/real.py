@@ -1,6 +1,5 @@
 """Draws of labels from a real set, through the solver that `dgdn train` uses on a backbone."""
 
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from benchmarks.promises import measures
+from benchmarks.sets.real import image_set
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
-from keras_dgdn.data.reading import read_images
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.judging import solving
@@ -38,10 +37,7 @@ class RealSet:
 
     def __init__(self, folder: Path, source: str, rare: bool = False) -> None:
         self._name, self._with_rare = folder.name.capitalize(), rare
-        with warnings.catch_warnings(action="ignore"):
-            data = read_images(
-                folder / "images", folder / "labels.csv", backbone=source, validation=0
-            )
+        data = image_set(folder, source)
         assert data.test
         backbone, both = PatchBackbone.of(source, data.image_shape), (data.train, data.test)
         self._cache = open_cache(backbone, data.preprocessing)

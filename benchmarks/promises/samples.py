@@ -1,19 +1,19 @@
 """Which labeled images give a fair score, for a classifier in closed form on DINOv2-small.
 
-    python benchmarks/promises/samples.py SET... [--draws 5]
+Usage: python -m benchmarks.promises.samples SET... [--draws 5]
 
 A set is a folder with `images/` and `labels.csv`, of which only the training split is used.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
 
+from benchmarks.common import flags
+from benchmarks.sets.real import image_set
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import UNLABELED, Grouping
-from keras_dgdn.data.reading import read_images
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.judging import fairness, solving
@@ -29,9 +29,7 @@ class Pool:
     """A set's training images as the backbone describes them, with all their labels."""
 
     def __init__(self, folder: Path) -> None:
-        data = read_images(
-            folder / "images", folder / "labels.csv", backbone=USUAL_BACKBONE, validation=0
-        )
+        data = image_set(folder, USUAL_BACKBONE)
         backbone, grouping = (
             PatchBackbone.of(USUAL_BACKBONE, data.image_shape),
             data.train.files.grouping(),
@@ -70,7 +68,7 @@ class Pool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = flags.parser(__doc__)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--draws", type=int, default=5)
     options = parser.parse_args()
