@@ -81,7 +81,7 @@ class RealSet:
         y = np.full(len(seen.rows), -1)
         y[labeled] = self._y[seen.rows[labeled]]
         parts, folds = Parts.described(seen.descriptions, self._widths), self._grouping(seen.rows)
-        kernel, bias, held, *_ = solving.classifier(parts, y, self._classes, Folds.of(y, folds))
+        kernel, bias, held = solving.classifier(parts, y, self._classes, Folds.of(y, folds))
         assert held
         answers = special.softmax(new.descriptions @ kernel + bias, axis=1).repeat(times, axis=0)
         rule, truth = measures.plain_rule(y, self._classes), self._y[new.rows].repeat(times)

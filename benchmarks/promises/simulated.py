@@ -24,7 +24,7 @@ def draw(name: str, seed: int) -> dict[str, measures.Figures]:
     (x, y, units), new = world.draw(world.labels, random), world.draw(_NEW_IMAGES, random)
     folds, rule = Folds.of(y, Grouping(units, y >= 0)), measures.plain_rule(y, classes)
     parts = Parts.described(x, WIDTHS)
-    kernel, bias, held, *_ = solving.classifier(parts, y, classes, folds, effort=_EFFORT)
+    kernel, bias, held = solving.classifier(parts, y, classes, folds, effort=_EFFORT)
     if world.validation:
         x, y, units = world.draw(world.validation, random)
         answers = special.softmax(x @ kernel + bias, axis=1)
