@@ -33,7 +33,7 @@ def main() -> None:
     for source in parser.parse_args().sources:
         shape = (_SIDE, _SIDE, 3)
         if npz.is_npz(source):
-            shape = np.atleast_3d(npz.Archive(source).images("x_train")[0]).shape
+            shape = np.atleast_3d(npz.Archive(source).images("_train")[0]).shape
         scale, random = Preprocessing(shape), np.random.default_rng(0)
         x = sample_images(source, scale, _IMAGES, Reporter())
         for count in _COUNTS:
