@@ -1,6 +1,6 @@
 """What came of each promise in one draw of the labels, and the tables over many draws."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -120,10 +120,13 @@ _TABLES = {
 }
 
 
-def show(results: Mapping[str, Sequence[Figures]], write: Callable[[str], object] = print) -> None:
-    """Write the tables. A figure that not every draw has is followed by the number that do."""
-    for heading, columns in _TABLES.items():
-        write(f"\n{heading}\n\n| | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+def show(results: Mapping[str, Sequence[Figures]]) -> None:
+    """Print the tables. A figure that not every draw has is followed by the number that do."""
+    present = {name for draws in results.values() for each in draws for name in each}
+    for heading, wanted in _TABLES.items():
+        if not (columns := {title: name for title, name in wanted.items() if name in present}):
+            continue
+        print(f"\n{heading}\n\n| | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
         for problem, draws in results.items():
             cells, mean = [], means(draws)
             for name in columns.values():
@@ -131,4 +134,4 @@ def show(results: Mapping[str, Sequence[Figures]], write: Callable[[str], object
                 cells.append(
                     f"{mean[name]:.1%}" + f" ({count})" * (count < len(draws)) if count else ""
                 )
-            write(f"| {problem} | {' | '.join(cells)} |")
+            print(f"| {problem} | {' | '.join(cells)} |")

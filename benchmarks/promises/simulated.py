@@ -1,10 +1,10 @@
 """One draw of a simulated problem, through the product's learner, calibration and thresholds."""
 
-import measures
 import numpy as np
 from scipy import special
-from worlds import WIDTHS, World
 
+from benchmarks.promises import measures
+from benchmarks.promises.worlds import WIDTHS, WORLDS
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
 from keras_dgdn.judging import solving
@@ -17,9 +17,10 @@ _NEW_IMAGES = 20_000
 _EFFORT = Effort(judges=20)
 
 
-def draw(world: World, seed: int) -> measures.Figures:
+def draw(name: str, seed: int) -> dict[str, measures.Figures]:
     """Draw labels, learn from them, and measure every promise on new images."""
-    random, classes = np.random.default_rng(seed), len(world.shares)
+    world, random = WORLDS[name], np.random.default_rng(seed)
+    classes = len(world.shares)
     (x, y, units), new = world.draw(world.labels, random), world.draw(_NEW_IMAGES, random)
     folds, rule = Folds.of(y, Grouping(units, y >= 0)), measures.plain_rule(y, classes)
     parts = Parts.described(x, WIDTHS)
@@ -33,4 +34,4 @@ def draw(world: World, seed: int) -> measures.Figures:
     found = measures.of_classifier(held, rule, answers, new.y, 0)
     # An image's novelty is its distance from the origin. An unusual image lies half again as far.
     seen, usual = (np.linalg.norm(each, axis=1) for each in (x, new.x))
-    return found | measures.of_novelty(seen, units, usual, 1.5 * usual)
+    return {name: found | measures.of_novelty(seen, units, usual, 1.5 * usual)}

@@ -11,7 +11,7 @@ from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.rule import Rule
 from dgdn_runtime.usual import either
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import UNLABELED, ImageSet, sample
+from keras_dgdn.data.images import UNLABELED, Files, ImageSet, sample
 from keras_dgdn.judging import estimates, health, outcome, scores
 from keras_dgdn.judging.held_out import VALIDATION
 from keras_dgdn.options import Options
@@ -34,7 +34,8 @@ def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
 
 def _signs_of_harm(training: outcome.Outcome, data: ImageSet, metrics: Any) -> list[str]:
     """Warnings from the answers for some training images, and from the run's history."""
-    history, guesses = metrics["history"], training.probabilities.argmax(axis=1)
+    history = metrics["history"]
+    guesses = (training.rule or Rule()).plain().choose(training.probabilities)
     unlabeled = guesses[training.y == UNLABELED]
     guesses = unlabeled if len(unlabeled) >= len(guesses) / 2 else guesses
     found = health.collapse(guesses, data.train.y[data.train.labeled()], data.class_names)
@@ -136,6 +137,7 @@ class ClassPresenter(Presenter):
             classes,
             predictor.metadata.rule,
             None if said[0].sure is None else np.array([not each.sure for each in said]),
+            Files(catalogue, np.array(scored)).grouping().units,
         )
         for warning in found["warnings"]:
             reporter.warn(warning)

@@ -100,7 +100,7 @@ def _suspects(trained: Trained, training: Outcome) -> Outcome:
 
     They are those of cross-validation or else, with one class an image, the neighbours' votes.
     """
-    held, rule = trained.model.decider.held_out, type(training.rule or Rule())()
+    held, rule = trained.model.decider.held_out, (training.rule or Rule()).plain()
     if held and held.method != VALIDATION:
         return Outcome(training.split, held.rows, rule, held.probabilities)
     if training.y.ndim == 2 or len(training.rows) < 2:

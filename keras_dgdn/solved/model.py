@@ -8,7 +8,7 @@ import numpy as np
 
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.preprocessing import Preprocessing
-from dgdn_runtime.rule import Rule, Tagging
+from dgdn_runtime.rule import Rule
 from keras_dgdn.features import keys
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
@@ -16,23 +16,12 @@ from keras_dgdn.judging import calibration
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.learning import describing
-from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, explained
+from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.trained_model import Answerer
 
 if TYPE_CHECKING:
     import onnx
-
-
-def _explained_by_label(ops: Any, probabilities: Any, rule: Rule) -> Any:
-    """As `explained`, from the export's own `label`, so that the heat follows later thresholds."""
-    from keras_dgdn.tracing.graph_ops import Symbol
-
-    if isinstance(rule, Tagging):
-        return explained(ops, probabilities, rule)
-    label, classes = Symbol(ops, "label", (1,), "int64"), probabilities.shape[1]
-    values = np.array([0, 1], "float32") - 1 / classes
-    return ops.node("OneHot", [label, np.int64(classes), values], probabilities.shape)
 
 
 class SolvedModel:
@@ -118,7 +107,12 @@ class SolvedModel:
 
         ops, deciding = GraphOps("solved/"), self._deciding(settings.get("novelty", False))
         features = ops.input(keys.FEATURES, (self.backbone.size,))
-        return ops.model(self.form.outputs(ops, features, *deciding, _explained_by_label))
+        about, shown = self.metadata(), None
+        if (count := len(about.class_names)) and not about.multi_label:
+            # The map follows the export's `label`, and so any thresholds that the file gets later.
+            label, values = ops.input("label", (), "int64"), np.array([0, 1]) - 1 / count
+            shown = ops.node("OneHot", [label, np.int64(count), values], (1, count))
+        return ops.model(self.form.outputs(ops, features, *deciding, shown))
 
     def save(self, filepath: Any) -> None:
         """Write a `.keras` file."""
