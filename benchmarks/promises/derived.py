@@ -80,7 +80,7 @@ def _measured(problem: Problem, seed: int) -> dict[str, measures.Figures]:
     (x, y, units), random = problem.seen, np.random.default_rng(seed)
     classes, folds = y.max() + 1, Folds.of(y, Grouping(units, np.ones(len(y), bool)))
     parts, effort = Parts.described(x, problem.widths), Effort(judges=20)
-    kernel, bias, held, *_ = solving.classifier(parts, y, classes, folds, effort=effort)
+    kernel, bias, held = solving.classifier(parts, y, classes, folds, effort=effort)
     assert held
     logits, new, rule = (
         x @ kernel + bias,

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 _COMPARED = 2000
 _NOT_COUNTED = (
     "The labels that the teacher learned cannot set the student's thresholds, since the teacher's "
-    "own held-out answers are not at hand. If it has any, name it by its run's folder or its .keras "
-    "file."
+    "own held-out answers are not at hand. If it has any, name it by its run's folder or its "
+    ".keras file."
 )
 
 
@@ -239,7 +239,7 @@ class StudentTrainer(Trainer):
             images = self._for_teacher(split)
             said = ask(self.teacher.predictor, images, (1, 1), self.reporter.track)
         found: dict[str, Any] = {"images": 0, "teacher": {}, "student": {}, "good_enough": None}
-        if split:
+        if split and said:
             truth = self._truth(split).copy()  # The teacher is not scored on what it has learned.
             truth[[file in self.inherited for file in split.files]] = UNLABELED
             own = ask(served, split.x, (1, 1))
