@@ -31,8 +31,9 @@ POOLINGS = {"stochastic": "activation", "max": "max"}
 
 def error(args: argparse.Namespace, objective: str, pooling: str, augment: str, seed: int) -> float:
     x, y, x_scored, y_scored, _ = make_problem(args.data, args.labels, seed, 1, args.validation)
+    masked = {"mask": dgdn.Recipe().mask}  # Without augmentation, the default has no masking.
     recipe = dgdn.Recipe(
-        **args.changes | (OBJECTIVES | CONTROL)[objective], pooling=POOLINGS[pooling]
+        **masked | args.changes | (OBJECTIVES | CONTROL)[objective], pooling=POOLINGS[pooling]
     )
     size = recipe.batch_size
     if objective == "labels":  # As many labeled images in a step as the others have.

@@ -25,6 +25,8 @@ _ADDED_TO_RECIPES: dict[str, Any] = {
     "centre": 0.0,
     "code_deviation": math.exp(-2),
     "mlp_scale": 0.0,
+    "places": False,
+    "share_correction": 1.0,
 }
 
 
@@ -81,8 +83,10 @@ def resumed(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, 
     if "recipe" in settings and not given["start_from"]:
         stored |= {"architecture": settings["architecture"], "backbone": "none"}
     found = {name: value for name, value in stored.items() if given[name] is None}
-    if "architecture" in stored and given["recipe"] in (None, "default"):
-        found["recipe"] = recipe(settings["recipe"])
+    if "recipe" in settings and given["recipe"] not in ("paper", "vae-d"):
+        named = getattr(given["recipe"], "named", set()) & settings["recipe"].keys()
+        changes = {name: getattr(given["recipe"], name) for name in named}
+        found["recipe"] = recipe(settings["recipe"]) | changes
     if version < 3:
         found |= {"cross_validate": False, "reader": FIRST_READER}
     if version < 2:

@@ -109,7 +109,7 @@ class Options:
         check_lengths(steps=self.steps, minutes=self.minutes)
         if not isinstance(self.validation, numbers.Real | None):
             raise InputError(f"Expected `validation` to be a share. Found: {self.validation!r}.")
-        if self.start_from and (self.recipe or self.architecture):
+        if self.start_from and (self.recipe or self.architecture) and not self.resumes_older_run:
             raise InputError("Expected no --recipe or --architecture: --start-from brings its own.")
 
     def given(self, *names: str) -> dict[str, Any]:

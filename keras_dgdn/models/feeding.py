@@ -29,7 +29,11 @@ _VALIDATION_VALUES = 2**26
 
 
 class Feed(NamedTuple):
-    """A run's batches and length, and the inputs and targets that it is known to train on."""
+    """A run's batches and length, and the inputs and targets that it is known to train on.
+
+    With `given_labels`, `y` has the caller's labels and no others, and the batches are drawn from
+    that very array.
+    """
 
     batches: Any
     length: length.Length
@@ -38,6 +42,7 @@ class Feed(NamedTuple):
     y: np.ndarray | None
     weights: np.ndarray | None = None
     grouping: Grouping | None = None
+    given_labels: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -154,7 +159,8 @@ class Feeder:
         span = range(first, first + run.epochs * run.steps_per_epoch)
         rows = None if y is None else self.targets.rows(y)
         batches = ArrayBatches(x, rows, mixer, span, self.modelled.packed)
-        return Feed(batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping)
+        about = x, y, weights, grouping, not spread
+        return Feed(batches.for_backend(), run, run.steps_per_epoch, *about)
 
 
 def _check_some_are_labeled(batches: list[np.ndarray]) -> None:

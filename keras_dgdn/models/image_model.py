@@ -242,7 +242,7 @@ class ImageModel(keras.Model):
                 feed.batches,
                 epochs=feed.length.epochs,
                 verbose=verbose,
-                callbacks=[schedule, StopOnNaN(), *callbacks],
+                callbacks=[schedule, StopOnNaN(), *self._own_callbacks(feed), *callbacks],
                 validation_data=feeder.packed(held_out),
                 shuffle=shuffle and isinstance(x, keras.utils.PyDataset),
                 initial_epoch=initial_epoch,
@@ -259,6 +259,10 @@ class ImageModel(keras.Model):
 
     def _before_training(self, feed: Feed, stepping: bool) -> None:
         """Called with the training data before the first step, and with whether steps follow."""
+
+    def _own_callbacks(self, feed: Feed) -> list[keras.callbacks.Callback]:
+        """Those that this kind of model needs, which run before the caller's."""
+        return []
 
     def _without_steps(self, feed: Feed, held_out: Any, callbacks: Any) -> keras.callbacks.History:
         """End the `fit` of a model that needs no gradient steps."""

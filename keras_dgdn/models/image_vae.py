@@ -95,8 +95,11 @@ class ImageVAE(GenerativeModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(image_shape, seed, **kwargs)
-        captions, default = self.targets.are_captions, self.targets.default_recipe
-        self.recipe = get_recipe(recipe, default(self.image_shape, backbone is not None))
+        captions, asked = self.targets.are_captions, augment or getattr(recipe, "augment", None)
+        default = self.targets.default_recipe(
+            self.image_shape, backbone is not None, asked == "none"
+        )
+        self.recipe = get_recipe(recipe, default)
         if backbone is not None:
             if self.recipe.patches and captions:
                 raise InputError("Expected no `patches` in a captioner's recipe. Found: True.")
@@ -168,7 +171,7 @@ class ImageVAE(GenerativeModel):
         augment = self.augment if isinstance(self.augment, str) else "none"
         changes = {"dtype": "float32", "augment": augment, "backbone": self.backbone}
         copy = type(self).from_config(self.get_config() | changes)
-        copy.copy_from(self, "encoder", "decoder", "head", "readout")
+        copy.copy_from(self, "encoder", "decoder", "head", "readout", "places")
         copy.copy_from(self, "mixture", "novelty_scale")
         if self.filler:
             copy.filler.copy_from(self.filler)

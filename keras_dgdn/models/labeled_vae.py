@@ -1,6 +1,7 @@
 """The model of images and labels: section 3.1."""
 
 import collections
+import dataclasses
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -25,12 +26,14 @@ from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.image_model import Answer
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.label_head import LabelHead
+from keras_dgdn.models.places import PlaceClassifier
 from keras_dgdn.models.solved import Readout
 from keras_dgdn.models.summary import SUMMARIZED
 from keras_dgdn.models.tag_head import TagHead
 from keras_dgdn.models.targets import Labels, TagRows
 from keras_dgdn.training import datasets
 from keras_dgdn.training.labels import require_some
+from keras_dgdn.training.recipes import UNDISTORTED
 
 _CALIBRATION_BATCHES = 200
 
@@ -91,6 +94,9 @@ class LabeledVAE(ImageVAE):
         self.readout: Any = None
         if solved := self.solved:
             self.readout = solved.readout = Readout(solved.patches.backbone, self.head.classes)
+        self.places: Any = None
+        if self.recipe.places and not (self.backbone or multi_label):
+            self.places = PlaceClassifier(self.image_shape[2], self.head.classes, name="places")
 
     @property
     def class_names(self) -> list[str]:
@@ -103,26 +109,36 @@ class LabeledVAE(ImageVAE):
             self.targets.head, size, classes, self.recipe.gamma, self._seed(2), name="head"
         )
 
-    def _logits(self, inputs: Tensor, code: Tensor) -> Tensor:
+    def _logits(self, inputs: Tensor, code: Tensor, by_place: bool = True) -> Tensor:
         """The logits before calibration. They are linear in the code, which may be a mean."""
         if self.readout:
             return LinearWeights(*self.readout.weights).logits(ops, inputs)
-        return self.head.logits(self.head(code))
+        logits = self.head.logits(self.head(code))
+        if self.places and by_place:
+            return self.places(self.modelled.to_unit(inputs), logits)
+        return logits
 
-    def _outputs(self, inputs: Tensor, draws: int, calibrated: bool = True) -> dict[str, Tensor]:
+    def _outputs(
+        self, inputs: Tensor, draws: int, calibrated: bool = True, by_place: bool = True
+    ) -> dict[str, Tensor]:
         mean, drawn = self._codes(inputs, draws)
-        logits = self._logits(inputs, drawn)
+        logits = self._logits(inputs, drawn, by_place)
         logits = logits / self.head.temperature if calibrated else logits
         return {"code": mean, "probabilities": self.head.activate(logits)}
 
     def _answering_by_network(self, draws: int, novelty: bool) -> Answer:
+        by_place = bool(self.places and self.places.counts)
+
         def answer(inputs: Tensor) -> dict[str, Tensor]:
-            found = self._outputs(inputs, draws)
+            found = self._outputs(inputs, draws, by_place=by_place)
             if heat.has_heat(self.encoder):
                 chosen = explained(ops, found["probabilities"], self.decider.rule or Rule())
                 code = ops.matmul(chosen, ops.transpose(self.head.linear.kernel))
                 maps, scale = self.modelled.for_encoder(inputs)
                 found["heat"] = heat.class_heat(self.encoder, maps, scale, code)
+                if by_place:  # The network's heat is a mean over channels of decision values.
+                    added = self.head.logits(found["heat"]) * self.encoder.layout[-1].input_shape[2]
+                    found["heat"] = self.places.heat(self.modelled.to_unit(inputs), chosen, added)
             return found
 
         return self._with_novelty(answer, novelty, heat=False)
@@ -132,7 +148,8 @@ class LabeledVAE(ImageVAE):
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
-            outputs = self._outputs(inputs, 0 if training else self.recipe.draws, not training)
+            draws = 0 if training else self.recipe.draws
+            outputs = self._outputs(inputs, draws, not training, not training)
         return outputs["probabilities"]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
@@ -169,15 +186,19 @@ class LabeledVAE(ImageVAE):
                 f"Expected the earlier model's `image_shape`, {earlier.image_shape}. Found: "
                 f"{shape}. The preset `photos` suits any shape."
             )
+        changes = UNDISTORTED if kwargs.get("augment") == "none" else {}
+        recipe = dataclasses.replace(earlier.recipe, **changes)
         if isinstance(earlier, LabeledVAE):
             kwargs = {"head": earlier.head.kind, "augment": earlier.augment} | kwargs
         if earlier.backbone and not earlier.solved:  # Its coarse map is of no use to a classifier.
             model = cls(shape, classes, backbone=earlier.backbone, **kwargs)
             model.pixel_scale.copy_from(earlier.pixel_scale)
             return model
-        network: dict[str, Any] = {"recipe": earlier.recipe, "architecture": earlier.architecture}
-        model = cls(earlier.image_shape, classes, backbone=earlier.backbone, **network, **kwargs)
+        network: dict[str, Any] = {"recipe": recipe, "architecture": earlier.architecture}
+        model = cls(earlier.image_shape, classes, backbone=earlier.backbone, **network | kwargs)
         model.copy_from(earlier, "encoder", "decoder")
+        if model.places and getattr(earlier, "places", None):
+            model.places.take_factors(earlier.places)
         if isinstance(earlier, LabeledVAE) and earlier.head.kind == model.head.kind:
             places = {key(name): number for number, name in enumerate(earlier.class_names)}
             pairs = [(model.head.linear, earlier.head.linear), (model.readout, earlier.readout)]
@@ -194,6 +215,12 @@ class LabeledVAE(ImageVAE):
     def temperature(self) -> float:
         """What calibration divides the logits by."""
         return float(self.head.temperature.numpy())
+
+    def _own_callbacks(self, feed: Feed) -> list[keras.callbacks.Callback]:
+        def of_network(inputs: Tensor) -> Tensor:
+            return self._logits(inputs, self._codes(inputs, self.recipe.draws)[1], by_place=False)
+
+        return self.places.learn(self.modelled, feed, of_network) if self.places else []
 
     def _logits_of(self, inputs: Any) -> np.ndarray:
         def of_batch(batch: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from keras_dgdn.models.modelled import Modelled
 from keras_dgdn.text import vocabulary
 from keras_dgdn.training import borrowing, captions, datasets, labels, sizing
 from keras_dgdn.training.batches import TargetRows
-from keras_dgdn.training.recipes import LARGER_IMAGES, Recipe
+from keras_dgdn.training.recipes import LARGER_IMAGES, UNDISTORTED, Recipe
 
 
 class Targets:
@@ -30,9 +30,10 @@ class Targets:
     are_captions = are_tags = False
     head_alone = False
 
-    def default_recipe(self, shape: Shape, backbone: bool) -> Recipe:
-        """The recipe of a model of such images that is given none."""
-        return Recipe.default(captions=self.are_captions, backbone=backbone)
+    def default_recipe(self, shape: Shape, backbone: bool, undistorted: bool) -> Recipe:
+        """The recipe of a model that is given none. `undistorted` stands for `augment="none"`."""
+        changes = UNDISTORTED if undistorted and self.are_captions else {}
+        return Recipe.default(captions=self.are_captions, backbone=backbone, **changes)
 
     def network(self, recipe: Recipe, shape: Shape) -> str:
         """The architecture for pixels of this shape, where a model is given none."""
@@ -96,9 +97,10 @@ class Labels(Targets):
     def __init__(self, class_names: Sequence[str], head: str) -> None:
         self.class_names, self.head = tuple(class_names), head
 
-    def default_recipe(self, shape: Shape, backbone: bool) -> Recipe:
+    def default_recipe(self, shape: Shape, backbone: bool, undistorted: bool) -> Recipe:
         larger = not backbone and max(shape[:2]) > architectures.TINY_SIDE
-        return Recipe.default(backbone=backbone, **(LARGER_IMAGES if larger else {}))
+        changes = (LARGER_IMAGES if larger else {}) | (UNDISTORTED if undistorted else {})
+        return Recipe.default(backbone=backbone, **changes)
 
     def network(self, recipe: Recipe, shape: Shape) -> str:
         choose = architectures.for_labels if recipe.code_size else architectures.choose

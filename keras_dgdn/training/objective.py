@@ -53,15 +53,12 @@ class Objective(Ledger):
             per_pixel = 1 / head.classes if recipe.label_weight is None else recipe.label_weight
             self.label_weight = per_pixel * math.prod(image_shape)
             names += ["label"] + ["label_softmax"] * bool(recipe.softmax_weight and head.is_svm)
+            targets = head.classes, recipe.threshold, recipe.share_correction
             if recipe.consistency_weight:
-                self.consistency = head.consistency(
-                    head.classes, recipe.threshold, name="consistency"
-                )
+                self.consistency = head.consistency(*targets, name="consistency")
                 names.append("consistency")
             if bound and recipe.latent_label_weight:
-                self.latent_label = head.consistency(
-                    head.classes, recipe.threshold, name="latent_label"
-                )
+                self.latent_label = head.consistency(*targets, name="latent_label")
                 names.append("latent_label")
             names.append("accuracy")
         elif recipe.contrast_weight:

@@ -86,12 +86,15 @@ class LabelFields:
             hinge alone learns slowly while no class is more likely than not.
         rare_share: A rare class's images count more, until the class counts this share as much as
             the largest. With 0, or with weights given to `fit`, they do not.
+        places: Whether a linear classifier of what lies at each place answers beside the network.
+            Hidden labels decide how much each counts. It needs one label an image, and no backbone.
     """
 
     gamma: float = 1.0
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
     rare_share: float = RARE_SHARE
+    places: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,7 +108,9 @@ class UnlabeledFields:
             those find the given labels again. A run that is given no length is then shorter.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
         threshold: How sure a prediction must be to become the target of a distorted copy.
-        teacher_decay: That prediction comes from a running average of the weights, which keeps this
+        share_correction: With one label an image, how far that term makes up for a class that is
+            more or less common among its targets than among the labels, from 0 to 1.
+        teacher_decay: The prediction comes from a running average of the weights, which keeps this
             share of itself at each step. With 0 it comes from the model as it is.
         latent_label_weight: The bound takes an unlabeled image's class as latent, with the
             prediction for the whole image as its posterior. This is that KL term's weight, beside
@@ -122,6 +127,7 @@ class UnlabeledFields:
     textures: bool = True
     consistency_weight: float = 10.0
     threshold: float = 0.6
+    share_correction: float = 0.5
     teacher_decay: float = 0.98
     latent_label_weight: float = 1.0
     contrast_weight: float = 0.0
@@ -190,7 +196,7 @@ class CaptionFields:
         caption_passes: A run that is given no length ends after this many passes over the captioned
             images, if that is sooner than `steps`. With 0 it does not.
         borrowed: On a backbone, an uncaptioned image gets this many captions that are made from
-            those of like images, where the captioned ones are few.
+            those of like images, where the captioned ones are few. The captions then vary less.
         beam: How many hypotheses the search for a caption keeps.
         length_power: The search ends by dividing each log-probability by the length to this power.
         repeat_penalty: The search takes this from a word's log-probability for each earlier use.

@@ -35,6 +35,7 @@ _NOT_NEGATIVE = (
     "bound_weight",
     "softmax_weight",
     "consistency_weight",
+    "share_correction",
     "latent_label_weight",
     "contrast_weight",
     "augment_strength",
@@ -77,9 +78,16 @@ _OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {
     "learning_rate": 1e-3,
     "teacher_decay": 0.0,
 }
-_CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2, "borrowed": 2}
+_CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2}
 # How a classifier's default differs from scratch, on images of more than 40 pixels.
-LARGER_IMAGES: dict[str, Any] = {"batch_size": 48, "augment_strength": 0.5}
+LARGER_IMAGES: dict[str, Any] = {
+    "batch_size": 48,
+    "augment_strength": 0.5,
+    "mask": 0.0,
+    "places": True,
+}
+# How the default of a model with labels or captions differs, where its `augment` is "none".
+UNDISTORTED: dict[str, Any] = {"mask": 0.0}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

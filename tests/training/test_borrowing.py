@@ -38,12 +38,13 @@ def test_nothing_is_borrowed_where_the_captioned_images_are_not_few(rng):
     assert borrowing.weights(y) is None
 
 
-def test_a_captioner_on_a_backbone_trains_on_them(monkeypatch):
+def test_a_captioner_on_a_backbone_trains_on_them_only_if_asked(monkeypatch):
     (x, y), seen, rows = shapes(240), [], captions.CaptionRows.__call__
     monkeypatch.setattr(
         captions.CaptionRows, "__call__", lambda *args: seen.append(rows(*args)) or seen[-1]
     )
-    recipe = small_captioner(backbone=True)
+    assert small_captioner(backbone=True).borrowed == 0
+    recipe = small_captioner(backbone=True, borrowed=2)
     model = dgdn.CaptioningVAE((12, 12, 1), backbone=small_backbone(), recipe=recipe, seed=0)
     model.fit(x, [[SENTENCES[n]] * (i < 54) for i, n in enumerate(y)], steps=3, verbose=0)
     assert len(seen) >= 3
