@@ -12,6 +12,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from dgdn_runtime import dicom, tiff
 from dgdn_runtime.errors import InputError
 from dgdn_runtime.header import Header, Scientific
+from dgdn_runtime.origin import Origin, of_photo
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
@@ -125,10 +126,10 @@ def count_pixels(source: Source) -> int:
         return MAX_PIXELS + 1
 
 
-def patient(source: Source) -> str | None:
-    """The ID of a DICOM file's patient."""
+def origin(source: Source) -> Origin:
+    """A DICOM file's patient, or a photo's camera and time."""
     with _opened(source) as image:
-        return image.patient if isinstance(image, Scientific) else None
+        return Origin(image.patient) if isinstance(image, Scientific) else of_photo(image)
 
 
 def inspect(source: Source, reader: int = READER) -> Header:
@@ -191,7 +192,15 @@ def _planes(image: Image.Image, channels: int) -> list[Image.Image]:
 
 
 def _resized(plane: Image.Image, shape: tuple[int, int, int]) -> np.ndarray:
-    return np.asarray(plane.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+    """Stretch one side and then the other, in the order that Pillow 13 and every export take.
+
+    Each pass rounds, so the order matters, and Pillow's own differs between its versions.
+    """
+    height, width = shape[:2]
+    tall = plane.height - height > max(0, 2 * (plane.width - width))
+    for size in ((plane.width, height) if tall else (width, plane.height), (width, height)):
+        plane = plane if size == plane.size else plane.resize(size, Image.Resampling.BILINEAR)
+    return np.asarray(plane)
 
 
 def _with_gaps(plane: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:

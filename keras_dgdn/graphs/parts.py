@@ -1,9 +1,11 @@
 """The two parts of an export on a backbone: the backbone, and all that reads its features."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import onnx
 
+from dgdn_runtime.session import open_session
 from keras_dgdn.features import keys
 
 BACKBONE_INPUT = keys.PREFIX + keys.PIXELS
@@ -19,8 +21,8 @@ def has_parts(model: onnx.ModelProto) -> bool:
     return any(keys.FEATURES in node.output for node in model.graph.node)
 
 
-def _cut(model: onnx.ModelProto) -> int:
-    return next(i for i, node in enumerate(model.graph.node) if keys.FEATURES in node.output) + 1
+def _after(model: onnx.ModelProto, value: str) -> int:
+    return next(i for i, node in enumerate(model.graph.node) if value in node.output) + 1
 
 
 def _part(
@@ -37,11 +39,23 @@ def _part(
     return part
 
 
+def front(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """The nodes that take the image to `BACKBONE_INPUT`: they resize it and cast it to floats."""
+    return model.graph.node[: _after(model, BACKBONE_INPUT)]
+
+
 def backbone(model: onnx.ModelProto) -> onnx.ModelProto:
-    """From `BACKBONE_INPUT` to the features. The node before it casts the image."""
-    return _part(model, slice(1, _cut(model)), BACKBONE_INPUT, [floats(keys.FEATURES)])
+    """From `BACKBONE_INPUT` to the features."""
+    nodes = slice(_after(model, BACKBONE_INPUT), _after(model, keys.FEATURES))
+    return _part(model, nodes, BACKBONE_INPUT, [floats(keys.FEATURES)])
 
 
 def rest(model: onnx.ModelProto) -> onnx.ModelProto:
     """From the features to the export's outputs."""
-    return _part(model, slice(_cut(model), None), keys.FEATURES, model.graph.output)
+    nodes = slice(_after(model, keys.FEATURES), None)
+    return _part(model, nodes, keys.FEATURES, model.graph.output)
+
+
+def open_rest(model: onnx.ModelProto) -> Any:
+    """Open a session that runs the `rest` alone."""
+    return open_session(rest(model).SerializeToString(), "the export", "cpu", None)
