@@ -21,8 +21,8 @@ class Consistency(keras.layers.Layer):
     Self-training favours whichever classes it already predicts most. So the layer tracks each
     class's share of the targets and of the labels, and adds the log of their ratio, times
     `correction`, to the logits in this term alone. A class that is common among the targets then
-    gains less from that. With the whole of the log, a class that is really rare is predicted for the
-    edge of a common one, learns from those targets, and in time takes it over.
+    gains less from that. With the whole of the log, a class that is really rare is predicted for
+    the edge of a common one, learns from those targets, and can take it over.
     """
 
     def __init__(self, classes: int, threshold: float, correction: float, **kwargs: Any) -> None:

@@ -6,6 +6,8 @@ import pytest
 from helpers import ROOT, small_backbone
 
 import keras_dgdn as dgdn
+from keras_dgdn import migrating
+from keras_dgdn.options import Options
 from keras_dgdn.training import recipe_fields
 
 
@@ -46,3 +48,17 @@ def test_each_field_is_explained_in_its_group_and_in_the_reference():
         names = [field.name for field in dataclasses.fields(group)]
         assert re.findall(r"^ {8}(\w+): ", group.__doc__, re.M) == names
         assert [name for name in names if f"| `{name}` |" not in page] == []
+
+
+def test_what_an_earlier_release_stored_keeps_that_release_s_defaults():
+    stored = dataclasses.asdict(dgdn.Recipe.default(batch_size=48, steps=900))
+    del stored["places"], stored["share_correction"]
+    earlier = stored | {"places": False, "share_correction": 1.0}
+    assert migrating.model_config({"format_version": 3, "recipe": stored})["recipe"] == earlier
+    settings = {"format_version": 3, "recipe": stored, "steps": 900, "architecture": "2@3"}
+    for given in ({}, {"recipe": dgdn.Recipe(steps=900)}, {"start_from": "photos"}):
+        options = Options(**given)
+        changes = migrating.resumed(vars(options), settings)
+        recipe = dataclasses.replace(options, **changes).recipe
+        model = dgdn.LabeledVAE((41, 41, 1), 2, architecture="2@3", recipe=dgdn.Recipe(**recipe))
+        assert dataclasses.asdict(model.recipe) == earlier
