@@ -85,8 +85,9 @@ def test_its_files_give_the_same_answers_and_their_heat_lies_on_the_shadow(fitte
         np.testing.assert_allclose(other.logits(x), logits, atol=1e-5)
     found = [each.probabilities for each in served]
     np.testing.assert_allclose(found, numpy_ops.softmax(logits), atol=1e-4)
-    found = np.array([hottest(np.asarray(each.heat), SHAPE[:2]) for each in served])
-    assert np.mean(np.abs(found - CENTRES[y]).max(axis=1) < 6) > 0.6
+    heats = np.array([each.heat for each in served])
+    for number, centre in enumerate(CENTRES):  # One image's clouds can be as dark as its shadow.
+        assert np.abs(hottest(heats[y == number].mean(axis=0), SHAPE[:2]) - centre).max() < 5
 
 
 def test_a_run_that_stops_before_and_after_the_trial_ends_the_same(fitted, tmp_path):
