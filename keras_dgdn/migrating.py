@@ -26,7 +26,7 @@ _ADDED_TO_RECIPES: dict[str, Any] = {
     "code_deviation": math.exp(-2),
     "mlp_scale": 0.0,
     "places": False,
-    "share_correction": 1.0,
+    "uneven_correction": 1.0,
 }
 
 
@@ -87,6 +87,7 @@ def resumed(given: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, 
         named = getattr(given["recipe"], "named", set()) & settings["recipe"].keys()
         changes = {name: getattr(given["recipe"], name) for name in named}
         found["recipe"] = recipe(settings["recipe"]) | changes
+    found["reader"] = 2
     if version < 3:
         found |= {"cross_validate": False, "reader": FIRST_READER}
     if version < 2:

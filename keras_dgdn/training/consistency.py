@@ -25,9 +25,9 @@ class Consistency(keras.layers.Layer):
     the edge of a common one, learns from those targets, and can take it over.
     """
 
-    def __init__(self, classes: int, threshold: float, correction: float, **kwargs: Any) -> None:
+    def __init__(self, classes: int, threshold: float, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.classes, self.threshold, self.correction = classes, threshold, correction
+        self.classes, self.threshold, self.correction = classes, threshold, 1.0
         even = keras.initializers.Constant(1 / classes)
         self.target_shares, self.label_shares = (
             self.add_weight((classes,), even, trainable=False, aggregation="mean", name=name)

@@ -35,7 +35,7 @@ _NOT_NEGATIVE = (
     "bound_weight",
     "softmax_weight",
     "consistency_weight",
-    "share_correction",
+    "uneven_correction",
     "latent_label_weight",
     "contrast_weight",
     "augment_strength",

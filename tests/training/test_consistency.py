@@ -1,13 +1,22 @@
+import keras
 import numpy as np
 import pytest
-from helpers import array
+from helpers import array, shapes
 
 import keras_dgdn as dgdn
 
 
-@pytest.mark.parametrize(("changes", "power"), [({}, 0.5), ({"share_correction": 1}, 1)])
-def test_a_rare_class_is_pushed_by_the_root_of_its_rarity(changes, power):
-    model = dgdn.LabeledVAE((8, 8, 1), 2, architecture="2@3", recipe=dgdn.Recipe(**changes))
+@pytest.mark.parametrize(
+    ("ratio", "changes", "power"), [(30, {}, 0.5), (1, {}, 1), (30, {"uneven_correction": 1}, 1)]
+)
+def test_a_rare_class_is_pushed_half_as_far_in_an_uneven_pool(monkeypatch, ratio, changes, power):
+    x, y = shapes(1260)
+    kept = (y < 2) & ((np.arange(1260) < 60) | (y == 0) | (np.arange(1260) // 3 % ratio == 0))
+    x, y = x[kept], np.where(np.arange(1260) < 60, y, -1)[kept]
+    model = dgdn.LabeledVAE((12, 12, 1), 2, architecture="2@3", recipe=dgdn.Recipe(**changes))
+    model.summarizes = False
+    monkeypatch.setattr(keras.Model, "fit", lambda *_, **__: None)  # No step is needed.
+    model.fit(x, y, verbose=0)
     for term in (model.objective.consistency, model.objective.latent_label):
         term.target_shares.assign([0.95, 0.05])  # With the floor, they stand 10 to 1.
         costs = term(np.eye(2, dtype="float32"), np.zeros((2, 2), "float32"), np.array([-1, -1]))
