@@ -137,9 +137,10 @@ class LabeledVAE(ImageVAE):
                 code = ops.matmul(chosen, ops.transpose(self.head.linear.kernel))
                 maps, scale = self.modelled.for_encoder(inputs)
                 found["heat"] = heat.class_heat(self.encoder, maps, scale, code)
-                if by_place:  # The network's heat is a mean over channels of decision values.
-                    added = self.head.logits(found["heat"]) * self.encoder.layout[-1].input_shape[2]
-                    found["heat"] = self.places.heat(self.modelled.to_unit(inputs), chosen, added)
+                if by_place:
+                    unit, decisions = self.modelled.to_unit(inputs), self.head(found["code"])
+                    network = self.head.logits(decisions), found["heat"]
+                    found["heat"] = self.places.heat(unit, chosen, *network)
             return found
 
         return self._with_novelty(answer, novelty, heat=False)

@@ -51,8 +51,14 @@ class PlaceClassifier(keras.layers.Layer):
         own = ops.matmul(places.describe(ops, unit) - self.centre, self.kernel) + self.bias
         return self.factors[0] * network + self.factors[1] * own
 
-    def heat(self, unit: Tensor, chosen: Tensor, network: Tensor) -> Tensor:
-        """Add this classifier's part to a map of what each place adds to the network's logits."""
+    def heat(self, unit: Tensor, chosen: Tensor, logits: Tensor, network: Tensor) -> Tensor:
+        """Add this classifier's heat to that of a `network` which gave these `logits`.
+
+        A network's heat can be large where its logits are not, so it only shares those out.
+        """
+        network = ops.maximum(network, 0.0)
+        evidence = ops.maximum(ops.sum(chosen * logits, axis=1), 0.0)
+        network *= (evidence / (ops.sum(network, axis=(1, 2)) + 1e-3))[:, None, None]
         weights, size = ops.matmul(chosen, ops.transpose(self.kernel)), tuple(network.shape[1:])
         added, heat, start = (places.describe(ops, unit) - self.centre) * weights, 0.0, 0
         for shape in places.shapes(self.channels):

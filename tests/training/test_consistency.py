@@ -1,7 +1,7 @@
 import keras
 import numpy as np
 import pytest
-from helpers import array, shapes
+from helpers import array
 
 import keras_dgdn as dgdn
 
@@ -10,9 +10,10 @@ import keras_dgdn as dgdn
     ("ratio", "changes", "power"), [(30, {}, 0.5), (1, {}, 1), (30, {"uneven_correction": 1}, 1)]
 )
 def test_a_rare_class_is_pushed_half_as_far_in_an_uneven_pool(monkeypatch, ratio, changes, power):
-    x, y = shapes(1260)
-    kept = (y < 2) & ((np.arange(1260) < 60) | (y == 0) | (np.arange(1260) // 3 % ratio == 0))
-    x, y = x[kept], np.where(np.arange(1260) < 60, y, -1)[kept]
+    truth = np.append(np.arange(20) % 2, np.arange(310) % (ratio + 1) == 0)
+    x = np.random.default_rng(0).integers(0, 200, (330, 12, 12, 1), "uint8")
+    x[truth == 1, :6] += 50
+    y = np.where(np.arange(330) < 20, truth, -1)
     model = dgdn.LabeledVAE((12, 12, 1), 2, architecture="2@3", recipe=dgdn.Recipe(**changes))
     model.summarizes = False
     monkeypatch.setattr(keras.Model, "fit", lambda *_, **__: None)  # No step is needed.
