@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import dataclasses
 import multiprocessing
 import resource
 import statistics
@@ -29,7 +30,7 @@ def run(options: argparse.Namespace, seed: int, labels_only: bool) -> float:
     if labels_only:
         x, y = x[y >= 0], y[y >= 0]
     changes = {name: ast.literal_eval(value) for name, value in (c.split("=") for c in options.set)}
-    recipe = (dgdn.Recipe.paper if options.paper else dgdn.Recipe)(**changes)
+    recipe = dataclasses.replace(dgdn.Recipe.paper() if options.paper else dgdn.Recipe(), **changes)
     started = time.perf_counter()
     model = dgdn.LabeledVAE(
         x.shape[1:], int(y.max()) + 1, recipe=recipe, head=options.head, seed=seed

@@ -26,7 +26,6 @@ _ADDED_TO_RECIPES: dict[str, Any] = {
     "code_deviation": math.exp(-2),
     "mlp_scale": 0.0,
     "places": False,
-    "uneven_correction": 1.0,
 }
 
 

@@ -14,7 +14,7 @@ from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.features import places
 from keras_dgdn.judging import solving
-from keras_dgdn.learning.linear import ClassLearner, Effort
+from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.tracing import numpy_ops
 
@@ -22,9 +22,6 @@ FOLDS = 3
 _EFFORT, _NOISE = Effort(unlabeled=2000, folds=FOLDS), 0.2
 # With more labels than this, a network needs no help.
 _MOST_LABELS = 5000
-# A pool is uneven if one class is guessed this many times as often as another, for their labels.
-# That is judged only from so many unlabeled images a class.
-_UNEVEN, _LEAST_COUNTED = 3, 50
 # The pairs of factors, for the network's logits and the classifier's, that are equally likely
 # before any label is seen. A network of few labels is far too sure, so its factor is mostly small.
 # In half of the pairs the classifier has no say.
@@ -80,38 +77,6 @@ def _log_likelihoods(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.log(numpy_ops.softmax(logits)[np.arange(len(y)), y] + 1e-12)
 
 
-def _described(
-    images: Any, rows: np.ndarray, scale: Preprocessing
-) -> tuple[Parts, np.ndarray, np.ndarray]:
-    """These rows' features, and the centre and the spread that were taken out of them."""
-    size = max(1, 2**19 // math.prod(scale.image_shape))
-    units = (scale.to_unit(images[rows[i : i + size]]) for i in range(0, len(rows), size))
-    x = np.concatenate([places.describe(numpy_ops, unit) for unit in units], dtype="float32")
-    widths, centre = [math.prod(shape) for shape in places.shapes(scale.image_shape[2])], x.mean(0)
-    # A part's features keep their sizes, since a place that hardly varies holds only noise.
-    variances = np.add.reduceat(x.var(axis=0), np.cumsum([0, *widths[:-1]]))
-    spread = np.repeat(np.sqrt(variances + 1e-4), widths)
-    parts = Parts((x - centre) / spread, widths, [*[1 / len(widths)] * len(widths), _NOISE], True)
-    return parts, centre, spread
-
-
-def pool_is_uneven(images: Any, scale: Preprocessing, y: np.ndarray) -> bool:
-    """Say whether the classes seem to stand far otherwise among the unlabeled images."""
-    labeled = sample(np.flatnonzero(y != UNLABELED), _MOST_LABELS)
-    others = sample(np.flatnonzero(y == UNLABELED), _EFFORT.unlabeled)
-    _, numbers, counts = np.unique(y[labeled], return_inverse=True, return_counts=True)
-    if not 1 < len(counts) <= len(others) / _LEAST_COUNTED:
-        return False
-    parts = _described(images, np.append(labeled, others), scale)[0]
-    y, rows = np.append(numbers, y[others]), np.arange(len(parts.rows))
-    learner = ClassLearner(parts, y, np.ones(len(y)), Effort(spreading=False))
-    learner.fit(rows)
-    guessed = np.bincount(learner.predict(rows[len(labeled) :]).argmax(axis=1), None, len(counts))
-    floor = 0.1 / len(counts)
-    ratios = (guessed / len(others) + floor) / (counts / len(labeled) + floor)
-    return bool(ratios.max() > _UNEVEN * ratios.min())
-
-
 def solve(
     images: Any,
     scale: Preprocessing,
@@ -127,7 +92,14 @@ def solve(
     rows = np.append(labeled, sample(others, _EFFORT.unlabeled))
     y, folds = y[rows], folds.subset(rows).scoring_all()
     weights = np.ones(len(rows)) if weights is None else weights[rows]
-    parts, centre, spread = _described(images, rows, scale)
+    size = max(1, 2**19 // math.prod(scale.image_shape))
+    units = (scale.to_unit(images[rows[i : i + size]]) for i in range(0, len(rows), size))
+    x = np.concatenate([places.describe(numpy_ops, unit) for unit in units], dtype="float32")
+    widths, centre = [math.prod(shape) for shape in places.shapes(scale.image_shape[2])], x.mean(0)
+    # A part's features keep their sizes, since a place that hardly varies holds only noise.
+    variances = np.add.reduceat(x.var(axis=0), np.cumsum([0, *widths[:-1]]))
+    spread = np.repeat(np.sqrt(variances + 1e-4), widths)
+    parts = Parts((x - centre) / spread, widths, [*[1 / len(widths)] * len(widths), _NOISE], True)
     kernel, bias, held = solving.classifier(parts, y, classes, folds, weights, _EFFORT)
     if held is None:
         return None

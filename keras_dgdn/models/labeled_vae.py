@@ -17,7 +17,6 @@ from keras_dgdn.checks import check_shape
 from keras_dgdn.data.images import MAX_CLASSES, UNLABELED, Grouping, is_labeled, sample
 from keras_dgdn.data.names import key
 from keras_dgdn.judging import calibration
-from keras_dgdn.judging.by_place import pool_is_uneven
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.learning.closed_form import LinearWeights, explained
@@ -222,11 +221,6 @@ class LabeledVAE(ImageVAE):
         def of_network(inputs: Tensor) -> Tensor:
             return self._logits(inputs, self._codes(inputs, self.recipe.draws)[1], by_place=False)
 
-        corrects = self.objective.has_targets and self.recipe.uneven_correction != 1
-        if corrects and not (self.backbone or self.targets.are_tags):
-            pool: Any = feed.inputs, self.pixel_scale.get(), feed.y
-            if self.objective.expect_pool(feed.given_labels and pool_is_uneven(*pool)):
-                self._forget_traces()
         return self.places.learn(self.modelled, feed, of_network) if self.places else []
 
     def _logits_of(self, inputs: Any) -> np.ndarray:

@@ -19,15 +19,14 @@ class Consistency(keras.layers.Layer):
     """The cross-entropy from a sharpened prediction, for unlabeled images that it is sure of.
 
     Self-training favours whichever classes it already predicts most. So the layer tracks each
-    class's share of the targets and of the labels, and adds the log of their ratio, times
-    `correction`, to the logits in this term alone. A class that is common among the targets then
-    gains less from that. With the whole of the log, a class that is really rare is predicted for
-    the edge of a common one, learns from those targets, and can take it over.
+    class's share of the targets and of the labels, and adds the log of their ratio to the logits in
+    this term alone. A class that is common among the targets then gains nothing from that, whether
+    it is really common or only over-predicted. Nothing assumes that the classes are even.
     """
 
     def __init__(self, classes: int, threshold: float, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.classes, self.threshold, self.correction = classes, threshold, 1.0
+        self.classes, self.threshold = classes, threshold
         even = keras.initializers.Constant(1 / classes)
         self.target_shares, self.label_shares = (
             self.add_weight((classes,), even, trainable=False, aggregation="mean", name=name)
@@ -49,10 +48,8 @@ class Consistency(keras.layers.Layer):
         squared = ops.square(predicted)
         target = squared * (ops.cast(used, "float32") / ops.sum(squared, axis=-1))[:, None]
         floor = _SHARE_FLOOR / self.classes
-        ratios = (self.target_shares + floor) / (self.label_shares + floor)
-        cost = -ops.sum(
-            target * ops.log_softmax(logits + self.correction * ops.log(ratios)), axis=-1
-        )
+        correction = ops.log((self.target_shares + floor) / (self.label_shares + floor))
+        cost = -ops.sum(target * ops.log_softmax(logits + correction), axis=-1)
         if training:
             self._track(self.target_shares, target)
             self._track(self.label_shares, label_indicators(labels, self.classes))
@@ -60,10 +57,7 @@ class Consistency(keras.layers.Layer):
 
 
 class TagConsistency(Consistency):
-    """The same for each class apart, wherever an image's label does not say whether it applies.
-
-    Such classes do not compete for an image, so each always takes the whole correction.
-    """
+    """The same for each class apart, wherever an image's label does not say whether it applies."""
 
     def _track_each(self, shares: keras.Variable, values: Tensor, used: Tensor) -> None:
         gaps = replicas.average(ops.mean(used * (values - shares), axis=0))

@@ -53,12 +53,15 @@ class Objective(Ledger):
             per_pixel = 1 / head.classes if recipe.label_weight is None else recipe.label_weight
             self.label_weight = per_pixel * math.prod(image_shape)
             names += ["label"] + ["label_softmax"] * bool(recipe.softmax_weight and head.is_svm)
-            targets = head.classes, recipe.threshold
             if recipe.consistency_weight:
-                self.consistency = head.consistency(*targets, name="consistency")
+                self.consistency = head.consistency(
+                    head.classes, recipe.threshold, name="consistency"
+                )
                 names.append("consistency")
             if bound and recipe.latent_label_weight:
-                self.latent_label = head.consistency(*targets, name="latent_label")
+                self.latent_label = head.consistency(
+                    head.classes, recipe.threshold, name="latent_label"
+                )
                 names.append("latent_label")
             names.append("accuracy")
         elif recipe.contrast_weight:
@@ -70,15 +73,6 @@ class Objective(Ledger):
     def has_targets(self) -> bool:
         """Whether a term needs the model's output for the clean images."""
         return bool(self.consistency or self.latent_label or "contrast" in self.means)
-
-    def expect_pool(self, uneven: bool) -> bool:
-        """Set how far the classes' shares are corrected for, and say whether that has changed."""
-        correction = self.recipe.uneven_correction if uneven else 1.0
-        terms = [term for term in (self.consistency, self.latent_label) if term]
-        changed = any(term.correction != correction for term in terms)
-        for term in terms:
-            term.correction = correction
-        return changed
 
     def bound_terms(
         self, decoder: Any, pixels: Tensor, posterior: Any, count: Any

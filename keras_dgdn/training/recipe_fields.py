@@ -108,10 +108,7 @@ class UnlabeledFields:
             those find the given labels again. A run that is given no length is then shorter.
         consistency_weight: The weight of the consistency term, beside 1 for the label term.
         threshold: How sure a prediction must be to become the target of a distorted copy.
-        uneven_correction: That term makes up for a class that is more or less common among its
-            targets than among the labels. It does only this share of that where the unlabeled
-            images' classes seem to be uneven.
-        teacher_decay: The prediction comes from a running average of the weights, which keeps this
+        teacher_decay: That prediction comes from a running average of the weights, which keeps this
             share of itself at each step. With 0 it comes from the model as it is.
         latent_label_weight: The bound takes an unlabeled image's class as latent, with the
             prediction for the whole image as its posterior. This is that KL term's weight, beside
@@ -128,7 +125,6 @@ class UnlabeledFields:
     textures: bool = True
     consistency_weight: float = 10.0
     threshold: float = 0.6
-    uneven_correction: float = 0.5
     teacher_decay: float = 0.98
     latent_label_weight: float = 1.0
     contrast_weight: float = 0.0

@@ -35,7 +35,6 @@ _NOT_NEGATIVE = (
     "bound_weight",
     "softmax_weight",
     "consistency_weight",
-    "uneven_correction",
     "latent_label_weight",
     "contrast_weight",
     "augment_strength",

@@ -52,8 +52,8 @@ def test_each_field_is_explained_in_its_group_and_in_the_reference():
 
 def test_what_an_earlier_release_stored_keeps_that_release_s_defaults():
     stored = dataclasses.asdict(dgdn.Recipe.default(batch_size=48, steps=900))
-    del stored["places"], stored["uneven_correction"]
-    earlier = stored | {"places": False, "uneven_correction": 1.0}
+    del stored["places"]
+    earlier = stored | {"places": False}
     assert migrating.model_config({"format_version": 3, "recipe": stored})["recipe"] == earlier
     settings = {"format_version": 3, "recipe": stored, "steps": 900, "architecture": "2@3"}
     for given in ({}, {"recipe": dgdn.Recipe(steps=900)}, {"start_from": "photos"}):
