@@ -31,6 +31,8 @@ _VALIDATION_VALUES = 2**26
 class Feed(NamedTuple):
     """A run's batches and length, and the inputs and targets that it is known to train on.
 
+    With `given_labels`, `y` has the caller's labels and no others, and the batches are drawn from
+    that very array.
     It is `balanced` if the recipe, and not the caller, says how much each class counts.
     """
 
@@ -41,6 +43,7 @@ class Feed(NamedTuple):
     y: np.ndarray | None
     weights: np.ndarray | None = None
     grouping: Grouping | None = None
+    given_labels: bool = False
     balanced: bool = True
     validation_units: np.ndarray | None = None
 
@@ -169,9 +172,8 @@ class Feeder:
         span = range(first, first + run.epochs * run.steps_per_epoch)
         rows = None if y is None else self.targets.rows(y)
         batches = ArrayBatches(x, rows, mixer, span, self.modelled.packed)
-        return Feed(
-            batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping, not given
-        )
+        about = x, y, weights, grouping, not spread, not given
+        return Feed(batches.for_backend(), run, run.steps_per_epoch, *about)
 
 
 def _check_some_are_labeled(batches: list[np.ndarray]) -> None:

@@ -86,12 +86,15 @@ class LabelFields:
             hinge alone learns slowly while no class is more likely than not.
         rare_share: A rare class's images count more, until the class counts this share as much as
             the largest. With 0, or with weights given to `fit`, they do not.
+        places: Whether a linear classifier of what lies at each place answers beside the network.
+            Hidden labels decide how much each counts. It needs one label an image, and no backbone.
     """
 
     gamma: float = 1.0
     label_weight: float | None = 1.0
     softmax_weight: float = 4.0
     rare_share: float = RARE_SHARE
+    places: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -190,7 +193,7 @@ class CaptionFields:
         caption_passes: A run that is given no length ends after this many passes over the captioned
             images, if that is sooner than `steps`. With 0 it does not.
         borrowed: On a backbone, an uncaptioned image gets this many captions that are made from
-            those of like images, where the captioned ones are few.
+            those of like images, where the captioned ones are few. The captions then vary less.
         beam: How many hypotheses the search for a caption keeps.
         length_power: The search ends by dividing each log-probability by the length to this power.
         repeat_penalty: The search takes this from a word's log-probability for each earlier use.
