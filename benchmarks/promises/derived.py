@@ -146,7 +146,7 @@ def main() -> None:
     for name in args.folders or _WORLDS:
         problems: Iterator[Problem]
         if args.folders:
-            problems = TeachingSet(name, args.backbone).problems(args.draws)
+            problems = TeachingSet(Path(name), args.backbone).problems(args.draws)
         else:
             problems = (_simulated(worlds.WORLDS[name], seed) for seed in range(args.draws))
         for seed, problem in enumerate(problems):

@@ -80,7 +80,7 @@ def of_novelty(
     except InputError:
         return {}
     above = thresholds.exceeded_by(held, FALSE_ALARMS, units)
-    return {"false alarms": np.mean(usual > above), "missed": np.mean(unusual <= above)}
+    return {"false alarms": (usual > above).mean(), "missed": (unusual <= above).mean()}
 
 
 def means(draws: Sequence[Figures]) -> Figures:

@@ -60,8 +60,8 @@ def _measured(path: Path, x: np.ndarray, y: np.ndarray) -> measures.Figures:
     return (
         measures.of_recall(_RECALL, said == 0, y == 0)
         | measures.of_sure(f"max {error}", sure, said != y, error)
-        | {"false alarms": np.mean([each.novel for each in results]).item()}
-        | {"missed": np.mean([not each.novel for each in coarse]).item()}
+        | {"false alarms": sum(bool(each.novel) for each in results) / len(x)}
+        | {"missed": sum(not each.novel for each in coarse) / len(x)}
     )
 
 

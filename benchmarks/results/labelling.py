@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.common import flags
 from benchmarks.common.closed_form import DescribedSet
 from benchmarks.sets import folders, real
-from keras_dgdn.choosing import curve, describing, picking
+from keras_dgdn.choosing import curve, describing
 from keras_dgdn.choosing.chooser import Chooser, Pool
 from keras_dgdn.data.images import Grouping, ImageSet
 
@@ -35,15 +35,16 @@ def labeled(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the labels that the page asks for, their rows in order, and the rows drawn at random."""
     y, classes = np.full(len(truth), -1), int(truth.max()) + 1
-    pool.order, asked, passed = np.random.default_rng(seed).permutation(len(y)), list[int](), 0
+    pool.drawn, asked = (
+        np.random.default_rng(seed).permutation(len(y))[: len(pool.drawn)],
+        list[int](),
+    )
     while len(asked) < count:
         picks = Chooser(pool, y, classes).picks(y < 0, len(asked))
-        for row, reason in itertools.islice(picks, 5 if classes > 50 else 1):
+        for row, _ in itertools.islice(picks, 5 if classes > 50 else 1):
             y[row] = truth[row]
             asked.append(row)
-            if reason == picking.RANDOM:  # The page also counts the labeled images that it passed.
-                passed = pool.order.tolist().index(row) + 1
-    return y, np.array(asked), pool.order[:passed]
+    return y, np.array(asked), pool.drawn[y[pool.drawn] >= 0]
 
 
 def compare(data: ImageSet, backbone: str, seeds: range) -> None:

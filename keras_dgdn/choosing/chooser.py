@@ -18,6 +18,8 @@ from keras_dgdn.learning.weights import RARE_SHARE, balancing
 
 # The learner is that of `train`. It is solved again after each label, so it looks at far less.
 _QUICK = Effort(unlabeled=300, judges=150, spreading=False, folds=3)
+# One image in so many is set aside for the random draw, up to the second number.
+_DRAWN_ONE_IN, _MOST_DRAWN = 5, 500
 
 
 def lot(name: str) -> bytes:
@@ -30,13 +32,23 @@ def random_order(names: Sequence[str]) -> np.ndarray:
     return np.argsort([lot(name).hex() for name in names])
 
 
+def set_aside(names: Sequence[str]) -> list[str]:
+    """Give the images that only the random draw may offer, in the order in which it does.
+
+    If the model could pick these or guess them, the draw would be left with the images that the
+    model did not want, and its labels would be no fair sample.
+    """
+    drawn = (name for name in names if int.from_bytes(lot(name)[-4:]) % _DRAWN_ONE_IN == 0)
+    return sorted(drawn, key=lot)[:_MOST_DRAWN]
+
+
 class Pool:
-    """The images that have features: their names, their groups and their points."""
+    """The images that have features: their names, groups and points, and the rows set aside."""
 
     def __init__(self, names: Sequence[str], units: np.ndarray, space: Space) -> None:
         self.names, self.units, self.space = names, units, space
         self.rows = {name: row for row, name in enumerate(names)}
-        self.order = random_order(names)
+        self.drawn = np.array([self.rows[name] for name in set_aside(names)], int)
 
 
 def solve(
@@ -78,7 +90,7 @@ class Chooser:
     def picks(self, free: np.ndarray, turn: int) -> Iterator[picking.Pick]:
         """Give the `free` rows, the most useful first. The `turn` counts the labels so far."""
         pool = self.pool
-        return picking.picks(pool.space, self.y, self.probabilities, free, pool.order, turn)
+        return picking.picks(pool.space, self.y, self.probabilities, free, pool.drawn, turn)
 
     @functools.cached_property
     def doubted(self) -> np.ndarray:

@@ -4,6 +4,7 @@ The reasons take turns. Some images are drawn at random, so that the error can b
 others stand for many that have no label yet, are likely to be of a rare class, or are doubtful.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ class _Picker:
 
     def reason(self, turn: int) -> str:
         reason, seen = _TURNS[turn % len(_TURNS)], self.counts[self.counts > 0]
-        if turn < _OPENING:
+        if turn < _OPENING or reason == RANDOM:  # The latter has no drawn image left to offer.
             return TYPICAL
         if self.beliefs is None or not len(seen):
             return TYPICAL if reason == TYPICAL else UNUSUAL
@@ -97,21 +98,21 @@ def picks(
     y: np.ndarray,
     beliefs: np.ndarray | None,
     free: np.ndarray,
-    order: np.ndarray,
+    drawn: np.ndarray,
     first: int,
 ) -> Iterator[Pick]:
-    """Give the `free` rows, the most useful first. Those at random come in this `order` of all.
+    """Give the `free` rows, the most useful first. The `drawn` rows come only at random, in order.
 
     `beliefs` has each image's probabilities, if there are any yet. The turn of the `first` is the
     number of labels so far.
     """
-    picker = _Picker(space, y, beliefs, free)
+    picker, waiting = _Picker(space, y, beliefs, free), deque(drawn[free[drawn]].tolist())
+    picker.free[drawn] = False
     for turn in range(first, first + int(free.sum())):
-        reason = RANDOM if is_random_turn(turn) else picker.reason(turn)
-        row = (
-            int(order[picker.free[order].argmax()])
-            if reason == RANDOM
-            else getattr(picker, reason)()
-        )
+        if waiting and (is_random_turn(turn) or not picker.free.any()):
+            reason, row = RANDOM, waiting.popleft()
+        else:
+            reason = picker.reason(turn)
+            row = getattr(picker, reason)()
         picker.take(row)
         yield Pick(row, reason)

@@ -41,7 +41,7 @@ class _Nodes:
 
 def _one_class(node: _Nodes, rule: Rule) -> str:
     """Give the label, and return its confidence."""
-    weights = np.array(rule.to_json().get("weights", 1), "float32")
+    weights = np.array(rule.weights or 1, "float32")
     label = node("ArgMax", node("Mul", "probabilities", weights), axis=1, keepdims=0)
     for number, threshold, _ in reversed(rule.catches):
         own = node("Gather", "probabilities", np.array(number, "int64"), axis=1)

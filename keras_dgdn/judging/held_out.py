@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,8 @@ class HeldOut:
         if not self.spare:
             return self
         both = {name: [getattr(self, name), getattr(self.spare, name)] for name in ARRAYS}
-        return HeldOut(**{name: np.concatenate(both[name]) for name in both}, method=self.method)
+        arrays: dict[str, Any] = {name: np.concatenate(both[name]) for name in both}
+        return HeldOut(**arrays, method=self.method)
 
     def thinned(self, promised: Collection[int] = ()) -> "HeldOut":
         """A fixed sample that is small enough to store, with spare images of the rare classes.

@@ -46,8 +46,8 @@ def auroc(
     """The AUROC, and Newcombe's (2006) interval for it, which keeps a width at 1."""
     others = np.sort(scores[~wanted])
     # For each wanted image, the share of the others that score lower. A tie counts half.
-    ahead = sum(np.searchsorted(others, scores[wanted], side) for side in ("left", "right"))
-    ahead = ahead / (2 * len(others))
+    below, up_to = (np.searchsorted(others, scores[wanted], side) for side in ("left", "right"))
+    ahead = (below + up_to) / (2 * len(others))
     worth *= worth_in_groups(ahead, units[wanted])
     found, true = round(float(ahead.mean()), 4), np.arange(10_001) / 10_000
     pairs = (len(wanted) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))

@@ -1,28 +1,16 @@
 """Labelling a folder: its images, and the order in which they are offered."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from keras_dgdn.choosing import picking
-from keras_dgdn.choosing.chooser import lot
+from keras_dgdn.choosing.chooser import lot, set_aside
 from keras_dgdn.data.images import AT_RANDOM
 from keras_dgdn.data.label_table import Entry
 from keras_dgdn.labelling.assistant import Assistant
 from keras_dgdn.labelling.book import LabelBook
 from keras_dgdn.labelling.model import LabelModel
 
-# One image in so many is set aside for the random draw, up to the second number.
-_DRAWN_ONE_IN, _MOST_DRAWN = 5, 500
 IN_ORDER = "next"  # The reason for an image that is offered while no model has a better one.
-
-
-def set_aside(names: Sequence[str]) -> list[str]:
-    """The images that only the random draw may offer, in the order in which it does.
-
-    If the model could pick these or guess them, the draw would be left with the images that the
-    model did not want, and its labels would be no fair sample.
-    """
-    drawn = (name for name in names if int.from_bytes(lot(name)[-4:]) % _DRAWN_ONE_IN == 0)
-    return sorted(drawn, key=lot)[:_MOST_DRAWN]
 
 
 class Session:
@@ -59,7 +47,7 @@ class Session:
         if (first := next(free, None)) is None:
             return None
         if model and not (first in self.drawn and picking.is_random_turn(turn)):
-            picks = model.queue(closed | self.drawn.keys(), turn + picking.is_random_turn(turn))
+            picks = model.queue(closed | self.drawn.keys(), turn)
             if found := next((pick for pick in picks if pick[0] in self.numbers), None):
                 return found
         return first, AT_RANDOM if first in self.drawn else IN_ORDER

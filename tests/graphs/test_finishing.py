@@ -106,6 +106,7 @@ rules = st.builds(
     ).map(tuple),
     max_error=st.sampled_from([None, 0.1]),
     sure_from=tenths | st.just(2.0),
+    weights=st.just(()) | st.tuples(*[st.sampled_from([0.5, 1.0, 2.0, 7.3])] * 3),
 )
 
 

@@ -33,10 +33,21 @@ def label(space, truth, count):
 def test_the_first_picks_cover_every_cluster_and_all_rows_come_once(rng):
     space, truth = clusters(rng, [50] * 4, 0.05)
     none = np.full(200, -1)
-    picks = list(picking.picks(space, none, None, none < 0, np.arange(200)[::-1], 0))
+    picks = list(picking.picks(space, none, None, none < 0, np.arange(200)[::-5], 0))
     assert sorted(truth[row] for row, _ in picks[:4]) == [0, 1, 2, 3]
     assert sorted(row for row, _ in picks) == list(range(200))
     assert [reason == "random" for _, reason in picks] == ([False] * 4 + [True]) * 40
+    assert [row for row, reason in picks if reason == "random"] == list(range(199, 0, -5))
+
+
+def test_the_random_picks_are_the_same_whatever_the_model_wants(rng):
+    space, truth = clusters(rng, [100, 100], 1.0)
+    images, y = pool(space), np.full(200, -1)
+    known = np.setdiff1d(np.arange(200), images.drawn)[::16]
+    for labels in (truth[known], rng.permutation(truth[known])):
+        y[known] = labels
+        picks = Chooser(images, y, 2).picks(y < 0, 0)
+        assert [row for row, reason in picks if reason == "random"] == images.drawn.tolist()
 
 
 def test_a_rare_class_is_sought(rng):
