@@ -19,11 +19,12 @@ VERSION = 1
 # Images are compared at this side, or at half of their own. Smaller ones are left alone.
 _SIDE, _LEAST_SIDE, _WAVES = 32, 16, 4
 # Keys are compared within this distance, and an image with its nearest few.
-_REACH, _NEAREST, _OLDER_NEAREST = 0.05, 9, 4
+_REACH, _NEAREST, _FEW = 0.05, 9, 4
 # As shares of the image's contrast and of its fine detail, how much a copy may differ.
 _GAP, _FINE_GAP = 0.15, 0.6
-# Where many images look alike, a copy must be this many times nearer than the next few.
-_STANDS_OUT = 3
+# Where many images look alike, a copy must be this many times nearer than the next few. More
+# copies than those few must be followed by a gap, where the distance grows by the second factor.
+_STANDS_OUT, _GAP_AFTER = 3, 2
 # Marks are looked for at this side or less. In any one place a copy may differ by so many times its
 # usual difference, or by this share of white, and by this share of the contrast around that place.
 _MARK_SIDE, _MARK_GAPS, _FAINTEST_MARK, _MARK_CONTRAST = 128, 4, 0.02, 0.75
@@ -117,9 +118,11 @@ def pairs(images: Images, scale: Preprocessing, older: bool = False) -> Iterator
     small = _Thumbnails(images, scale)
     starts = range(0, len(images), small.batch)
     keys = np.concatenate([_keys(small[start : start + small.batch]) for start in starts])
-    reach, nearest = _STANDS_OUT * _REACH, _OLDER_NEAREST if older else _NEAREST
+    reach, nearest = _STANDS_OUT * _REACH, _FEW if older else _NEAREST
     apart, near = KDTree(keys).query(keys, nearest + 2, eps=1, distance_upper_bound=reach)
-    crowd = apart[:, -1:].clip(0, reach)
+    apart = apart.clip(0, reach)
+    after_a_gap = apart[:, 1:] * (apart[:, 1:] >= _GAP_AFTER * apart[:, :-1])
+    crowd = np.maximum(apart[:, [_FEW + 1]], after_a_gap.max(axis=1, keepdims=True))
     firsts, places = np.nonzero(_STANDS_OUT * apart[:, :-1] < crowd)
     both = np.unique(np.sort(np.column_stack([firsts, near[firsts, places]]), axis=1), axis=0)
     both = both[both[:, 0] != both[:, 1]]

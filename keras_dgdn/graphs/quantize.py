@@ -24,7 +24,7 @@ _BATCH, _BATCH_VALUES, _TIMED = 64, 2**18, 8
 _COMPARED = ("probabilities", "novelty")
 
 
-class Trial(NamedTuple):
+class TryOut(NamedTuple):
     """What a graph gave for some images, by its outputs' names, and its time for one image."""
 
     given: dict[str, np.ndarray]
@@ -88,7 +88,7 @@ def to_int8(graph: onnx.ModelProto, images: np.ndarray) -> tuple[onnx.ModelProto
     return made, used
 
 
-def try_out(graphs: Sequence[onnx.ModelProto], images: np.ndarray) -> list[Trial]:
+def try_out(graphs: Sequence[onnx.ModelProto], images: np.ndarray) -> list[TryOut]:
     """Run some classifiers' graphs on these images in turns, for any probabilities and novelty."""
     sessions = [
         open_session(each.SerializeToString(), "the export", "cpu", None) for each in graphs
@@ -105,7 +105,7 @@ def try_out(graphs: Sequence[onnx.ModelProto], images: np.ndarray) -> list[Trial
                 session.run(names, {"image": batch})
                 times.append(1000 * (time.perf_counter() - started) / len(batch))
     return [
-        Trial(
+        TryOut(
             {name: np.concatenate([part[i] for part in parts]) for i, name in enumerate(names)},
             statistics.median(times),
         )

@@ -36,7 +36,7 @@ def test_without_labels_a_run_gives_pictures_and_novelty(dgdn, tmp_path, rng):
 def test_novelty_beside_labels(dgdn, run, tmp_path):
     (blank,) = write_images(tmp_path, np.zeros((1, 12, 12, 1), "uint8"))
     line = dgdn("predict", run / "model.keras", blank, "--novelty").split()
-    assert (len(line), line[-1]) == (5, "novel")
+    assert line[4:] == ["novel", "unsure"]
     assert "`dgdn export --novelty`" in dgdn(
         "predict", run / "model.onnx", blank, "--novelty", fails=True
     )

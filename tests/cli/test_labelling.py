@@ -49,7 +49,8 @@ def test_csv_keeps_a_formula_as_text(dgdn, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_images(tmp_path, shapes(3, seed=1)[0])[2].rename("=1+1.png")
     header, row = csv.reader(io.StringIO(dgdn("predict", run / "model.onnx", "=1+1.png", "--csv")))
-    assert (header, row[:2]) == (["file", "label", "probability"], ["'=1+1.png", "'=box"])
+    assert header == ["file", "label", "probability", "sure"]
+    assert row[:2] == ["'=1+1.png", "'=box"]
     assert 0.5 < float(row[2]) <= 1
 
 

@@ -79,7 +79,7 @@ def test_a_run_that_is_stopped_in_every_way_ends_like_one_that_is_not(
             assert "No space left" in dgdn(*command, fails=True)
         assert "The same command resumes" in dgdn.err
 
-    assert "a change of split, steps, seed." in dgdn(
+    assert "a change of split, seed, steps." in dgdn(
         *command, "--seed", 1, "--steps", 99, fails=True
     )
     image = tmp_path / "images" / "000.png"

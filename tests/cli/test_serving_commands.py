@@ -75,6 +75,7 @@ def test_int8_reports_and_refuses(dgdn, run, tmp_path, rng):
         "Size:",
         "Speed:",
         "Agreement:",
+        "At",  # What the file's own threshold for `sure` promises.
         "Wrote",
     ]
     assert f"Size: {out.stat().st_size:,} bytes" in report

@@ -69,7 +69,8 @@ def test_on_a_backbone_through_every_command(dgdn, tmp_path):
 
     small = keras_dgdn.distill(run, images, table, out=tmp_path / "small", steps=150)
     assert small.metrics["distillation"]["agreement"] > 0.7
-    assert "does not take over" in small.metrics["warnings"][-1]
+    promised = small.metrics["thresholds"]
+    assert (promised["recall"][0]["name"], promised["max_error"]) == ("pole", 0.1)
     assert sorted(small.predict(x[(y == 1).all(axis=1)][:1])[0].labels) == NAMES
 
 

@@ -156,7 +156,7 @@ def photos(count, side=48):
 def test_what_folders_mean(tmp_path, folders, classes, splits):
     for name, image in zip(folders.split(), photos(9), strict=False):
         write_images(tmp_path / name, [image])
-    found = dgdn.check(tmp_path, validation=0)
+    found = dgdn.check(tmp_path)
     assert (" ".join(found["classes"]), " ".join(found["splits"])) == (classes, splits)
 
 

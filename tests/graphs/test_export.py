@@ -9,6 +9,7 @@ from helpers import TINY, TWO_POOLS, array, shapes
 
 import keras_dgdn as dgdn
 from keras_dgdn.graphs import ExportError, export
+from keras_dgdn.tracing import convert
 
 
 def assert_agreement(path, model, draws=None):
@@ -33,15 +34,19 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         "width",
         1,
     ]
-    assert {entry.key: json.loads(entry.value) for entry in graph.metadata_props} == {
+    about = {entry.key: json.loads(entry.value) for entry in graph.metadata_props}
+    assert about.pop("training_marks")
+    assert about.pop("usual_pixels")
+    rule = json.loads(json.dumps(dataclasses.asdict(trained.decider.rule)))
+    assert rule.pop("weights") == []
+    assert about == {
         "dgdn_format": 3,
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
         "normal_class": None,
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255}
-        | {"ranges": [], "reader": 2},
-        "rule": json.loads(json.dumps(dataclasses.asdict(trained.decider.rule)))
-        | {"multi_label": False},
+        | {"ranges": [], "reader": 3},
+        "rule": rule | {"multi_label": False},
     }
 
 
@@ -102,8 +107,8 @@ def test_an_image_vae_with_float_pixels(tmp_path, rng):
 
 
 def test_an_export_that_disagrees_is_not_written(trained, tmp_path, monkeypatch):
-    convert = export.convert
-    monkeypatch.setattr(export, "convert", lambda f, pixels: convert(lambda x: f(x // 2), pixels))
+    real = convert.convert
+    monkeypatch.setattr(convert, "convert", lambda f, pixels: real(lambda x: f(x // 2), pixels))
     (tmp_path / "model.onnx").write_bytes(b"old")
     with pytest.raises(ExportError, match=r"within 0.0001 of the model's. Found a gap of"):
         trained.export(tmp_path / "model.onnx")

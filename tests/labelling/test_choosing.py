@@ -66,8 +66,8 @@ def test_a_group_with_wrong_labels_does_not_vouch_for_itself(rng):
 
 def test_the_estimate_rests_on_the_random_labels_alone(rng):
     space, truth = clusters(rng, [300, 300], 1.0)
-    y = label(space, truth, 60)
-    chosen, random = np.flatnonzero(y >= 0), rng.permutation(600)[:100]
+    y, random = label(space, truth, 60), pool(space).drawn
+    chosen = np.setdiff1d(np.flatnonzero(y >= 0), random)
     y[random] = truth[random]
     *_, last = curve.curve(pool(space), y, ["a", "b"], np.flatnonzero(y >= 0), random)
     guesses = Chooser(pool(space), y, 2).probabilities.argmax(axis=1)

@@ -81,6 +81,8 @@ def test_weights_need_classes_and_arrays():
 
 def test_a_recipe_is_checked():
     with pytest.raises(ValueError, match=r"`steps` to be positive. Found: 0"):
-        dgdn.Recipe(steps=0)
+        dgdn.LabeledVAE((12, 12, 1), 3, recipe=dgdn.Recipe(steps=0))
+    with pytest.raises(ValueError, match=r"`steps` to be 0 or more. Found: -1"):
+        dgdn.Recipe(steps=-1)
     with pytest.raises(ValueError, match="`bound_every` to be 1 with NVIL"):
         dgdn.Recipe(estimator="nvil")

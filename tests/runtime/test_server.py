@@ -28,7 +28,7 @@ def test_the_server_as_a_user_starts_it(run, tmp_path, command):
             address = process.stdout.readline().strip()
             assert address.startswith("http://127.0.0.1:")
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-                answer = {"label": "pôle", "probability": expected.probability}
+                answer = {"label": "pôle", "probability": expected.probability, "sure": True}
                 body = client.post("/predict", content=path.read_bytes())
                 assert body.json() == {"file": None} | answer
                 form = client.post("/predict", files={"any": ("b.png", path.read_bytes())})
