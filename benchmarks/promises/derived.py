@@ -8,6 +8,7 @@ teacher's logits, and rounding is a shrinking, a bias and noise in the logits.
 """
 
 import collections
+import contextlib
 import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,8 +30,9 @@ from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import ridge
 
-_PROMISES = Promises((("0", 0.95),), 0.04)
-_WORLDS = ("Errs on a tenth", "Weak", "Groups of six", "Rare class")
+# A student makes the first of these that its labels can back.
+_PROMISES = (Promises((("0", 0.95),), 0.04), Promises((("0", 0.9),), 0.04), Promises())
+_WORLDS = ("Errs on a tenth", "Weak", "Five classes", "Groups of six", "Rare class")
 _UNLABELED, _NEW_IMAGES, _REAL_LABELS, _LOOSE_WIDTH = 1500, 5000, 150, 32
 
 
@@ -49,10 +51,10 @@ def _student(
     """Measure a student that sees the images through the matrix `view`."""
     (x, y, units), classes = problem.seen, logits.shape[1]
     names, every = [str(number) for number in range(classes)], np.ones(len(y), bool)
-    try:
-        fair, spare = reserving.reserve(_PROMISES, names, y, units, ~every, every)
-    except InputError:
-        return {}
+    for promises in _PROMISES:
+        with contextlib.suppress(InputError):
+            fair, spare = reserving.reserve(promises, names, y, units, ~every, every)
+            break
     own = x[~(fair | spare)] @ view
     kernel, bias = ridge(own, logits[~(fair | spare)], 0.01 * own.var(axis=0).sum())
     rows = np.flatnonzero((fair | spare) & (y >= 0))
@@ -71,7 +73,9 @@ def _student(
         )
         held = dataclasses.replace(held, spare=more if len(more.y) else None)
         rule = measures.plain_rule(y, classes)
-        return measures.of_classifier(held, rule, special.softmax(new, axis=1), problem.new_y, 0)
+        found = measures.of_classifier(held, rule, special.softmax(new, axis=1), problem.new_y, 0)
+        # A student states no estimate from labels that its teacher learned.
+        return {name: found[name] for name in found.keys() - {"error held", "width", "recall held"}}
 
     return {"": measured(optimism.lowered(said, y[rows], teacher)), ", uncorrected": measured(said)}
 
@@ -122,13 +126,12 @@ def _simulated(world: worlds.World, seed: int) -> Problem:
 
 
 class TeachingSet(real.RealSet):
-    """A real set that gives problems. Five draws of the labels share each halving of it."""
+    """A real set that gives problems. Each draw halves it anew."""
 
     def problems(self, draws: int) -> Iterator[Problem]:
         """Label some images of one half at random. The other half is new."""
         for seed in range(draws):
-            if seed % 5 == 0:
-                seen, new = self._halved(seed // 5)
+            seen, new = self._halved(seed)
             random, rows = np.random.default_rng(seed), seen.rows
             y = np.where(random.permutation(len(rows)) < _REAL_LABELS, self._y[rows], -1)
             units = random.permutation(self._units.max() + 1)[self._units[rows]]

@@ -87,7 +87,12 @@ _MAKERS: dict[str, Callable[[Path, str, np.random.Generator], Drawn]] = {
 }
 
 
-def load(data: Path, name: str, validation: bool) -> list[np.ndarray]:
+def _pixels(x: np.ndarray, side: int) -> np.ndarray:
+    planes = (Image.fromarray(each.clip(0, 255).astype("uint8")) for each in x)
+    return np.stack([each.resize((side, side)) for each in planes])[..., None]
+
+
+def load(data: Path, name: str, validation: bool, side: int) -> list[np.ndarray]:
     """Training images and classes, then those of the test split or of a held-out third."""
     x, y = _MAKERS[name](data, "train", np.random.default_rng(0))
     if validation:
@@ -95,12 +100,12 @@ def load(data: Path, name: str, validation: bool) -> list[np.ndarray]:
         parts = [(x[~held], y[~held]), (x[held], y[held])]
     else:
         parts = [(x, y), _MAKERS[name](data, "test", np.random.default_rng(1))]
-    return [a for x, y in parts for a in (x.clip(0, 255).astype("uint8")[..., None], y)]
+    return [a for x, y in parts for a in (_pixels(x, side), y)]
 
 
 def errors(args: argparse.Namespace, name: str, seed: int) -> dict[str, float]:
     """One draw's errors. The regression has the best of three penalties for the scored images."""
-    x, truth, x_scored, y_scored = load(args.data, name, args.validation)
+    x, truth, x_scored, y_scored = load(args.data, name, args.validation, args.side)
     random, y, classes = np.random.default_rng(seed), np.full(len(x), -1), int(truth.max()) + 1
     for number in range(classes):
         own = random.permutation(np.flatnonzero(truth == number))
@@ -125,6 +130,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=_MAKERS, default=list(_MAKERS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="labels for each")
     parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--side", type=int, default=SIDE, help="shrink the images to this side")
     args = flags.parse(parser)
     for seed in args.seeds:
         for name in args.sets:

@@ -120,6 +120,7 @@ class StudentTrainer(Trainer):
             split = split.subset(sample(np.flatnonzero(new), _COMPARED)) if any(new) else None
         self.data = dataclasses.replace(data, validation=split, reserved=data.validation)
         self._said_when_held_out: Answers | None = None
+        self._known_labels = 0
         reporter.tell(self.catalogue)
 
     def _for_teacher(self, split: Split) -> Any:
@@ -197,6 +198,7 @@ class StudentTrainer(Trainer):
             return decider.keep(None)
         y, logits = split.labels[rows], split.in_chunks(student.logits, rows) / student.temperature
         seen = np.array([names[row] in self._learned for row in rows])
+        self._known_labels = int(seen.sum())
         if seen.any() and (theirs := self.teacher.held_out):
             logits[seen] = optimism.lowered(logits[seen], y[seen], theirs)
 
@@ -248,4 +250,5 @@ class StudentTrainer(Trainer):
         costs = teachers.costs(self.teacher.export, export)
         for role, cost in zip(("teacher", "student"), costs, strict=True):
             found[role] |= cost
-        return {"distillation": found | {"name": self.teacher.name, "split": name}}
+        found |= {"name": self.teacher.name, "split": name, "known_labels": self._known_labels}
+        return {"distillation": found}

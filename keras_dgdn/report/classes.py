@@ -13,7 +13,7 @@ from dgdn_runtime.usual import either
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import UNLABELED, Files, ImageSet, sample
 from keras_dgdn.judging import estimates, health, outcome, scores
-from keras_dgdn.judging.held_out import VALIDATION
+from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
 from keras_dgdn.report.basis import Basis, Scored
@@ -30,6 +30,11 @@ def _held_out_warnings(metrics: dict[str, Any]) -> list[str]:
     """The warnings of the test split or of the estimate, whichever scored more images."""
     parts = [metrics[name] for name in ("test", "estimate") if name in metrics]
     return max(parts, key=lambda part: part["images"])["warnings"] if parts else []
+
+
+def _for_estimate(model: TrainedModel, metrics: dict[str, Any]) -> HeldOut | None:
+    """The held-out answers, unless they flatter a student whose teacher learned those labels."""
+    return None if metrics.get("distillation", {}).get("known_labels") else model.decider.held_out
 
 
 def _signs_of_harm(training: outcome.Outcome, data: ImageSet, metrics: Any) -> list[str]:
@@ -82,7 +87,8 @@ class ClassPresenter(Presenter):
             other = outcome.predict(alone, scored.split, scored.rows)
             metrics["comparison"] = scores.compare(plain.right, other.right)
         answers = {name: Scored.of(each) for name, each in splits.items()}
-        basis = Basis.of(answers, page.pictures(trained, training, splits.get("test")), warnings)
+        shown = page.pictures(trained, training, splits.get("test"), _for_estimate(model, metrics))
+        basis = Basis.of(answers, shown, warnings)
         self.present(basis, model, metrics, report)
         return basis
 
@@ -99,9 +105,10 @@ class ClassPresenter(Presenter):
                 own.probabilities, own.y, names, rule, novel, own.units
             )
         metrics["warnings"] = list(basis.warnings)
-        if held:
-            metrics["estimate"] = estimates.of_held_out(held, names, rule)
+        if fair := _for_estimate(model, metrics):
+            metrics["estimate"] = estimates.of_held_out(fair, names, rule)
             metrics["estimate"]["labels_differ"] = sampling.UNFAIR in basis.warnings
+        if held:
             metrics["warnings"] += health.few_groups(held)
         metrics["warnings"] += _held_out_warnings(metrics)
         page.write_report(report, basis, model, metrics)

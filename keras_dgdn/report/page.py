@@ -130,10 +130,15 @@ def _present(held: HeldOut, names: Sequence[str], rule: Rule) -> dict[str, Any]:
     return {"recalls": recalls, "error": (rule.max_error, choices.unsure_of(held, rule))}
 
 
-def pictures(trained: Trained, training: Outcome, test: Outcome | None) -> dict[str, Any]:
-    """Draw all that needs the images. `training` has the answers for a sample of them."""
+def pictures(
+    trained: Trained, training: Outcome, test: Outcome | None, held: HeldOut | None
+) -> dict[str, Any]:
+    """Draw all that needs the images.
+
+    `training` has the answers for a sample of them, and `held` those that give the estimate.
+    """
     (data, model, served, *_), judged = trained, test
-    held, rule = model.decider.held_out, model.decider.rule or Rule()
+    rule = model.decider.rule or Rule()
     if held and _lead(held, len(test.rows) if test else 0) == "estimate":
         split = (data.reserved or data.validation) if held.method == VALIDATION else data.train
         assert split
@@ -189,7 +194,8 @@ def _judged(
 def write_report(path: Path, basis: Basis, model: TrainedModel, metrics: dict[str, Any]) -> None:
     """Write the page for the model's present thresholds."""
     about, test = model.metadata(), basis.splits.get("test")
-    part = _lead(model.decider.held_out, len(test.y) if test else 0)
+    held = model.decider.held_out if "estimate" in metrics else None
+    part = _lead(held, len(test.y) if test else 0)
     evidence = [
         card
         for card in basis.shown["evidence"]

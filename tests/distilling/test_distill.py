@@ -81,10 +81,14 @@ def test_a_student_makes_its_teacher_s_promises_again(inspected, tmp_path):
     promised = student.metrics["thresholds"]
     assert (promised["recall"][0]["recall"], promised["max_error"]) == (0.9, 0.2)
     assert student.metrics["distillation"]["labeled"] == 0  # The teacher has learned them all.
-    assert "validation" not in student.metrics
+    assert not {"validation", "estimate"} & student.metrics.keys()
+    assert "of the answers are wrong" not in (out / "report.html").read_text("utf-8")
     with (out / "split.csv").open(encoding="utf-8-sig") as file:
         held = [row for row in csv.DictReader(file) if row["label"] and row["split"] == "val"]
     assert len(held) == len(student.model.decider.held_out.y) == 4 * len({r["group"] for r in held})
+    assert student.metrics["distillation"]["known_labels"] == len(held)
+    student.set_thresholds(max_error=0.2)
+    assert "estimate" not in dgdn.Run(out).metrics
     x, y = faint(600, 1)
     session = onnxruntime.InferenceSession(out / "model.onnx")
     label, sure = session.run(["label", "sure"], {"image": x})
