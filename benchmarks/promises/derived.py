@@ -22,7 +22,7 @@ from benchmarks.promises import measures, real, worlds
 from dgdn_runtime import InputError
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping
-from keras_dgdn.judging import optimism, reserving, rounding, solving
+from keras_dgdn.judging import calibration, optimism, reserving, rounding, solving
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.promises import Promises
@@ -62,18 +62,15 @@ def _student(
 
     def measured(scores: np.ndarray) -> measures.Figures:
         held, more = (
-            HeldOut(
-                special.softmax(scores, axis=1)[own],
-                y[rows][own],
-                units[rows][own],
-                rows[own],
-                VALIDATION,
-            )
+            HeldOut(scores[own], y[rows][own], units[rows][own], rows[own], VALIDATION)
             for own in (fair[rows], spare[rows])
         )
+        temperature = calibration.fit_temperature(held)
+        held, more = (calibration.tempered(h, temperature) if len(h.y) else h for h in (held, more))
         held = dataclasses.replace(held, spare=more if len(more.y) else None)
         rule = measures.plain_rule(y, classes)
-        found = measures.of_classifier(held, rule, special.softmax(new, axis=1), problem.new_y, 0)
+        answers = special.softmax(new / temperature, axis=1)
+        found = measures.of_classifier(held, rule, answers, problem.new_y, 0)
         # A student states no estimate from labels that its teacher learned.
         return {name: found[name] for name in found.keys() - {"error held", "width", "recall held"}}
 

@@ -31,7 +31,8 @@ POOLINGS = {"stochastic": "activation", "max": "max"}
 
 def error(args: argparse.Namespace, objective: str, pooling: str, augment: str, seed: int) -> float:
     x, y, x_scored, y_scored, _ = make_problem(args.data, args.labels, seed, 1, args.validation)
-    masked = {"mask": dgdn.Recipe().mask}  # Without augmentation, the default has no masking.
+    # It is about the network alone. Without augmentation, the default would have no masking.
+    masked = {"mask": dgdn.Recipe().mask, "places": False}
     recipe = dgdn.Recipe(
         **masked | args.changes | (OBJECTIVES | CONTROL)[objective], pooling=POOLINGS[pooling]
     )

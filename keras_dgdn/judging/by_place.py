@@ -13,7 +13,7 @@ from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.features import places
-from keras_dgdn.judging import solving
+from keras_dgdn.judging import scores, solving
 from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.tracing import numpy_ops
@@ -22,6 +22,9 @@ FOLDS = 3
 _EFFORT, _NOISE = Effort(unlabeled=2000, folds=FOLDS), 0.2
 # With more labels than this, a network needs no help.
 _MOST_LABELS = 5000
+# A comparison takes so many unlabeled images. It allows the classifier's error to be so many
+# standard errors above what its hidden labels showed.
+_LEAST_COMPARED, _MARGIN = 100, 0.5
 # The pairs of factors, for the network's logits and the classifier's, that are equally likely
 # before any label is seen. A network of few labels is far too sure, so its factor is mostly small.
 # In half of the pairs the classifier has no say.
@@ -55,13 +58,44 @@ class Trial(NamedTuple):
         return _mean_factors(numpy_ops.softmax(fits))
 
 
+class Comparison(NamedTuple):
+    """The unlabeled images on which a network is to be compared with the classifier.
+
+    A network that is right differs from the classifier only where the classifier is wrong. If the
+    two differ more often than that, the network is often wrong too.
+
+    Attributes:
+        rows: The images.
+        said: The classifier's class for each.
+        shares: Each class's share of the labels.
+        most: The largest error that the classifier may have, by its hidden labels.
+    """
+
+    rows: np.ndarray
+    said: np.ndarray
+    shares: np.ndarray
+    most: float
+
+    def factors(self, network: np.ndarray) -> np.ndarray:
+        """Give the factors for a network's logits and the classifier's, whose sum is the answer."""
+        theirs, classes = network.argmax(axis=1), len(self.shares)
+        # The error was measured on the labels, so each class counts as much as it does there.
+        counts = np.bincount(theirs, minlength=classes)
+        agreed = np.bincount(theirs, theirs == self.said, classes) / counts.clip(1)
+        return first_factors() if 1 - self.shares @ agreed > self.most else np.array([1.0, 0.0])
+
+
 class Solved(NamedTuple):
-    """A classifier whose logits are `(features - centre) @ kernel + bias`, and its trial."""
+    """A classifier whose logits are `(features - centre) @ kernel + bias`, and how to judge it.
+
+    With too few unlabeled images, there is no `comparison`.
+    """
 
     centre: np.ndarray
     kernel: np.ndarray
     bias: np.ndarray
     trial: Trial
+    comparison: Comparison | None
 
 
 def _mean_factors(shares: np.ndarray) -> np.ndarray:
@@ -112,4 +146,13 @@ def solve(
     weighed = Folds(np.where(weights > 0, y, UNLABELED), folds.units, folds.fair)
     own = np.isin(held.rows, weighed.of_labels(FOLDS)[0][0].scored)
     trial = Trial(rows[held.rows[own]], held.y[own], counts[own], logits[own])
-    return Solved(centre, kernel / spread[:, None], bias, trial)
+    kernel, comparison, free = kernel / spread[:, None], None, y == UNLABELED
+    if free.sum() >= _LEAST_COMPARED:
+        wrong = logits.argmax(axis=1) != held.y
+        worth = len(wrong) * scores.worth_in_groups(wrong, held.units)
+        said = ((x[free] - centre) @ kernel + bias).argmax(axis=1)
+        shares = np.bincount(held.y, minlength=classes) / len(held.y)
+        error = (wrong.mean() * worth + 2) / (worth + 4)  # Few labels cannot show a tiny one.
+        most = error + _MARGIN * math.sqrt(error * (1 - error) / worth)
+        comparison = Comparison(rows[free], said, shares, most)
+    return Solved(centre, kernel, bias, trial, comparison)

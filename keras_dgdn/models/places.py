@@ -15,6 +15,7 @@ from keras_dgdn.features import places
 from keras_dgdn.features.backbone import resize
 from keras_dgdn.judging import by_place
 from keras_dgdn.layers.replicas import Tensor
+from keras_dgdn.models.architectures import TINY_SIDE
 from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.modelled import Modelled
 
@@ -88,15 +89,22 @@ class PlaceClassifier(keras.layers.Layer):
             variable.assign(value)
         if self.tried.numpy():
             return []
-        self.factors.assign(by_place.first_factors())
-        trial = solved.trial
+        trial: by_place.Trial | by_place.Comparison = solved.trial
+        hidden = trial.rows
+        # On tiny images a network is often far the better, and hiding labels would cost it dearly.
+        if max(feed.inputs.shape[1:3]) > TINY_SIDE:
+            self.factors.assign(by_place.first_factors())
+        elif solved.comparison:
+            trial, hidden = solved.comparison, hidden[:0]
+        else:
+            return []
 
         def judge() -> None:
             logits = modelled.in_batches(network, feed.inputs[trial.rows])
             self.factors.assign(trial.factors(logits))
             self.tried.assign(1)
 
-        return [_HideLabels(feed.y, trial.rows, judge)]
+        return [_HideLabels(feed.y, hidden, judge)]
 
 
 class _HideLabels(keras.callbacks.Callback):

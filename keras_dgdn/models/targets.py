@@ -100,7 +100,7 @@ class Labels(Targets):
     def default_recipe(self, shape: Shape, backbone: bool, undistorted: bool) -> Recipe:
         larger = not backbone and max(shape[:2]) > architectures.TINY_SIDE
         changes = (LARGER_IMAGES if larger else {}) | (UNDISTORTED if undistorted else {})
-        return Recipe.default(backbone=backbone, **changes)
+        return Recipe.default(backbone=backbone, places=not backbone, **changes)
 
     def network(self, recipe: Recipe, shape: Shape) -> str:
         choose = architectures.for_labels if recipe.code_size else architectures.choose

@@ -87,7 +87,7 @@ class LabelFields:
         rare_share: A rare class's images count more, until the class counts this share as much as
             the largest. With 0, or with weights given to `fit`, they do not.
         places: Whether a linear classifier of what lies at each place answers beside the network.
-            Hidden labels decide how much each counts. It needs one label an image, and no backbone.
+            The labels decide how much each counts. It needs one label an image, and no backbone.
     """
 
     gamma: float = 1.0

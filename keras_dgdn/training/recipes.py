@@ -79,12 +79,7 @@ _OTHERS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {
 }
 _CAPTIONS_ON_A_BACKBONE: dict[str, Any] = _ANY_BACKBONE | {"feature_dropout": 0.2}
 # How a classifier's default differs from scratch, on images of more than 40 pixels.
-LARGER_IMAGES: dict[str, Any] = {
-    "batch_size": 48,
-    "augment_strength": 0.5,
-    "mask": 0.0,
-    "places": True,
-}
+LARGER_IMAGES: dict[str, Any] = {"batch_size": 48, "augment_strength": 0.5, "mask": 0.0}
 # How the default of a model with labels or captions differs, where its `augment` is "none".
 UNDISTORTED: dict[str, Any] = {"mask": 0.0}
 

@@ -1,3 +1,5 @@
+import types
+
 import keras
 import numpy as np
 import pytest
@@ -118,6 +120,23 @@ def test_the_hidden_labels_favour_whichever_answers_better(rng):
     for network, own, winner in ((good, poor, 0), (poor, good, 1)):
         factors = by_place.Trial(np.arange(60), y, np.ones(60), own).factors(network)
         assert factors[winner] > 8 * factors[1 - winner]
+
+
+def test_on_tiny_images_no_label_is_hidden_and_only_a_poor_network_gets_help(rng):
+    x, labels = X[:, 3:39, 3:39], Y.copy()
+    model = dgdn.LabeledVAE(x.shape[1:], 3, architecture="4@5/4, 8@3", seed=0)
+    feed = types.SimpleNamespace(inputs=x, y=labels, grouping=None, weights=None, given_labels=True)
+    feed.length, own = types.SimpleNamespace(steps=LEAST_STEPS), solve(x, Y).comparison.said
+    for differing, helped in ((0.03, False), (0.3, True)):
+        answers = (own + (rng.random(len(own)) < differing)) % 3
+        model.places.tried.assign(0)
+        modelled = types.SimpleNamespace(
+            pixel_scale=model.pixel_scale, in_batches=lambda *_, said=answers: np.eye(3)[said]
+        )
+        (callback,) = model.places.learn(modelled, feed, None)
+        assert (labels == Y).all()
+        callback.on_train_end()
+        assert model.places.counts == helped
 
 
 def test_labels_that_only_their_groups_explain_give_the_places_no_say(rng):
