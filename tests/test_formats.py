@@ -96,3 +96,25 @@ def test_onnx_files_of_version_3_give_their_answers(name):
         assert [each.sure for each in results] == expected["sure"]
     else:
         assert [each.novel for each in results] == expected["label"]
+
+
+@pytest.mark.parametrize("file", ["model.onnx", "model.keras"])
+@pytest.mark.parametrize("name", ["solved", "places"])
+def test_runs_of_version_4_give_their_answers(name, file):
+    folder, needed = FORMATS / "4" / name, (name, file) == ("solved", "model.keras")
+    backbone = FORMATS / "2" / "backbone.keras" if needed else None
+    stored = open_predictor(folder / file, backbone=backbone, novelty=None)
+    results = stored.predict(np.load(folder / "images.npy"))
+    answers = json.loads((folder / "answers.json").read_text())
+    for found, expected in zip(results, answers, strict=True):
+        for field, value in expected.items():
+            assert getattr(found, field) == pytest.approx(value, abs=1e-3)
+    assert dgdn.Run(folder).metrics["kind"] == "classes"
+
+
+def test_a_run_of_version_4_takes_new_thresholds(tmp_path):
+    folder = shutil.copytree(FORMATS / "4" / "solved", tmp_path / "run")
+    dgdn.Run(folder, backbone=FORMATS / "2" / "backbone.keras").set_thresholds(max_error=0.1)
+    promised = dgdn.Run(folder).metrics["thresholds"]
+    assert (promised["recall"][0]["recall"], promised["max_error"]) == (0.9, 0.1)
+    assert "spot" in (folder / "report.html").read_text("utf-8")
