@@ -89,7 +89,7 @@ _MAKERS: dict[str, Callable[[Path, str, np.random.Generator], Drawn]] = {
 
 def _pixels(x: np.ndarray, side: int) -> np.ndarray:
     planes = (Image.fromarray(each.clip(0, 255).astype("uint8")) for each in x)
-    return np.stack([each.resize((side, side)) for each in planes])[..., None]
+    return np.array([each.resize((side, side)) for each in planes])[..., None]
 
 
 def load(data: Path, name: str, validation: bool, side: int) -> list[np.ndarray]:
