@@ -58,7 +58,7 @@ class Trial(NamedTuple):
         return _mean_factors(numpy_ops.softmax(fits))
 
 
-class Comparison(NamedTuple):
+class Disagreement(NamedTuple):
     """The unlabeled images on which a network is to be compared with the classifier.
 
     A network that is right differs from the classifier only where the classifier is wrong. If the
@@ -95,7 +95,7 @@ class Solved(NamedTuple):
     kernel: np.ndarray
     bias: np.ndarray
     trial: Trial
-    comparison: Comparison | None
+    comparison: Disagreement | None
 
 
 def _mean_factors(shares: np.ndarray) -> np.ndarray:
@@ -154,5 +154,5 @@ def solve(
         shares = np.bincount(held.y, minlength=classes) / len(held.y)
         error = (wrong.mean() * worth + 2) / (worth + 4)  # Few labels cannot show a tiny one.
         most = error + _MARGIN * math.sqrt(error * (1 - error) / worth)
-        comparison = Comparison(rows[free], said, shares, most)
+        comparison = Disagreement(rows[free], said, shares, most)
     return Solved(centre, kernel, bias, trial, comparison)

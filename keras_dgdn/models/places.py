@@ -89,7 +89,7 @@ class PlaceClassifier(keras.layers.Layer):
             variable.assign(value)
         if self.tried.numpy():
             return []
-        trial: by_place.Trial | by_place.Comparison = solved.trial
+        trial: by_place.Trial | by_place.Disagreement = solved.trial
         hidden = trial.rows
         # On tiny images a network is often far the better, and hiding labels would cost it dearly.
         if max(feed.inputs.shape[1:3]) > TINY_SIDE:
