@@ -111,6 +111,13 @@ def _log_likelihoods(logits: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.log(numpy_ops.softmax(logits)[np.arange(len(y)), y] + 1e-12)
 
 
+def _largest_error(wrong: np.ndarray, units: np.ndarray) -> float:
+    """Give the error that a classifier may have, if it was `wrong` for these hidden labels."""
+    worth = len(wrong) * scores.worth_in_groups(wrong, units)
+    error = (wrong.mean() * worth + 2) / (worth + 4)  # Few labels cannot show a tiny one.
+    return error + _MARGIN * math.sqrt(error * (1 - error) / worth)
+
+
 def solve(
     images: Any,
     scale: Preprocessing,
@@ -148,11 +155,8 @@ def solve(
     trial = Trial(rows[held.rows[own]], held.y[own], counts[own], logits[own])
     kernel, comparison, free = kernel / spread[:, None], None, y == UNLABELED
     if free.sum() >= _LEAST_COMPARED:
-        wrong = logits.argmax(axis=1) != held.y
-        worth = len(wrong) * scores.worth_in_groups(wrong, held.units)
         said = ((x[free] - centre) @ kernel + bias).argmax(axis=1)
         shares = np.bincount(held.y, minlength=classes) / len(held.y)
-        error = (wrong.mean() * worth + 2) / (worth + 4)  # Few labels cannot show a tiny one.
-        most = error + _MARGIN * math.sqrt(error * (1 - error) / worth)
+        most = _largest_error(logits.argmax(axis=1) != held.y, held.units)
         comparison = Disagreement(rows[free], said, shares, most)
     return Solved(centre, kernel, bias, trial, comparison)

@@ -172,8 +172,8 @@ class Feeder:
         span = range(first, first + run.epochs * run.steps_per_epoch)
         rows = None if y is None else self.targets.rows(y)
         batches = ArrayBatches(x, rows, mixer, span, self.modelled.packed)
-        about = x, y, weights, grouping, not spread, not given
-        return Feed(batches.for_backend(), run, run.steps_per_epoch, *about)
+        feed = Feed(batches.for_backend(), run, run.steps_per_epoch, x, y, weights, grouping)
+        return feed._replace(given_labels=not spread, balanced=not given)
 
 
 def _check_some_are_labeled(batches: list[np.ndarray]) -> None:
