@@ -36,7 +36,8 @@ def recipe(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def backbone(config: Mapping[str, Any]) -> dict[str, Any]:
     """Complete what a model keeps of its backbone. Before version 3, no preprocessor was read."""
-    return {"unordered": None, "revision": None, "preprocessor": False} | dict(config)
+    added = {"unordered": None, "revision": None, "preprocessor": False}
+    return added | {"largest_window": 224, "texture": 0.0} | dict(config)
 
 
 def model_config(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def model_config(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def metrics(stored: dict[str, Any], where: object) -> dict[str, Any]:
-    """Complete a run's `metrics.json`, which before version 4 did not state the run's kind."""
+    """Complete a run's `metrics.json`, which before version 4 had no kind and one folder."""
     if (version := stored["format_version"]) > RUN_VERSION:
         raise InputError(
             f"Expected a run of format version {RUN_VERSION} or older in {where}. Found version "
@@ -66,7 +67,8 @@ def metrics(stored: dict[str, Any], where: object) -> dict[str, Any]:
     kind = (
         "captions" if "vocabulary" in stored else labeled if "temperature" in stored else "normal"
     )
-    return {"kind": kind} | stored
+    folders, tables = ([stored[key]] if key in stored else [] for key in ("source", "label_table"))
+    return {"kind": kind, "sources": folders, "label_tables": tables} | stored
 
 
 def is_older(settings: Mapping[str, Any]) -> bool:
@@ -100,6 +102,7 @@ def changed_settings(stored: dict[str, Any], settings: dict[str, Any]) -> list[s
     """Name the settings in which a run differs from the stopped one that it would resume."""
     if is_older(stored) and "recipe" in settings:
         stored = stored | {"recipe": settings["recipe"] | stored.get("recipe", {})}
+    settings = {"region": None} | settings
     changed = [name for name, value in settings.items() if stored.get(name) != value]
     return changed + ["format version"] * (stored.get("format_version", 0) > RUN_VERSION)
 

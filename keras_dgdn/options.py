@@ -49,11 +49,16 @@ class Options:
         metavar="SHARE",
     )
     size: int | None = _option(
-        "The longer side to resize files to. By default it is 224 on a backbone, and up to 64 "
-        "from scratch.",
+        "The longer side to resize files to. By default it is 224 on a backbone, or twice that "
+        "where small defects need it, and up to 64 from scratch.",
         int,
         min=1,
         max=MAX_SIDE,
+    )
+    region: Any = _option(
+        "A picture that is white where the images count. The model stores it, and sees no other "
+        "place.",
+        metavar="MASK.png",
     )
     seed: int = _option("Fixes every random choice.", int, 0, min=0)
     backbone: Any = _option(
@@ -122,7 +127,7 @@ FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 TABLE = ("file_column", "label_column", "multi_label", "exclude", "encoding")
 GROUPED_TABLE = (*TABLE, "group_column")
 CAPTIONS = ("captions", "caption_column")
-READING = (*GROUPED_TABLE, *CAPTIONS, "validation", "size", "seed", "backbone")
+READING = (*GROUPED_TABLE, *CAPTIONS, "validation", "size", "region", "seed", "backbone")
 PROMISES = ("recall", "max_error", "false_alarms")
 NETWORK = ("recipe", "architecture", "augment", "head", "cell", "two_step")
 RUNNING = ("steps", "minutes", "start_from", "overwrite", "verbose")

@@ -15,11 +15,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import flags
-from benchmarks.common.closed_form import DescribedSet
+from benchmarks.common.closed_form import classified
 from benchmarks.sets import folders, real
+from dgdn_runtime.rule import Rule
 from keras_dgdn.choosing import curve, describing
 from keras_dgdn.choosing.chooser import Chooser, Pool
 from keras_dgdn.data.images import Grouping, ImageSet
+from keras_dgdn.features.cache import open_cache
+from keras_dgdn.features.patches import PatchBackbone
 
 
 def pool_of(data: ImageSet, backbone: str) -> tuple[Pool, ImageSet]:
@@ -50,12 +53,15 @@ def labeled(
 def compare(data: ImageSet, backbone: str, seeds: range) -> None:
     """Print each seed's test errors, and the page's estimate with its interval."""
     pool, data = pool_of(data, backbone)
-    described, truth, rows = DescribedSet(data, backbone), data.train.y, []
+    cache = open_cache(PatchBackbone.of(backbone, data.image_shape), data.preprocessing)
+    truth, rows = data.train.y, []
     count = 600 if len(data.class_names) > 50 else 200
 
     def error(y: np.ndarray, fair: np.ndarray) -> float:
-        answers = described.solve(y, Grouping(pool.units, fair))[0].argmax(axis=1)
-        return float(np.mean(answers != described.truth))
+        assert data.test
+        given = data.train.x, y, Grouping(pool.units, fair), data.class_names
+        answers, found = classified(cache, *given, data.test.x)
+        return float(np.mean(Rule(weights=found.balance).choose(answers) != data.test.y))
 
     for seed in seeds:
         y, asked, random = labeled(pool, truth, count * 6 // 10, seed)

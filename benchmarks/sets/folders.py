@@ -5,6 +5,7 @@ This module does not import Keras, so a script that times other processes stays 
 
 import csv
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,12 @@ def table(folder: Path) -> list[dict[str, str]]:
 def image_path(folder: Path, row: dict[str, str]) -> Path:
     """Say where the image of a row of the table is."""
     return folder / "images" / Path(row["file"]).name
+
+
+def held_out(groups: Any) -> np.ndarray:
+    """Say which images are in a fixed third of the groups."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    return np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % 3 == 0
 
 
 def draw(truth: np.ndarray, labels: str, seed: int) -> np.ndarray:

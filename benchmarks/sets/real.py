@@ -39,12 +39,6 @@ def image_set(folder: Path, backbone: str | None, size: int | None = None) -> Im
         return dgdn.read_images(*given, backbone=backbone or "none", size=size, validation=0)
 
 
-def _held_out(groups: np.ndarray) -> np.ndarray:
-    """Which images are in a fixed third of the groups."""
-    numbers = np.unique(groups, return_inverse=True)[1]
-    return np.random.default_rng(0).permutation(numbers.max() + 1)[numbers] % 3 == 0
-
-
 def load(
     data: Path,
     cifar10: Path,
@@ -66,7 +60,7 @@ def load(
         parts = arrays.sample(cifar10 if name == "cifar10" else arrays.mnist_in(data), *_SAMPLE)
         files, groups = [[""] * count for count in _SAMPLE], np.arange(_SAMPLE[0])
     if validation:
-        held, (x, y) = _held_out(groups), parts[:2]
+        held, (x, y) = folders.held_out(groups), parts[:2]
         parts, files[1] = [x[~held], y[~held], x[held], y[held]], np.array(files[0])[held].tolist()
     x, y, x_scored, y_scored = parts
     return RealSet(name, names, x, y, x_scored, y_scored, files[1])

@@ -3,7 +3,17 @@
 from dgdn_runtime.errors import DeviceError, InputError
 from dgdn_runtime.hosting import serve
 from dgdn_runtime.predictor import Prediction
+from dgdn_runtime.regions import Region
 from dgdn_runtime.served import ServedModel, load
 from dgdn_runtime.tally import Tally
 
-__all__ = ["DeviceError", "InputError", "Prediction", "ServedModel", "Tally", "load", "serve"]
+__all__ = [
+    "DeviceError",
+    "InputError",
+    "Prediction",
+    "Region",
+    "ServedModel",
+    "Tally",
+    "load",
+    "serve",
+]

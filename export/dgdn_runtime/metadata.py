@@ -19,10 +19,11 @@ class Metadata:
     """An export's preprocessing, and its class names or its vocabulary if it has either.
 
     The vocabulary has the word for each token. Token 0 ends a caption, and token 1 is never given.
-    A model of what is normal may name the class that it was trained on. A model of format
-    version 1 has no `rule`. `training_marks` has short hashes of the images that it learned from,
-    which keep those out of its scores. Serving does not need them. A classifier is never sure of an
-    image outside its `usual_pixels`.
+    A model of what is normal may name the class that it was trained on, and its heat marks a defect
+    from `defects_above` up. A classifier that has a `normal_class` outlines what speaks for any
+    other. A model of format version 1 has no `rule`. `training_marks` has short hashes of the
+    images that it learned from, which keep those out of its scores. Serving does not need them. A
+    classifier is never sure of an image outside its `usual_pixels`.
     """
 
     preprocessing: Preprocessing
@@ -32,6 +33,7 @@ class Metadata:
     rule: Rule | None = None
     training_marks: str = dataclasses.field(default="", repr=False)
     usual_pixels: UsualPixels | None = None
+    defects_above: float | None = None
 
     @property
     def multi_label(self) -> bool:
@@ -58,6 +60,7 @@ class Metadata:
             "rule": self.rule and self.rule.to_json(),
             "training_marks": self.training_marks,
             "usual_pixels": self.usual_pixels and dataclasses.asdict(self.usual_pixels),
+            "defects_above": self.defects_above,
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -77,7 +80,8 @@ class Metadata:
         rule = value("rule") and Rule.from_json(value("rule"), len(names))
         scale = Preprocessing.from_json(value("preprocessing"))
         usual = value("usual_pixels") and UsualPixels.from_json(value("usual_pixels"))
-        return cls(scale, tuple(names), tuple(words), normal, rule, marks, usual)
+        above = None if value("defects_above") is None else float(value("defects_above"))
+        return cls(scale, tuple(names), tuple(words), normal, rule, marks, usual, above)
 
     @classmethod
     def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":

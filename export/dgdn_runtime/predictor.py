@@ -13,14 +13,17 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from dgdn_runtime import files
+from dgdn_runtime import decoding, files, regions
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.metadata import Metadata
+from dgdn_runtime.regions import Region
 from dgdn_runtime.rule import Rule
 from dgdn_runtime.usual import either
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# An image's path if it has one, its pixels as the model takes them, and its own width and height.
+_Loaded = tuple[str | None, np.ndarray, tuple[int, int]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Prediction:
             and the image is not novel.
         labels: In a multi-label model, every class that applies, the most likely first. `label` is
             then the most likely class, even if none applies.
+        regions: In a model that inspects parts, each defect, the strongest first. The list is empty
+            for an image that passes.
+        drifted: Whether the image as a whole is unlike the training images, and not only a few of
+            its places.
     """
 
     file: str | None
@@ -56,6 +63,15 @@ class Prediction:
     heat: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
     sure: bool | None = None
     labels: list[str] | None = None
+    regions: list[Region] | None = None
+    drifted: bool | None = None
+
+    def as_json(self, fields: Iterable[str]) -> dict[str, Any]:
+        """Give these fields in a form that JSON can hold."""
+        found = {field: getattr(self, field) for field in fields}
+        if found.get("regions"):
+            found["regions"] = list(map(dataclasses.asdict, found["regions"]))
+        return found
 
 
 def ahead(
@@ -119,6 +135,13 @@ class Predictor(abc.ABC):
         return self.metadata.preprocessing.image_shape
 
     @property
+    def has_regions(self) -> bool:
+        """Whether results have `regions`."""
+        about = self.metadata
+        inspects = about.normal_class if about.class_names else about.defects_above is not None
+        return bool(inspects and self.has_heat)
+
+    @property
     def fields(self) -> list[str]:
         """The fields of a result that a line of `dgdn predict` has."""
         about, rule = self.metadata, self.metadata.rule
@@ -130,6 +153,7 @@ class Predictor(abc.ABC):
             *["caption"] * bool(about.vocabulary),
             *["novelty", "novel"] * self.has_novelty,
             *["sure"] * (judges or bool(about.usual_pixels)),
+            *["regions"] * self.has_regions,
         ]
 
     @abc.abstractmethod
@@ -170,19 +194,33 @@ class Predictor(abc.ABC):
         """The (height, width, channels) array that the network takes for a path, bytes or file."""
         return self.metadata.preprocessing.read(source)
 
-    def _load(self, items: Sequence[Any]) -> list[tuple[str | None, np.ndarray | InputError]]:
-        preprocessing = self.metadata.preprocessing
-        loaded: list[tuple[str | None, np.ndarray | InputError]] = []
+    def _load_one(self, item: Any) -> _Loaded:
+        scale, size = self.metadata.preprocessing, self.image_shape[1::-1]
+        if not _is_file(item):
+            return None, scale.cast(scale.check([item])[0]), size
+        if self.has_regions:
+            item = item.read() if hasattr(item, "read") and not item.seekable() else item
+            size = decoding.inspect(item, scale.reader)[1::-1]
+        return os.fspath(item) if _is_path(item) else None, self.read(item), size
+
+    def _load(self, items: Sequence[Any]) -> list[_Loaded | InputError]:
+        loaded: list[_Loaded | InputError] = []
         for item in items:
-            name = os.fspath(item) if _is_path(item) else None
             try:
-                if _is_file(item):
-                    loaded.append((name, self.read(item)))
-                else:
-                    loaded.append((name, preprocessing.cast(preprocessing.check([item])[0])))
+                loaded.append(self._load_one(item))
             except InputError as error:
-                loaded.append((name, error))
+                loaded.append(error)
         return loaded
+
+    def regions_in(self, result: Prediction, size: tuple[int, int]) -> list[Region] | None:
+        """Outline a result's defects, for an image of this width and height."""
+        if not self.has_regions or result.heat is None:
+            return None
+        about, label = self.metadata, result.label or regions.DEFECT
+        if not (result.novel if result.label is None else label != about.normal_class):
+            return []
+        places = about.preprocessing.region
+        return regions.find(result.heat, label, about.defects_above, size, places)
 
     def _classes(self, row: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:
         names, first, labels = self.metadata.class_names, chosen, None
@@ -192,13 +230,14 @@ class Predictor(abc.ABC):
         found = {"label": names[first], "probability": float(row[first]), "probabilities": row}
         return found | {"labels": labels}
 
-    def _results(self, names: Sequence[str | None], batch: np.ndarray) -> Iterator[Prediction]:
+    def _results(self, loaded: Sequence[_Loaded]) -> Iterator[Prediction]:
+        batch = np.stack([pixels for _, pixels, _ in loaded])
         outputs, rule = self.run(batch), self.metadata.rule
         if (rows := outputs.get("probabilities")) is not None:
             chosen = (rule or Rule()).choose(rows)
             strange = either(outputs.get("novel"), self.unusual(batch))
             sure = rule.sure(rows, strange) if rule else None
-        for i, name in enumerate(names):
+        for i, (name, _, size) in enumerate(loaded):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if rows is not None:
                 found.update(self._classes(rows[i], chosen[i]))
@@ -209,7 +248,15 @@ class Predictor(abc.ABC):
                 found.update(novelty=float(outputs["novelty"][i]), novel=bool(outputs["novel"][i]))
             if "heat" in outputs:
                 found.update(heat=outputs["heat"][i])
-            yield Prediction(name, code=outputs["code"][i], **found)
+            if "drift" in outputs:
+                found.update(drifted=bool(outputs["drift"][i] > 1))
+            result = Prediction(name, code=outputs["code"][i], **found)
+            outlined = self.regions_in(result, size)
+            yield result if outlined is None else dataclasses.replace(result, regions=outlined)
+
+    def answer(self, image: Any) -> Prediction:
+        """Give the result for one file or array, on this thread alone."""
+        return next(self._results([self._load_one(image)]))
 
     def stream(
         self, images: Any, *, on_error: Callable[[InputError], object] | None = None
@@ -229,20 +276,19 @@ class Predictor(abc.ABC):
             )
             for start in range(0, len(array), size):
                 batch = preprocessing.cast(array[start : start + size])
-                yield from self._results([None] * len(batch), batch)
+                yield from self._results([(None, each, each.shape[1::-1]) for each in batch])
             return
         for loaded in ahead(self._load, _expand(images), size):
-            names, arrays = [], []
-            for name, outcome in loaded:
+            readable = []
+            for outcome in loaded:
                 if not isinstance(outcome, InputError):
-                    names.append(name)
-                    arrays.append(outcome)
+                    readable.append(outcome)
                 elif on_error is None:
                     raise outcome
                 else:
                     on_error(outcome)
-            if arrays:
-                yield from self._results(names, np.stack(arrays))
+            if readable:
+                yield from self._results(readable)
 
     def predict(self, images: Any) -> list[Prediction]:
         """A `Prediction` for each image. It takes what `stream` takes."""

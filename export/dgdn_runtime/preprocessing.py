@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dgdn_runtime import decoding
+from dgdn_runtime import counted, decoding
 from dgdn_runtime.errors import InputError
 
 Shape = tuple[int, int, int]
@@ -57,6 +57,8 @@ class Preprocessing:
             from 0 to 1. A file of another depth is scaled to it. None for other float pixels.
         ranges: Each channel's own `low` and `high`, unless the images are grey or ordinary RGB.
         reader: The version of the rules by which files are read.
+        region: The places that count, as `counted` encodes them, or nothing if all do. The others
+            are made black.
     """
 
     image_shape: Shape
@@ -66,6 +68,7 @@ class Preprocessing:
     # The names of cache files come from the repr, and stored models hold those names.
     ranges: tuple[tuple[float, float], ...] = dataclasses.field(default=(), repr=False)
     reader: int = dataclasses.field(default=decoding.READER, repr=False)
+    region: str = dataclasses.field(default="", repr=False)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Preprocessing":
@@ -82,6 +85,8 @@ class Preprocessing:
             raise ValueError("the pixels have no range")
         if len(found.ranges) not in (0, found.image_shape[2]):
             raise ValueError("the ranges are not those of the channels")
+        if found.region:
+            counted.inside(str(found.region), (1, 1))
         return found
 
     @classmethod
@@ -143,9 +148,18 @@ class Preprocessing:
             return pixels
         return np.where(gaps, self.bounds[0], pixels)
 
+    def masked(self, pixels: np.ndarray) -> np.ndarray:
+        """Give images of this shape with black outside any `region`."""
+        if not self.region:
+            return pixels
+        inside = counted.inside(self.region, self.image_shape[:2])[..., None]
+        return np.where(inside, pixels, np.asarray(self.bounds[0]).astype(pixels.dtype))
+
     def check(self, images: Any) -> np.ndarray:
         """`images` as an array, unless they have another shape or are plainly on another scale."""
-        array = as_images(images, self.image_shape)
+        return self.masked(self._on_this_scale(as_images(images, self.image_shape)))
+
+    def _on_this_scale(self, array: np.ndarray) -> np.ndarray:
         if array.dtype == np.uint8 and self.full_scale == 255:
             return array
         if array.dtype == np.uint8 and self.full_scale == 65535:
@@ -174,7 +188,7 @@ class Preprocessing:
 
     def read(self, source: decoding.Source) -> np.ndarray:
         """The (height, width, channels) array that the model takes for an image file."""
-        return self.filled(self.read_with_gaps(source))
+        return self.masked(self.filled(self.read_with_gaps(source)))
 
     def read_with_gaps(self, source: decoding.Source) -> np.ndarray:
         """As `read`, but float pixels are NaN where the file has no data."""

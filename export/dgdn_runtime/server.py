@@ -104,6 +104,7 @@ class _Counts:
         yield kinds.CounterMetricFamily("dgdn_images", "Images answered.", tally.images)
         yield kinds.CounterMetricFamily("dgdn_unsure", "Answers left to a person.", tally.unsure)
         yield kinds.CounterMetricFamily("dgdn_novel", "Images flagged as novel.", tally.novel)
+        yield kinds.CounterMetricFamily("dgdn_drifted", "Images changed as a whole.", tally.changed)
         yield kinds.GaugeMetricFamily(
             "dgdn_usual_novel_share", "The share of novel images in training.", tally.usual_novel
         )
@@ -130,7 +131,7 @@ def create_app(served: Predictor, max_pixels: int) -> FastAPI:
         if pixels > max_pixels:
             raise HTTPException(413, f"Expected at most {max_pixels:,} pixels. Found more.")
         async with door.turn(pixels):
-            return (await run_in_threadpool(lambda: served.predict(served.read(image))))[0]
+            return await run_in_threadpool(served.answer, image)
 
     @app.post("/predict", openapi_extra={"requestBody": _BODY}, responses=_REFUSALS)
     async def predict(request: Request) -> dict[str, Any]:
@@ -145,7 +146,7 @@ def create_app(served: Predictor, max_pixels: int) -> FastAPI:
         except HTTPException as error:
             refusal = HTTPException(error.status_code, error.detail, error.headers)
         else:
-            return {field: getattr(result, field) for field in served.fields} | {"file": name}
+            return result.as_json(served.fields) | {"file": name}
         refused.labels(refusal.status_code).inc()
         raise refusal
 

@@ -6,7 +6,7 @@ import math
 from dgdn_runtime.predictor import Prediction, Predictor
 from dgdn_runtime.rule import USUAL_FALSE_ALARMS
 
-# Drift is this many times the usual share of novel images, and too many to be chance.
+# Novel images are too many at this many times their usual share, if that cannot be chance.
 _DRIFT_FACTOR, _CHANCE = 5, 1e-3
 _CLASSES_LISTED = 20
 
@@ -19,10 +19,11 @@ class Tally:
         classes: How many of them got each class.
         unsure: How many are for a person to decide.
         novel: How many are unlike the training images.
+        changed: How many are so as a whole, and not only in a few places.
     """
 
     def __init__(self, served: Predictor) -> None:
-        self.images = self.unsure = self.novel = 0
+        self.images = self.unsure = self.novel = self.changed = self._measured = 0
         self.classes: collections.Counter[str] = collections.Counter()
         self._fields, rule = served.fields, served.metadata.rule
         self.usual_novel = (rule and rule.false_alarms) or USUAL_FALSE_ALARMS
@@ -34,11 +35,24 @@ class Tally:
         self.classes.update(one if result.labels is None else result.labels)
         self.unsure += result.sure is False
         self.novel += bool(result.novel)
+        self.changed += bool(result.drifted)
+        self._measured += result.drifted is not None
         return result
 
     @property
     def drifted(self) -> bool:
-        """Whether far more of the images are novel than of those like the training set."""
+        """Whether too many images are novel, and most have changed as a whole.
+
+        Defects change a few places, of some images. A model that does not measure the whole image
+        can only go by the share of novel ones.
+        """
+        if self._measured:
+            return self._too_many_novel and 2 * self.changed > self.images
+        inspects = "label" not in self._fields and "caption" not in self._fields
+        return self._too_many_novel and (2 * self.novel > self.images or not inspects)
+
+    @property
+    def _too_many_novel(self) -> bool:
         usual, share = self.usual_novel, self.novel / max(self.images, 1)
         if share < min(_DRIFT_FACTOR * usual, (1 + usual) / 2):
             return False
@@ -55,10 +69,19 @@ class Tally:
         for field, word, count in (("sure", "Unsure", self.unsure), ("novel", "Novel", self.novel)):
             if field in self._fields and self.images:
                 text += f" {word}: {count:,} ({count / self.images:.1%})."
-        if self.drifted:
+        usual = f"far more images are novel than the {self.usual_novel:.1%} in training"
+        if self.drifted and self._measured:
             text += (
-                f" Warning: far more images are novel than the {self.usual_novel:.1%} in training. "
-                "If the camera, the light or the product has changed, the model's estimates no "
-                "longer hold: train it again with some of the new images."
+                f" Warning: {usual}, and most have changed as a whole. The camera, the light or "
+                "the product seems to differ, so the model's estimates no longer hold. Put that "
+                "right, or train it again with some of the new images."
             )
+        elif self.drifted:
+            text += (
+                f" Warning: {usual}. Look at some of them. If they are not faulty, the camera, the "
+                "light or the product has changed, and the model's estimates no longer hold: train "
+                "it again with some of the new images."
+            )
+        elif self._too_many_novel:
+            text += f" Note that {usual}. That points to defects, and not to a changed camera."
         return text

@@ -61,18 +61,18 @@ def _on_backbone(
     with approach.naming_the_ways_on():
         backbone = PatchBackbone.of(given, data.image_shape)
     cache, x = open_cache(backbone, data.preprocessing), data.train.x
-    rows, found, gaussian = np.zeros(0, int), np.zeros(0), None
+    rows, found, fitted = np.zeros(0, int), np.zeros(0), None
     for new in instalments:
         rows = np.append(rows, new)
-        if gaussian is None or len(rows) <= 2 * _MOST_ADDED:
+        if fitted is None or len(rows) <= 2 * _MOST_ADDED:
             grouping = data.train.files.subset(rows := np.sort(rows)).grouping()
-            gaussian, found, *_ = describing.fit(cache, x.subset(rows), grouping)
+            fitted, _, found, *_ = describing.fit(cache, x.subset(rows), grouping)
         else:
-            more = describing.descriptions(gaussian, cache.on_demand(x.subset(new)))
+            more = describing.descriptions(fitted, cache.on_demand(x.subset(new)))
             found = np.vstack([found, more])
 
-        def heat(pixels: np.ndarray, gaussian: density.Density = gaussian) -> np.ndarray:
-            places = gaussian.places(numpy_ops, cache.read(pixels[None]))
+        def heat(pixels: np.ndarray, fitted: density.Density = fitted) -> np.ndarray:
+            places = fitted.places(numpy_ops, cache.read(pixels[None]))
             return places.log_surprise.reshape(backbone.patch_shape[:2])
 
         space = Space(Parts.described(found, density.widths(backbone)), found[:, -1])

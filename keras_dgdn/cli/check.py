@@ -47,7 +47,7 @@ def _show(found: dict[str, Any]) -> None:
 
 @flags.of(checking.check)
 def check(
-    images: flags.Folder, labels: flags.Labels = None, as_json: flags.Json = False, **keywords: Any
+    images: flags.Folders, labels: flags.Tables = None, as_json: flags.Json = False, **keywords: Any
 ) -> None:
     """Say what training would find: classes, captions, sizes, bad files, duplicates and leakage."""
     keywords |= {} if as_json else {"examples": _EXAMPLES}

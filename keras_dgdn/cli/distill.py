@@ -22,9 +22,9 @@ def distill(
             metavar="MODEL", help="A run's folder, a .keras or .onnx file, or a preset."
         ),
     ],
-    images: flags.Folder,
+    images: flags.Folders,
     out: flags.Run,
-    labels: flags.Labels = None,
+    labels: flags.Tables = None,
     **keywords: Any,
 ) -> None:
     """Train a small, fast model to answer as MODEL does, and compare the two.

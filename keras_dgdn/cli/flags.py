@@ -14,6 +14,9 @@ Model = Annotated[
 ]
 KerasModel = Annotated[str, typer.Argument(metavar="MODEL", help="A .keras file or a preset.")]
 Folder = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder or an .npz file.")]
+Folders = Annotated[
+    list[Path], typer.Argument(metavar="IMAGES...", help="One or more folders, or an .npz file.")
+]
 AnyImages = Annotated[
     list[Path], typer.Argument(metavar="IMAGES...", help="Image files, folders or .npz files.")
 ]
@@ -27,6 +30,15 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at
 Labels = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A table of files and labels. Else each folder is a class."),
+]
+Tables = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--labels",
+        metavar="FILE",
+        help="A table of files and labels, for each of the IMAGES that has one. Else each folder "
+        "is a class.",
+    ),
 ]
 LOCAL_BACKBONE = "A local copy of the model's backbone."
 LocalBackbone = Annotated[str | None, typer.Option(metavar="PATH", help=LOCAL_BACKBONE)]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dgdn_runtime import InputError, Tally
+from dgdn_runtime import InputError, Region, Tally
 from dgdn_runtime.terminal import printable
 from keras_dgdn.cli import console, flags
 from keras_dgdn.data import tags
@@ -17,6 +17,16 @@ from keras_dgdn.using.opening import open_predictor
 from keras_dgdn.using.predicting import predictions
 
 _WORDS = {"novel": ("familiar", "novel"), "sure": ("unsure", "sure")}
+
+
+def _boxes(regions: list[Region]) -> str:
+    return "; ".join(" ".join(map(str, each.box)) for each in regions)
+
+
+def _as_cell(field: str, value: Any) -> Any:
+    if field == "regions":
+        return _boxes(value)
+    return tags.spell(value) if isinstance(value, list) else value
 
 
 def _as_text(field: str, cell: Any) -> str:
@@ -52,8 +62,9 @@ def predict(
 ) -> None:
     """Print a line for each image: its file, then its label and probability, or its caption.
 
-    A model of images alone, and an export that has it, also give the image's novelty. A summary
-    follows on standard error.
+    A model of images alone, and an export that has it, also give the image's novelty. With --json
+    or --csv, a model that inspects parts gives each defect's box. A summary follows on standard
+    error.
     """
     if as_json and as_csv:
         raise InputError("Expected one of --json and --csv. Found both.")
@@ -71,17 +82,17 @@ def predict(
     )
     if not (as_json or ((rule := predictor.metadata.rule) and rule.doubts)):
         fields = [field for field in fields if field != "sure"]  # It would only repeat `novel`.
+    if not (as_json or as_csv):
+        fields = [field for field in fields if field != "regions"]
     # On a terminal the lines themselves show the progress.
     shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")
-    rows: Any = ([getattr(result, field) for field in fields] for result in shown)
-    if not as_json:
-        rows = ([tags.spell(c) if isinstance(c, list) else c for c in row] for row in rows)
+    rows = ([_as_cell(field, getattr(result, field)) for field in fields] for result in shown)
     if as_csv:
         rounded = ([round(c, 6) if isinstance(c, float) else c for c in row] for row in rows)
         write_csv(None, itertools.chain([fields], rounded))
     elif as_json:
-        for row in rows:
-            print(json.dumps(dict(zip(fields, row, strict=True))))
+        for result in shown:
+            print(json.dumps(result.as_json(fields)))
     else:
         for row in rows:
             print(*map(_as_text, fields, row), sep="\t")

@@ -9,7 +9,7 @@ from keras_dgdn.runs import training
 
 @flags.of(training.train)
 def train(
-    images: flags.Folder, out: flags.Run, labels: flags.Labels = None, **keywords: Any
+    images: flags.Folders, out: flags.Run, labels: flags.Tables = None, **keywords: Any
 ) -> None:
     """Train a classifier or a captioner, and write its model files and a report in RUN.
 

@@ -144,4 +144,4 @@ class Cache:
         found = zip(ids.tolist(), digests, self._store.get(map(_pixel_key, digests)), strict=True)
         rows = (row or self._mend(image, expected) for image, expected, row in found)
         pixels = np.frombuffer(bytearray().join(rows), self.scale.dtype)
-        return self.scale.filled(pixels.reshape(-1, *self.scale.image_shape))
+        return self.scale.masked(self.scale.filled(pixels.reshape(-1, *self.scale.image_shape)))

@@ -110,7 +110,7 @@ class Catalogue:
                 f"Expected --labels or --captions with --{named[0]}-column. Found no table."
             )
         given = self.archive.class_names if self.archive and not found else None
-        self.class_names = self._number_classes(given)
+        self.class_names = self.number_classes(given)
 
     def one(self, query: str, *values: Any) -> Any:
         """The single value that a query gives."""
@@ -224,7 +224,7 @@ class Catalogue:
             for name in tags.split(label) if self.multi_label else [label]:
                 yield name, count
 
-    def _number_classes(self, given: list[str] | None) -> list[str]:
+    def number_classes(self, given: list[str] | None) -> list[str]:
         """Set each image's class number, and return the names: `given`, or those in use."""
         typed = self._typed()
         if self.multi_label:

@@ -88,6 +88,11 @@ class Files:
         found = self._catalogue.one("SELECT path FROM images WHERE id = ?", int(self._ids[row]))
         return found and os.fsdecode(found)
 
+    def pixels(self, row: Any) -> int:
+        """How many pixels an image's file has."""
+        query = "SELECT height * width FROM images WHERE id = ?"
+        return self._catalogue.one(query, int(self._ids[row]))
+
     def grouping(self) -> Grouping:
         """Which of the images belong together."""
         query, db = f"SELECT unit, {FAIR} FROM images WHERE id = ?", self._catalogue.db

@@ -19,6 +19,8 @@ SPLITS = {
 }
 # A class with one of these names is that of the images in which nothing is wrong.
 NORMAL = ("good", "normal", "ok", "pass")
+# A class with one of these is that of the images in which something is.
+FAULTY = ("defect", "defects", "defective", "faulty", "bad", "ng", "nok", "fail", "reject")
 # What pandas, R, databases and spreadsheets in several languages write for a missing value.
 _MISSING = re.compile(r"nan|<na>|\\n|#(n/?[abdv]|н/д|div/0!|name\?|(null|num|ref|value)!)", re.I)
 # Not NFKC, which would also make one name of x² and x2.

@@ -1,5 +1,6 @@
 """From a folder or an `.npz` file, and perhaps a table, to images that `fit` takes."""
 
+import dataclasses
 import functools
 import warnings
 from collections.abc import Callable, Container
@@ -10,11 +11,12 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from dgdn_runtime.terminal import printable
-from keras_dgdn.data import groups, near_copies, pixels, splitting, survey
+from keras_dgdn.data import groups, near_copies, pixels, region, splitting, survey
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import FAIR, Files, Images, ImageSet, Split, Track, untracked
+from keras_dgdn.data.several import source_of
 from keras_dgdn.data.shapes import Resizing
-from keras_dgdn.data.source import AnyPath, Source
+from keras_dgdn.data.source import AnyPaths
 from keras_dgdn.options import READING, Options, takes
 
 
@@ -71,7 +73,9 @@ def prepare(
     an earlier release began must keep its split, so it groups no bursts or versions.
     """
     resizing = resizing or Resizing()
+    places = region.read(resizing.region, like)
     store, reader = pixels.read_pixels(catalogue, resizing, like, track, approve)
+    places = places and region.fitting(places, pixels.typical_shape(catalogue), resizing.region)
     # Until the split is made, the range of all that may be trained on serves for comparing.
     _relate(catalogue, store, like or pixels.fit_range(catalogue, reader), resumes_older_run)
     hold_out = hold_out or functools.partial(splitting.hold_out, catalogue, validation, seed)
@@ -82,6 +86,11 @@ def prepare(
         hold_out()
         splitting.mark_leaks(catalogue)  # Training images may have been set aside as unused.
     survey.find_problems(catalogue)
+    fitted = like or dataclasses.replace(pixels.fit_range(catalogue, reader), region=places)
+    if catalogue.archive:
+        store = fitted.masked(store)
+    else:
+        store.scale = fitted
     train, *held = (_split(catalogue, name, store, reader) for name in ("train", "val", "test"))
     if not len(train.y):
         raise InputError(
@@ -90,12 +99,23 @@ def prepare(
     val, test = (split if len(split.labeled()) else None for split in held)
     if unlabeled_validation and len(held[0].y):
         val = held[0]
-    fitted = like or pixels.fit_range(catalogue, reader)
-    if not catalogue.archive:
-        store.scale = fitted
     resized = not (like or catalogue.archive)
     shrunk = resized and resizing.loses_detail(pixels.typical_shape(catalogue))
     return ImageSet(catalogue.class_names, train, val, test, fitted, shrunk)
+
+
+def again(catalogue: Catalogue, data: ImageSet, shape: Shape, track: Track) -> ImageSet:
+    """Decode a folder's images at another shape, in the same splits. `data` is then of no use."""
+    reader = dataclasses.replace(data.preprocessing, image_shape=shape, region="")
+    store, _ = pixels.read_pixels(catalogue, Resizing(), reader, track, lambda shape: None)
+    places = data.preprocessing.region
+    store.scale = scale = dataclasses.replace(pixels.fit_range(catalogue, reader), region=places)
+    train, validation, test = (
+        split and split._replace(x=split.x.from_store(store, shape))
+        for split in (data.train, data.validation, data.test)
+    )
+    assert train
+    return ImageSet(data.class_names, train, validation, test, scale)
 
 
 def leaked(
@@ -120,7 +140,7 @@ def leaked(
 
 @takes(*READING)
 def read_images(
-    images: AnyPath, labels: AnyPath | None = None, *, like: Any = None, options: Options
+    images: AnyPaths, labels: AnyPaths | None = None, *, like: Any = None, options: Options
 ) -> ImageSet:
     """Read images as `dgdn train` does. The result goes straight into `fit`.
 
@@ -129,12 +149,13 @@ def read_images(
     indexed. Whatever was skipped or merged is told in one warning.
 
     Args:
-        images: A folder, or an `.npz` file.
-        labels: A table of files and labels. Without one, each folder is a class.
+        images: A folder, a list of folders, or an `.npz` file.
+        labels: A table of files and labels, or a list with one for each folder that has a table.
+            Without one, each folder is a class.
         backbone: The backbone that the model will have, if any. Files then keep more detail.
         like: A trained model, whose shape and pixel scale the images then get.
     """
-    catalogue = Source.of(images, labels, options).catalogue()
+    catalogue = source_of(images, labels, options).catalogue()
     scale, split = (
         None if like is None else like.pixel_scale.get(),
         options.given("validation", "seed"),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from typing import Any
 
 from dgdn_runtime import InputError
 from dgdn_runtime.decoding import READER
@@ -27,6 +28,7 @@ class Resizing:
         backbone: Whether the images are for a backbone.
         windows: Whether those are fitted to the backbone's windows, and not to their median shape.
         reader: The version of the rules for reading. The first also finds only exact copies.
+        region: The picture that says which places count, if any.
     """
 
     size: int | None = None
@@ -34,6 +36,7 @@ class Resizing:
     backbone: bool = False
     windows: bool = True
     reader: int = READER
+    region: Any = None
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -43,7 +46,8 @@ class Resizing:
     def of(cls, options: Options) -> "Resizing":
         """Give the rule for these options."""
         backbone = options.backbone is not None and options.backbone != "none"
-        return cls(options.size, options.minutes, backbone, options.windows, options.reader)
+        rules = options.windows, options.reader, options.region
+        return cls(options.size, options.minutes, backbone, *rules)
 
     def require_none(self, given: str) -> None:
         """Refuse a size where `given` has fixed the shape already."""

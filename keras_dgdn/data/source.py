@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from keras_dgdn.data.tables import Columns
 from keras_dgdn.options import Options
 
 AnyPath = str | os.PathLike[str]
+# One path, or one for each of several folders.
+AnyPaths = AnyPath | Sequence[AnyPath | None]
 
 
 def as_path(given: Any, name: str) -> Path:
@@ -42,6 +45,16 @@ class Source:
     def path(self) -> Path:
         """The folder of images, or the `.npz` file."""
         return as_path(self.images, "images")
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every folder of images."""
+        return [self.path]
+
+    @property
+    def label_tables(self) -> list[Path]:
+        """Every table that was given."""
+        return [as_path(self.labels, "labels")] if self.labels else []
 
     def for_model(self, about: Metadata) -> "Source":
         """Give the source with several labels an image, if that is what a trained model gives."""

@@ -80,6 +80,8 @@ class Backbone:
 
     # A hub's network sees an image at no more than this many pixels along each side.
     largest_side = 448
+    # Whatever else decides the features, beside the network and the images' shape and scale.
+    variant: tuple[float, ...] = ()
 
     def __init__(self, source: Any, image_shape: Shape, stored: Any = None) -> None:
         side, stored = min(max(image_shape[:2]), self.largest_side), stored or {}

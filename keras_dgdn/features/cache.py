@@ -51,6 +51,7 @@ class FeatureCache:
         self.scale, self._folder = scale, folder
         self.batch = min(_BATCH, max(1, _BATCH_PIXELS // math.prod(scale.image_shape[:2])))
         layout = (backbone.checksum, backbone.input_shape, backbone.size, scale, *scale.ranges)
+        layout += backbone.variant
         self.name = f"features-{_VERSION}-{hashlib.sha256(repr(layout).encode()).hexdigest()[:20]}"
 
     @functools.cached_property

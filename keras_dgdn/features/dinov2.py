@@ -3,7 +3,6 @@
 It is the default backbone, so it needs no library of models, and Keras need not even be loaded.
 """
 
-import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -41,14 +40,14 @@ def _as_in_keras(name: str, array: np.ndarray) -> np.ndarray:
 
 
 class Dinov2:
-    """The network for square images whose `side` is a whole number of patches."""
+    """The network, for square images of any whole number of patches. `side` is the usual one."""
 
     def __init__(self, folder: Path, config: Mapping[str, Any], side: int) -> None:
         from safetensors.numpy import load_file
 
         self.name, self.input_shape = "dinov2", (side, side, 3)
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
-        self.depth, self._patch = config["num_hidden_layers"], config["patch_size"]
+        self.depth, self.patch = config["num_hidden_layers"], config["patch_size"]
         self.structure = f"{self.name} {self._heads} {self._epsilon}"
         self._stored = {
             name: _as_in_keras(name, a) for name, a in load_file(folder / WEIGHTS).items()
@@ -69,12 +68,11 @@ class Dinov2:
                 yield self._stored[f"{block}.layer_scale{turn}.lambda1"]
         yield from self._pair("layernorm")
 
-    @functools.cached_property
-    def _positions(self) -> np.ndarray:
+    def _positions(self, across: int) -> np.ndarray:
         """The class token, and then the learned position of each patch, stretched to this size."""
         learned = self._stored["embeddings.position_embeddings"][0]
         old = math.isqrt(len(learned) - 1)
-        matrix = _stretching(old, self.input_shape[0] // self._patch)
+        matrix = _stretching(old, across)
         rows = (matrix @ learned[1:].reshape(old, -1)).reshape(len(matrix), old, -1)
         first = learned[:1] + self._stored["embeddings.cls_token"][0]
         return np.vstack([first, (matrix @ rows).reshape(len(matrix) ** 2, -1)])
@@ -87,13 +85,13 @@ class Dinov2:
         return ops.layer_normalization(x, *self._pair(name), epsilon=self._epsilon)
 
     def _tokens(self, ops: Ops, pixels: Value) -> Value:
-        patch, across = self._patch, self.input_shape[0] // self._patch
+        patch, across = self.patch, pixels.shape[1] // self.patch
         cut = ops.transpose(ops.reshape(pixels, (-1, patch, across, 3 * patch)), (0, 2, 1, 3))
         kernel, bias = self._pair(_PATCHES)
         # With three axes, this kernel stays in floats when the others are cut to 8 bits.
         kernel = kernel.reshape(1, -1, len(bias))
         tokens = ops.matmul(ops.reshape(cut, (-1, across**2, 3 * patch**2)), kernel) + bias
-        return ops.concatenate([tokens[:, :1] * 0.0, tokens], axis=1) + self._positions
+        return ops.concatenate([tokens[:, :1] * 0.0, tokens], axis=1) + self._positions(across)
 
     def _block(self, ops: Ops, x: Value, name: str) -> Value:
         _, count, width = x.shape

@@ -14,7 +14,7 @@ from keras_dgdn.tracing.numpy_ops import Ops, Value
 class KerasNetwork:
     """Wraps a Keras model. Its `outputs` take only `keras.ops`."""
 
-    structure = None
+    structure, patch = None, 0
 
     def __init__(self, layer: keras.layers.Layer) -> None:
         self.layer, self.name = layer, layer.name

@@ -10,11 +10,17 @@ from keras_dgdn.data.shapes import WINDOW
 from keras_dgdn.features.backbone import Backbone, resize, token_and_map
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
-# A window's map is averaged down to at most this many patches along each side.
+# The map of a window of the usual size is averaged down to at most this many patches a side.
 _PATCHES = 16
+# A network that takes any size sees up to this side in one pass. A patch is then judged in its
+# surroundings, which finds far more defects on a large part than four small windows do.
+_LARGEST_WINDOW = 2 * WINDOW
 # How many of a network's stages are read, evenly spread over its depth. The patches come from the
 # last but one, since the last says what a patch belongs to and no longer how it looks.
 _STAGES = 4
+# In a transformer's window of the usual size, so much of the stage before is added to the patches.
+# That keeps fine texture, such as a crack's, which a large window shows anyway.
+_TEXTURE = 0.6
 
 
 def _standardized(ops: Ops, tokens: Value) -> Value:
@@ -44,12 +50,26 @@ class PatchBackbone(Backbone):
     """
 
     largest_side = WINDOW
+    # The shape of the windows, where the network sees them at more than its usual size.
+    _large_window: tuple[int, ...] = ()
+
+    def __init__(self, source: Any, image_shape: Shape, stored: Any = None) -> None:
+        self._largest_window = (stored or {}).get("largest_window", _LARGEST_WINDOW)
+        self._texture = (stored or {}).get("texture", _TEXTURE)
+        super().__init__(source, image_shape, stored)
 
     def _measure(self, ops: Ops, pixels: Value, image_shape: Shape) -> None:
         summaries, patches = self._parts(ops, pixels)
-        self._window_map = tuple(patches.shape[1:])
+        self._window_map, short = tuple(patches.shape[1:]), min(image_shape[:2])
         sides = zip(image_shape, self.input_shape[:2], strict=False)
         self.windows = tuple(math.ceil(side / max(window, WINDOW)) for side, window in sides)
+        window = short / math.ceil(short / self._largest_window)
+        if (patch := self.network.patch) and window > WINDOW:
+            across = math.ceil(window / patch)
+            self.windows = tuple(math.ceil(side / window - 0.25) for side in image_shape[:2])
+            self._window = self._large_window = (across * patch, across * patch, self._window[2])
+            self._window_map = (across, across, patches.shape[3])
+        self.variant = self._large_window or (self._texture,) * bool(self._texture)
         self.widths = [summary.shape[1] for summary in summaries]
         rows, columns, self.channels = self._window_map
         self.patch_shape = (self.windows[0] * rows, self.windows[1] * columns, self.channels)
@@ -62,6 +82,10 @@ class PatchBackbone(Backbone):
         inner = [_standardized(ops, each) if len(each.shape) == 3 else each for each in inner]
         summaries, maps = zip(*(_summary_and_map(ops, s) for s in [*inner, last]), strict=True)
         patches = maps[-2 if inner else -1]
+        if tuple(pixels.shape[1:]) == self._large_window:
+            return summaries, patches
+        if self._texture and inner and len(inner[0].shape) == 3:
+            patches = patches + maps[-3] * self._texture
         size = tuple(min(side, _PATCHES) for side in patches.shape[1:3])
         return summaries, resize(ops, patches, size, Image.Resampling.BOX)
 
@@ -77,7 +101,11 @@ class PatchBackbone(Backbone):
     def features(self, ops: Ops, images: Value, bounds: Any) -> Value:
         whole = self._pixels(ops, images, self.input_shape[:2], bounds)
         summaries, patches = self._parts(ops, whole)
-        if self.windows != (1, 1):
+        if self.windows != (1, 1) or self._large_window:
             patches = self._joined_maps(ops, images, bounds)
         flat = ops.reshape(patches, (-1, math.prod(self.patch_shape)))
         return ops.concatenate([*summaries, flat], axis=1)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"largest_window": self._largest_window, "texture": self._texture}
+        return super().get_config() | own

@@ -30,12 +30,14 @@ class Network(Protocol):
     Attributes:
         input_shape: The shape of the image that it takes, with None for a side of any length.
         depth: How many blocks it has whose outputs can be read.
+        patch: The side of a patch, if it also takes larger squares of whole patches. Otherwise 0.
         structure: All that decides its outputs beside its weights, or None if that is unknown.
     """
 
     name: str
     input_shape: tuple[Any, ...]
     depth: int
+    patch: int
     structure: Any
 
     def weights(self) -> Iterator[np.ndarray]:

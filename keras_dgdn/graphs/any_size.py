@@ -11,6 +11,7 @@ from string import Template
 import numpy as np
 import onnx
 
+from dgdn_runtime import counted
 from dgdn_runtime.preprocessing import Preprocessing
 
 INPUT, FITTED = "image", "fitted_image"
@@ -158,6 +159,18 @@ _FLOATS = {
 }
 
 
+def _blacken_outside(graph: onnx.GraphProto, scale: Preprocessing) -> None:
+    """Add the nodes that do what `Preprocessing.masked` does."""
+    graph.node[-1].output[0] = "fit_whole"
+    inside = counted.inside(scale.region, scale.image_shape[:2])[..., None]
+    values = {"fit_inside": inside, "fit_black": np.asarray(scale.bounds[0]).astype(scale.dtype)}
+    for name, value in values.items():
+        stored = onnx.numpy_helper.from_array(value)
+        graph.node.append(onnx.helper.make_node("Constant", [], [name], value=stored))
+    inputs = ["fit_inside", "fit_whole", "fit_black"]
+    graph.node.append(onnx.helper.make_node("Where", inputs, [FITTED]))
+
+
 def front(scale: Preprocessing) -> onnx.GraphProto:
     """The nodes from `INPUT`, of any height and width, to `FITTED`, of the model's shape."""
     height, width, channels = scale.image_shape
@@ -173,4 +186,7 @@ def front(scale: Preprocessing) -> onnx.GraphProto:
         "band": np.clip(min(height, width) // _LEAST_BANDS, 1, _WIDEST_BAND),
     }
     text = _FRONT.replace("$stretch", _STRETCH).replace("$one_pass", _PASS)
-    return onnx.parser.parse_graph(Template(text).substitute(words).replace("@", "fit_"))
+    graph = onnx.parser.parse_graph(Template(text).substitute(words).replace("@", "fit_"))
+    if scale.region:
+        _blacken_outside(graph, scale)
+    return graph

@@ -26,7 +26,7 @@ def probe_images(pixels: Preprocessing, count: int) -> np.ndarray:
     coarse = random.random((count, height // 4 + 1, width // 4 + 1, channels))
     unit = coarse.repeat(4, axis=1).repeat(4, axis=2)[:, :height, :width] ** 2
     unit = 0.9 * unit + 0.1 * random.random(unit.shape)
-    return pixels.cast(pixels.to_raw(unit))
+    return pixels.masked(pixels.cast(pixels.to_raw(unit)))
 
 
 def _open(data: bytes) -> Any:

@@ -14,6 +14,7 @@ from dgdn_runtime.usual import UsualPixels
 from keras_dgdn.judging import thresholds
 from keras_dgdn.judging.held_out import ARRAYS, HeldOut
 from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learning import limits
 
 CHOSE_WEIGHTS = (
     "The validation images chose this model's weights, so a threshold from them may fall "
@@ -34,6 +35,7 @@ class Decider:
         held_out: A classifier's answers for labeled images that it had not learned from.
         novelty_scores: The novelty of held-out images like the training set.
         novelty_units: A number for each of those images, which those of one group share.
+        has_strays: Whether those scores are on the scale of `learning.limits`, with any strays.
         usual_pixels: The limits of the training images' pixels, if the model has any.
         marks: What `data.known` keeps of the images that the model has learned from.
         chose_weights: Whether the images of `held_out` also chose among the model's checkpoints.
@@ -44,7 +46,7 @@ class Decider:
         self.rule: Rule | None = Tagging() if multi_label else None
         self.held_out: HeldOut | None = None
         self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
-        self.marks, self.chose_weights = "", False
+        self.marks, self.chose_weights, self.has_strays = "", False, False
         self.usual_pixels: UsualPixels | None = None
 
     def restart(self) -> None:
@@ -61,24 +63,30 @@ class Decider:
         plain = self._kind(false_alarms=old.false_alarms, weights=weights or old.weights)
         self.rule = thresholds.with_sure(plain, held_out)
 
-    def keep_novelty(self, scores: np.ndarray, units: np.ndarray) -> None:
+    def keep_novelty(self, scores: np.ndarray, units: np.ndarray, strays: bool = False) -> None:
         """Take the novelty of held-out images, and set the usual threshold by it."""
-        self.novelty_scores, self.novelty_units = scores, units
-        self._flag_above(thresholds.usually_novel_above(scores))
+        self.novelty_scores, self.novelty_units, self.has_strays = scores, units, strays
+        self._flag_above(limits.LIMIT if strays else limits.usually_novel_above(scores))
+
+    def novel_above(self, share: float) -> float:
+        """Give the threshold of novelty that promises this share of false alarms."""
+        scores = self.novelty_scores
+        scores = limits.without_strays(scores, share) if self.has_strays else scores
+        return thresholds.exceeded_by(scores, share, self.novelty_units)
 
     def copy_from(self, other: "Decider") -> None:
         """Take all that another model's decider has."""
         self.rule, self.held_out = other.rule, other.held_out
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
         self.marks, self.chose_weights = other.marks, other.chose_weights
-        self.usual_pixels = other.usual_pixels
+        self.usual_pixels, self.has_strays = other.usual_pixels, other.has_strays
 
     def drop_promises(self) -> None:
         """Go back to the thresholds that the model has where none are asked for."""
         if rule := self.rule:
             self.rule = thresholds.with_sure(self._kind(weights=rule.weights), self.held_out)
             if rule.false_alarms:
-                self.keep_novelty(self.novelty_scores, self.novelty_units)
+                self.keep_novelty(self.novelty_scores, self.novelty_units, self.has_strays)
 
     def stating(self, about: Metadata) -> Metadata:
         """Complete a model's metadata with what its export must hold of this."""
@@ -107,8 +115,8 @@ class Decider:
                     "Expected a model that keeps the novelty of held-out images. Found one that is "
                     "untrained or of an earlier release. Train it again with --false-alarms."
                 )
-            promises.require_images(units := self.novelty_units)
-            self._flag_above(thresholds.exceeded_by(self.novelty_scores, share, units))
+            promises.require_images(self.novelty_units)
+            self._flag_above(self.novel_above(share))
             rule = dataclasses.replace(rule, false_alarms=share)
         if promises != Promises():
             self.rule = rule
@@ -123,7 +131,7 @@ class Decider:
                 "rule": self.rule.to_json(),
                 "method": held and held.method,
             }
-            settings["chose_weights"] = self.chose_weights
+            settings |= {"chose_weights": self.chose_weights, "has_strays": self.has_strays}
             settings["usual_pixels"] = self.usual_pixels and dataclasses.asdict(self.usual_pixels)
             (folder / _SETTINGS).write_text(json.dumps(settings))
             arrays = {name: getattr(held, name) for name in ARRAYS if held}
@@ -149,8 +157,9 @@ class Decider:
             settings = json.loads((folder / _SETTINGS).read_bytes())
             self.rule = Rule.from_json(settings["rule"], classes)
             self.chose_weights = bool(settings.get("chose_weights"))
-            if limits := settings.get("usual_pixels"):
-                self.usual_pixels = UsualPixels.from_json(limits)
+            self.has_strays = bool(settings.get("has_strays"))
+            if usual := settings.get("usual_pixels"):
+                self.usual_pixels = UsualPixels.from_json(usual)
             self.novelty_scores = array("novelty")
             self.novelty_units = np.arange(len(self.novelty_scores))
             if (folder / "novelty_units.npy").exists():

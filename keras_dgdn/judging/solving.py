@@ -5,7 +5,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from keras_dgdn.judging.calibration import Expectation
 from keras_dgdn.judging.cross_validation import cross_validate
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
-from keras_dgdn.learning import density, linear, linear_code
+from keras_dgdn.learning import density, guarding, linear, linear_code, roles
 from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
 from keras_dgdn.learning.describing import Described
 from keras_dgdn.learning.linear import Effort
@@ -26,6 +26,7 @@ from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import ridge
 from keras_dgdn.learning.typical import Typical
 from keras_dgdn.learning.weights import class_balance
+from keras_dgdn.tracing import numpy_ops
 
 _FEW_LABELS, _NEVER = 1000, -1e4
 # Takes the rows that a fold scores, and the kernel that scores them.
@@ -91,6 +92,7 @@ def classifier(
     weights: np.ndarray | None = None,
     effort: Effort = Effort(),  # noqa: B008
     on_fold: OnFold = lambda rows, kernel: None,
+    good: int | None = None,
 ) -> Classifier:
     """Solve the classifier for these labels.
 
@@ -102,6 +104,7 @@ def classifier(
         weights: How much each image with a class number counts, or None if all count the same.
         effort: How much the learner looks at.
         on_fold: Is given each fold's scored rows and its kernel.
+        good: The class of good images, if the last feature is the surprise under their density.
     """
     count = effort.folds or fold_count(y)
     if y.ndim == 2:
@@ -133,6 +136,7 @@ def classifier(
     if held:
         logits = np.full((len(held.y), classes), _NEVER)
         logits[:, present] = held.probabilities + np.log(by_class)
+        logits = guarding.guarded(numpy_ops, logits, parts.rows[held.rows, -1:], good)
         held = calibration.tempered(
             dataclasses.replace(held, probabilities=logits, y=given[held.rows]), 1
         )
@@ -160,7 +164,7 @@ class Solution(NamedTuple):
     def inform(self, decider: Decider) -> None:
         """Give the model's decider these answers, in place of all that it had."""
         decider.restart()
-        decider.keep_novelty(self.novelty, self.novelty_units)
+        decider.keep_novelty(self.novelty, self.novelty_units, strays=not self.form.linear)
         if self.form.linear:
             decider.keep(self.held_out, self.balance)
 
@@ -197,37 +201,41 @@ def solve(
     described: Described,
     code_size: int | None,
     y: np.ndarray | None = None,
-    classes: int = 0,
+    names: Sequence[str] = (),
     weights: np.ndarray | None = None,
     spreading: bool = True,
     rare_share: float = 0.0,
 ) -> Solution:
     """Solve a model of these images, which with labels is a classifier too.
 
-    The arguments from `y` to `spreading` are those of `classifier` and of its `Effort`. Without
+    `y`, `weights` and `spreading` are those of `classifier` and of its `Effort`. Without
     `weights`, a rare class counts `rare_share` as much as the largest. That changes which answer is
     chosen, and leaves the probabilities calibrated.
     """
-    descriptions, signs, held = described.descriptions, described.surprise, None
+    descriptions, rows, held = described.descriptions, described.judges, None
     balance: tuple[float, ...] = ()
-    part = linear_code.modelled(backbone)
+    part, signs = linear_code.modelled(backbone), descriptions[rows, -1]
     code = linear_code.LinearCode.fit(descriptions, part, code_size or part.stop - part.start)
-    form = ClosedForm(backbone.patch_shape[:2], described.density, code, Standard.of(signs))
+    as_it_is = Standard(np.float32(0), np.float32(1))
+    form = ClosedForm(backbone.patch_shape[:2], described.density, code, as_it_is)
     without = _FoldWeights(descriptions, backbone)
     if y is not None:
-        folds, parts = Folds.of(y, described.grouping), density.widths(backbone)
-        effort = Effort(spreading=spreading)
-        found = classifier(
-            Parts.described(descriptions, parts), y, classes, folds, weights, effort, without.add
+        folds, good = Folds.of(y, described.grouping), roles.good_class(names, y)
+        parts, effort = (
+            Parts.described(descriptions, density.widths(backbone)),
+            Effort(spreading=spreading),
         )
-        summaries = descriptions[described.fitted, : sum(backbone.widths)]
-        typical, strangeness = Typical.fit(summaries, signs, folds.subset(described.fitted))
+        found = classifier(parts, y, len(names), folds, weights, effort, without.add, good)
+        # A classifier's image is novel only if it is unlike those of every class.
+        signs = descriptions[rows := described.fitted, -1]
+        summaries = descriptions[rows, : sum(backbone.widths)]
+        typical, strangeness = Typical.fit(summaries, signs, folds.subset(rows))
         signs, held = np.maximum(signs, strangeness), found.held_out
         weighed = _with_heat(found, descriptions, backbone)
         form = dataclasses.replace(
-            form, standard=Standard.of(signs), typical=typical, linear=weighed
+            form, standard=Standard.of(signs), typical=typical, linear=weighed, good=good
         )
         if weights is None and y.ndim == 1:
-            balance = class_balance(y, classes, rare_share)
-    units = described.grouping.units[described.fitted]
+            balance = class_balance(y, len(names), rare_share)
+    units = described.grouping.units[rows]
     return Solution(form, held, form.standard(signs), units, without, balance)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dgdn_runtime import InputError
-from dgdn_runtime.rule import USUAL_FALSE_ALARMS, Catch, Rule, Tagging
+from dgdn_runtime.rule import Catch, Rule, Tagging
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import LUCK, SLACK, Promises
 
@@ -152,18 +152,3 @@ def with_sure(rule: Rule, held: HeldOut | None) -> Rule:
     else:
         least = usually_sure_from(confidence, right, held.units)
     return dataclasses.replace(rule, sure_from=least)
-
-
-def usually_novel_above(scores: np.ndarray) -> float:
-    """Give the threshold of novelty where no share was asked for, from held-out images' scores.
-
-    A few scores seldom reach as far as the usual share of false alarms. So the threshold is never
-    below what a normal distribution predicts.
-    """
-    from scipy import special
-
-    if (count := len(scores)) < 2:
-        return float(scores[0])
-    reach = special.stdtrit(count - 1, 1 - USUAL_FALSE_ALARMS) * np.sqrt(1 + 1 / count)
-    ranked = np.quantile(scores, min(1, (1 - USUAL_FALSE_ALARMS) * (count + 1) / count))
-    return float(max(ranked, scores.mean() + reach * scores.std(ddof=1)))

@@ -11,7 +11,7 @@ from keras_dgdn.judging import solving, usual_pixels
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.supervised import Supervised
 from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
-from keras_dgdn.learning import describing
+from keras_dgdn.learning import describing, roles
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.progress.reports import Progress
 from keras_dgdn.solved.model import SolvedModel
@@ -40,26 +40,31 @@ class ClosedFormTrainer(Supervised):
         config |= {"backbone": self._backbone.get_config(), "normal_class": None}
         if not self.kind.target.has_classes:
             return config | {"normal_class": own_class(data)}
+        good = roles.good_class(data.class_names, data.train.labels)
+        config["normal_class"] = None if good is None else data.class_names[good]
         return config | {"classes": data.class_names, "multi_label": data.train.tags is not None}
 
     def _solve(self, data: ImageSet) -> SolvedModel:
         train, recipe, backbone = data.train, self.recipe, self._backbone
         cache, labels = open_cache(backbone, data.preprocessing), list[Any]()
-        described = describing.fit(cache, train.x, train.files.grouping(), self.reporter.track)
-        if self.kind.target.has_classes:
+        names, track = data.class_names * self.kind.target.has_classes, self.reporter.track
+        given = roles.of_images(len(train.y), names, train.labels)
+        described = describing.fit(cache, train.x, train.files.grouping(), track, given)
+        if names:
             spreading = bool(recipe.neighbours)
-            labels = [train.labels, len(data.class_names), None, spreading, recipe.rare_share]
+            labels = [train.labels, names, None, spreading, recipe.rare_share]
         found = solving.solve(backbone, described, recipe.code_size, *labels)
         model = SolvedModel(self._config(data), backbone, data.preprocessing, found.form)
         found.inform(model.decider)
         model.weights_without = found.weights_without
+        model.described = None if given is None else described
         if labels:
             model.decider.usual_pixels = usual_pixels.fit(train.x, data.preprocessing)
         if labels and data.validation:
             cache.keep(data.validation.x.subset(data.validation.labeled()), self.reporter.track)
             if held := validation_logits(model, data):
                 model.calibrate_on(held)
-        terms = {"surprise": float(described.surprise.mean())}
+        terms = {"surprise": float(described.descriptions[:, -1].mean())}
         self.reporter.send(Progress("Solving", 1.0, terms=terms))
         return model
 

@@ -3,12 +3,14 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dgdn_runtime.rule import Rule, Tagging
-from keras_dgdn.learning.density import SHARPNESS, Density, Places
+from keras_dgdn.learning import guarding
+from keras_dgdn.learning.density import SHARPNESS, Density, Mixture, Places
+from keras_dgdn.learning.limits import LIMIT
 from keras_dgdn.learning.linear_code import LinearCode
 from keras_dgdn.learning.typical import Typical
 from keras_dgdn.tracing.numpy_ops import Ops, Value
@@ -58,7 +60,7 @@ class LinearWeights(NamedTuple):
 
     def heat(self, ops: Ops, places: Places, chosen: Value) -> Value:
         """Give what each place adds to the logits, summed over the classes with these weights."""
-        residuals, surprise, switches = places
+        residuals, surprise, switches, _ = places
         (_, count, channels), kinds = residuals.shape, len(SHARPNESS)
         columns = ops.transpose(self.kernel[-kinds * channels - 1 :], (1, 0))
         weights, spread = ops.matmul(chosen, columns), ops.transpose(self.spread, (1, 0))
@@ -83,6 +85,7 @@ class ClosedForm:
         typical: In a classifier, the usual summaries of an image as a whole.
         linear: In a classifier, the classes' weights.
         temperature: What a classifier's logits are divided by.
+        good: In a classifier whose density is that of one class of good images, that class.
     """
 
     grid: tuple[int, ...]
@@ -92,6 +95,23 @@ class ClosedForm:
     typical: Typical | None = None
     linear: LinearWeights | None = None
     temperature: Value = 1.0
+    good: int | None = None
+
+    def logits(self, ops: Ops, descriptions: Value) -> Value:
+        """Give a classifier's logits, before the temperature."""
+        assert self.linear
+        logits = self.linear.logits(ops, descriptions)
+        return guarding.guarded(ops, logits, descriptions[:, -1:], self.good)
+
+    def _class_heat(self, ops: Ops, places: Places, descriptions: Value, shown: Value) -> Value:
+        """What the guard takes from the good class goes to the most surprising places."""
+        assert self.linear
+        heat = self.linear.heat(ops, places, shown)
+        if self.good is None:
+            return heat
+        logits = self.linear.logits(ops, descriptions)
+        taken = guarding.excess(ops, logits, descriptions[:, -1:], self.good)
+        return heat - taken * shown[:, self.good : self.good + 1] * places.switches[:, 0]
 
     def novelty(self, ops: Ops, descriptions: Value) -> Value:
         """Score each image's surprise or, if that is larger, its strangeness as a whole."""
@@ -113,31 +133,39 @@ class ClosedForm:
         if novel_above is not None:
             score = self.novelty(ops, descriptions)
             found |= {"novel": score > novel_above, "novelty": score}
+            found |= {} if places.drift is None else {"drift": places.drift / LIMIT}
             heat = None if self.linear else self.standard(places.log_surprise)
         if self.linear:
-            logits = self.linear.logits(ops, descriptions) / self.temperature
+            logits = self.logits(ops, descriptions) / self.temperature
             found["probabilities"] = (ops.sigmoid if isinstance(rule, Tagging) else ops.softmax)(
                 logits
             )
             if max(self.grid) > 1:
                 shown = explained(ops, found["probabilities"], rule) if shown is None else shown
-                heat = self.linear.heat(ops, places, shown)
+                heat = self._class_heat(ops, places, descriptions, shown)
         return found if heat is None else found | {"heat": ops.reshape(heat, (-1, *self.grid))}
 
 
-def save_assets(folder: Path, *parts: Typical | LinearCode | None) -> None:
-    """Write the parts that a `.keras` file holds beside its weights, as a file for each array."""
-    for part in filter(None, parts):
-        for name, array in part._asdict().items():
-            np.save(folder / f"{name}.npy", array, allow_pickle=False)
+class Assets(NamedTuple):
+    """The parts that a `.keras` file holds beside its weights, as a file for each array."""
 
+    typical: Typical | None = None
+    code: LinearCode | None = None
+    mixture: Mixture | None = None
 
-def load_assets(folder: Path) -> tuple[Typical | None, LinearCode | None]:
-    """Read what `save_assets` wrote. A part that is not there is None."""
+    def save(self, folder: Path) -> None:
+        """Write the parts that there are."""
+        for part in (self.typical, self.code, self.mixture):
+            for name, array in part._asdict().items() if part else ():
+                np.save(folder / f"{name}.npy", array, allow_pickle=False)
 
-    def arrays(names: tuple[str, ...]) -> list[np.ndarray]:
-        paths = [folder / f"{name}.npy" for name in names]
-        return [np.load(path, allow_pickle=False) for path in paths] if paths[0].exists() else []
+    @classmethod
+    def load(cls, folder: Path) -> "Assets":
+        """Read what `save` wrote."""
 
-    typical, code = arrays(Typical._fields), arrays(LinearCode._fields)
-    return Typical(*typical) if typical else None, LinearCode(*code) if code else None
+        def part(kind: Any) -> Any:
+            paths = [folder / f"{name}.npy" for name in kind._fields]
+            arrays = (np.load(path, allow_pickle=False) for path in paths)
+            return kind(*arrays) if paths[0].exists() else None
+
+        return cls(part(Typical), part(LinearCode), part(Mixture))

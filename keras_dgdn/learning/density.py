@@ -1,38 +1,20 @@
-"""A Gaussian over a backbone's patches, and the switches that pool an image by its surprise.
+"""How surprising each of a backbone's patches is, and the switches that pool an image by that."""
 
-It is the generative model of a one-stage linear decoder, whose best weights have a closed form.
-"""
-
-import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from keras_dgdn.data.folds import Folds
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.tracing import numpy_ops
+from keras_dgdn.learning import limits, products
+from keras_dgdn.learning.modes import Modes
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
-# The switches' logits are a patch's log surprise times each of these. The first picks one or two
+# The switches' logits are a patch's log distance times each of these. The first picks one or two
 # places, and the second a region.
 SHARPNESS = (8.0, 3.0)
-# An image's surprise is the mean log surprise of this many patches, the most surprising ones.
+# An image's surprise is the mean of its most surprising patches: so many for each 256 of a window.
 _WORST = 3
-# This many times the mean variance is added in every direction. Otherwise the faintest directions,
-# which hold mostly noise, would count as much as those in which things differ.
-_SHRINKAGE = 3.0
-# Each place has a mean of its own, drawn toward that of all places as by this many more images.
-_MEAN_PRIOR = 5
-FOLDS = 4
-
-
-class Places(NamedTuple):
-    """For each image and place: the patch less its mean, its log surprise, and its switches."""
-
-    residuals: Value
-    log_surprise: Value
-    switches: Value
 
 
 def widths(backbone: PatchBackbone) -> list[int]:
@@ -40,32 +22,113 @@ def widths(backbone: PatchBackbone) -> list[int]:
     return [*backbone.widths, *[backbone.channels] * len(SHARPNESS), 1]
 
 
-class Density(NamedTuple):
-    """A patch's *surprise* is its squared Mahalanobis distance from the mean of its place.
+def worst_count(backbone: PatchBackbone) -> int:
+    """Say how many patches make an image's surprise on this backbone."""
+    rows, columns, _ = backbone.patch_shape
+    return max(_WORST, round(_WORST * rows * columns / np.prod(backbone.windows) / 256))
+
+
+class Surprise(NamedTuple):
+    """For each image: every patch's log distance, the same on its product's scale, and the drift.
+
+    The *drift* is the middle patch's distance on a scale of its own. It is high where the whole
+    image has changed, and not only a few places.
+    """
+
+    distances: Value
+    scaled: Value
+    drift: Value = None
+
+
+class Mixture(NamedTuple):
+    """The `Modes` of each product, stacked. An image is judged by those of its own product.
 
     Attributes:
-        means: A row for each place.
-        whitening: The matrix that gives a patch less its mean a variance of about one.
+        chooser: Gives each product a score, from an image's summaries and a 1.
+        lines: For each product, the `limits.line` of its surprise and that of its drift.
+        worst: How many patches make an image's surprise.
+    """
+
+    origins: np.ndarray
+    whitenings: np.ndarray
+    tables: np.ndarray
+    chooser: np.ndarray
+    lines: np.ndarray
+    worst: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        each: Sequence[Modes],
+        chooser: np.ndarray,
+        lines: Sequence[Sequence[float]],
+        worst: int,
+    ) -> "Mixture":
+        """Stack the products' modes. One with fewer modes than another repeats its last."""
+        origins, whitenings, tables = zip(*each, strict=True)
+        most = max(table.shape[1] for table in tables)
+        padded = [np.pad(table, [(0, 0), (0, most - table.shape[1])], "edge") for table in tables]
+        stacked = (np.array(part, "float32") for part in (origins, whitenings, padded))
+        return cls(*stacked, chooser, np.array(lines, "float32"), np.array(worst))  # type: ignore[call-arg]
+
+    def __call__(self, ops: Ops, summaries: Value, patches: Value, _: Value) -> Surprise:
+        parts = self.origins, self.whitenings, self.tables, self.lines[:, None]
+        own = [part[0] for part in parts]
+        if len(self.lines) > 1:
+            numbers = products.numbers(self.chooser, summaries, ops)
+            own = [ops.take(part, numbers, axis=0) for part in parts]
+        line, distances = own.pop(), Modes(*own).log_distances(ops, patches)
+        line = line if len(self.lines) > 1 else line[None]
+        middle = ops.min(ops.top_k(distances, distances.shape[1] // 2 + 1)[0], axis=1)
+        scaled = limits.on_line(distances, line[:, :, 0], line[:, :, 1])
+        return Surprise(distances, scaled, limits.on_line(middle, line[:, 0, 2], line[:, 0, 3]))
+
+
+class Gaussian(NamedTuple):
+    """One Gaussian about the mean of each place, as stored models have it that have no mixture."""
+
+    whitening: Value
+    worst: int = _WORST
+
+    def __call__(self, ops: Ops, summaries: Value, patches: Value, residuals: Value) -> Surprise:
+        distances = ops.mean(ops.square(ops.matmul(residuals, self.whitening)), axis=2)
+        return Surprise(*[ops.log(distances + 1e-4)] * 2)
+
+
+class Places(NamedTuple):
+    """For each image and place: the patch less its mean, its surprise, and its switches."""
+
+    residuals: Value
+    log_surprise: Value
+    switches: Value
+    drift: Value
+
+
+class Density(NamedTuple):
+    """What the training images' patches are like.
+
+    Attributes:
+        means: The mean patch of each place. A classifier sees how the patches differ from these.
+        surprise: Says how surprising each patch is.
     """
 
     means: Value
-    whitening: Value
+    surprise: Mixture | Gaussian
 
-    def summary_size(self, features: Value) -> int:
-        """Say how many of an image's features come before its patches."""
-        return features.shape[1] - self.means.shape[0] * self.means.shape[1]
+    def split(self, ops: Ops, features: Value) -> tuple[Value, Value]:
+        """Cut a backbone's features into each image's summaries and its patches."""
+        first = features.shape[1] - self.means.shape[0] * self.means.shape[1]
+        return features[:, :first], ops.reshape(features[:, first:], (-1, *self.means.shape))
 
     def places(self, ops: Ops, features: Value) -> Places:
-        """Work out what the Gaussian and the switches make of a backbone's features."""
-        patches = ops.reshape(features[:, self.summary_size(features) :], (-1, *self.means.shape))
-        residuals = patches - self.means
-        distances = ops.mean(ops.square(ops.matmul(residuals, self.whitening)), axis=2)
-        surprise = ops.log(distances + 1e-4)
-        logits = (
-            ops.reshape(surprise, (-1, 1, self.means.shape[0]))
-            * np.array(SHARPNESS, "float32")[:, None]
+        """Work out what the density and the switches make of a backbone's features."""
+        summaries, patches = self.split(ops, features)
+        distances, scaled, drift = self.surprise(
+            ops, summaries, patches, residuals := patches - self.means
         )
-        return Places(residuals, surprise, ops.softmax(logits))
+        logits = ops.reshape(distances, (-1, 1, self.means.shape[0]))
+        switches = ops.softmax(logits * np.array(SHARPNESS, "float32")[:, None])
+        return Places(residuals, scaled, switches, drift)
 
     def describe(self, ops: Ops, features: Value, places: Places | None = None) -> Value:
         """Give each image's *description*, which is far smaller than the backbone's features.
@@ -76,64 +139,6 @@ class Density(NamedTuple):
         (count, channels), places = self.means.shape, places or self.places(ops, features)
         pooled = ops.matmul(places.switches, places.residuals)
         pooled = ops.reshape(pooled, (-1, len(SHARPNESS) * channels))
-        worst = ops.top_k(places.log_surprise, min(_WORST, count))[0]
-        summaries = features[:, : self.summary_size(features)]
-        return ops.concatenate([summaries, pooled, ops.mean(worst, axis=1, keepdims=True)], axis=1)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Moments:
-    """Sums over the patches of some images, from which the Gaussian follows."""
-
-    count: int
-    sums: np.ndarray
-    products: np.ndarray
-
-    @classmethod
-    def of(cls, patches: np.ndarray) -> "_Moments":
-        # Products about the batch's own mean lose few digits in float32.
-        centre = patches.mean(axis=(0, 1))
-        flat = (patches - centre).reshape(-1, len(centre))
-        products = flat.T @ flat + len(flat) * np.outer(centre.astype("float64"), centre)
-        return cls(len(patches), patches.sum(axis=0, dtype="float64"), products)
-
-    @classmethod
-    def total(cls, parts: Iterable["_Moments"]) -> "_Moments":
-        found = cls(0, np.zeros(()), np.zeros(()))
-        for part in parts:
-            sums, products = found.sums + part.sums, found.products + part.products
-            found = cls(found.count + part.count, sums, products)
-        return found
-
-    def density(self) -> Density:
-        seen = self.sums / self.count
-        means = seen + (seen.mean(axis=0) - seen) * _MEAN_PRIOR / (_MEAN_PRIOR + self.count)
-        gaps = seen - means
-        covariance = (self.products / self.count - seen.T @ seen + gaps.T @ gaps) / len(seen)
-        variances, axes = np.linalg.eigh(covariance)
-        variances = variances.clip(0)
-        whitening = axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-8)
-        return Density(means.astype("float32"), whitening.astype("float32"))
-
-
-def fit(
-    batches: Callable[[np.ndarray], Iterable[np.ndarray]], shape: tuple[int, int], folds: Folds
-) -> tuple[Density, np.ndarray]:
-    """Fit the Gaussian, and give each image's surprise under one that was fitted without it.
-
-    Args:
-        batches: Gives the features of some rows, a few at a time.
-        shape: How many patches an image has, and the length of each.
-        folds: Which images belong together.
-    """
-    parts, size = folds.of_images(FOLDS), shape[0] * shape[1]
-    moments = [
-        _Moments.total(_Moments.of(each[:, -size:].reshape(-1, *shape)) for each in batches(part))
-        for part in parts
-    ]
-    surprise = np.empty(len(folds.units), "float32")
-    for own, part in zip(moments, parts, strict=True):
-        others = _Moments.total([each for each in moments if each is not own] or moments).density()
-        found = (others.describe(numpy_ops, each)[:, -1] for each in batches(part))
-        surprise[part] = np.concatenate(list(found))
-    return _Moments.total(moments).density(), surprise
+        worst = ops.top_k(places.log_surprise, min(int(self.surprise.worst), count))[0]
+        surprise = ops.mean(worst, axis=1, keepdims=True)
+        return ops.concatenate([self.split(ops, features)[0], pooled, surprise], axis=1)

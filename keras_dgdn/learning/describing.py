@@ -1,8 +1,7 @@
-"""Fitting the patches' Gaussian to some images, and describing each image by it."""
+"""Fitting the patches' density to some images, and describing each image by it."""
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,80 +11,162 @@ from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping, Images, Track, sample, untracked
 from keras_dgdn.features import cache as caches
 from keras_dgdn.features.cache import FeatureCache
-from keras_dgdn.learning import density as densities
-from keras_dgdn.learning.density import Density
+from keras_dgdn.features.patches import PatchBackbone
+from keras_dgdn.learning import one_product, products, turning
+from keras_dgdn.learning.density import Density, Mixture, worst_count
+from keras_dgdn.learning.one_product import Product
+from keras_dgdn.learning.roles import GOOD, UNKNOWN
 from keras_dgdn.tracing import numpy_ops
 
-# The Gaussian is fitted to at most this many images, and fewer if they have more patches than this.
-_FITTED_IMAGES, _FITTED_PATCHES = 2000, 1_000_000
-_BATCH_IMAGES, _BATCH_VALUES = 16, 2**22
+# The density is fitted to at most this many images, and fewer if they have more patches than this.
+_FITTED_IMAGES, _FITTED_PATCHES = 2000, 1_200_000
 # The last result for each backbone is kept, unless it would take more than this share of the cache.
 _KEPT_SHARE = 0.05
+# This is part of the kept result's key. Raise it when the same images get another density.
+_VERSION = b"2"
 
 
 class Described(NamedTuple):
-    """Some training images, as the Gaussian that was fitted to them sees them.
+    """Some training images, as the density that was fitted to them sees them.
 
     Attributes:
-        density: That Gaussian.
-        descriptions: A row for each image.
+        density: That density.
         grouping: Which of the images belong together.
-        fitted: The rows that the Gaussian was fitted to.
-        surprise: The surprise of those rows, each under a Gaussian that had not seen it.
+        descriptions: A row for each image, from a density that had not seen it.
+        fitted: The rows that the density was fitted to, or chosen from.
+        judges: The rows whose surprise says how surprising a new image like them will be.
+        strays: The rows that were meant to be good, and are too surprising for that.
+        products: The number of each image's product.
+        turned: For each product, whether it learned from turned copies too.
     """
 
     density: Density
-    descriptions: np.ndarray
     grouping: Grouping
+    descriptions: np.ndarray
     fitted: np.ndarray
-    surprise: np.ndarray
+    judges: np.ndarray
+    strays: np.ndarray
+    products: np.ndarray
+    turned: np.ndarray
 
 
-def _batches(features: Images, rows: np.ndarray) -> list[np.ndarray]:
-    size = max(1, min(_BATCH_IMAGES, _BATCH_VALUES // features.shape[1]))
-    return np.split(rows, range(size, len(rows), size))
+_ARRAYS = Described._fields[2:]
 
 
 def descriptions(density: Density, features: Images, track: Track = untracked) -> np.ndarray:
     """Describe each image by its features, of which only a few are in memory at a time."""
-    batches, found = _batches(features, np.arange(len(features))), None
-    for rows in track(batches, "Describing the images", len(batches)):
-        some = density.describe(numpy_ops, features[rows])
-        found = np.empty((len(features), some.shape[1]), "float32") if found is None else found
-        found[rows] = some
-    assert found is not None
+    found, rows = np.empty(0), np.arange(len(features))
+    each = (
+        pair
+        for some, batch in one_product.batches(features, rows)
+        for pair in zip(some, density.describe(numpy_ops, batch), strict=True)
+    )
+    for row, description in track(each, "Describing the images", len(rows)):
+        found = found if row else np.empty((len(rows), len(description)), "float32")
+        found[row] = description
     return found
 
 
-def fit(
-    cache: FeatureCache, images: Any, grouping: Grouping | None, track: Track = untracked
-) -> Described:
-    """Fit the Gaussian to these images and describe them. Without groups, copies stay together.
+def _subset(images: Any, rows: np.ndarray) -> Any:
+    return (
+        images.subset(rows)
+        if isinstance(images, Images)
+        else Images(images, rows, images.shape[1:])
+    )
 
-    No label plays a part in this. So the result is kept, and a run with new labels starts from it.
+
+def _chosen(roles: np.ndarray, most: int) -> np.ndarray:
+    """At most so many rows. Those with a label come first, and a half is kept for the good ones."""
+    good = sample(
+        np.flatnonzero(roles == GOOD), max(most // 2, most - int(np.sum(roles > UNKNOWN)))
+    )
+    known = np.append(good, sample(np.flatnonzero(roles > UNKNOWN), most - len(good)))
+    return np.union1d(known, sample(np.flatnonzero(roles == UNKNOWN), most - len(known)))
+
+
+def _chooser(backbone: PatchBackbone, summaries: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """The products are told apart by the summary of the stage that gives the patches."""
+    stage, ends = max(0, len(backbone.widths) - 2), np.cumsum([0, *backbone.widths])
+    own = products.chooser(products.centres(summaries[:, ends[stage] : ends[stage + 1]], units))
+    found = np.zeros((ends[-1] + 1, own.shape[1]), "float32")
+    found[ends[stage] : ends[stage + 1]], found[-1] = own[:-1], own[-1]
+    return found
+
+
+def _fit(
+    cache: FeatureCache,
+    images: Any,
+    digests: list[bytes],
+    grouping: Grouping,
+    given: np.ndarray | None,
+    track: Track,
+) -> Described:
+    backbone, count = cache.backbone, len(digests)
+    assert isinstance(backbone, PatchBackbone)
+    rows, columns, channels = backbone.patch_shape
+    roles, worst = np.full(count, GOOD) if given is None else given, worst_count(backbone)
+    fitted = _chosen(roles, min(_FITTED_IMAGES, _FITTED_PATCHES // (rows * columns)))
+    features = cache.keep(_subset(images, fitted), track, [digests[row] for row in fitted])
+    means, summaries = one_product.place_means(features, (rows * columns, channels))
+    good, chooser = roles[fitted] == GOOD, np.zeros((summaries.shape[1] + 1, 1), "float32")
+    if given is not None:
+        chooser = _chooser(backbone, summaries[good], grouping.units[fitted[good]])
+        chooser = chooser[:, np.unique(products.numbers(chooser, summaries[good]))]
+    numbers = products.numbers(chooser, summaries)
+    folds, each, turned, judges, strays = Folds.unlabeled(grouping), [], [], [], []
+    parts = [np.flatnonzero(numbers == number) for number in range(chooser.shape[1])]
+    for part in track(parts, "Learning what is usual", len(parts)):
+        own = fitted[part]
+        product = Product(features.subset(part), roles[own], folds.subset(own), means, worst)
+        turned.append(
+            given is not None
+            and UNKNOWN not in roles
+            and turning.add_copies(product, _subset(images, own), cache, track)
+        )
+        each.append(product.fit_to_all() if given is None else product.fit_to_good())
+        judges.append(own[product.judges])
+        strays.append(own[each[-1].strays])
+    mixture = Mixture.of([one.modes for one in each], chooser, [one.lines for one in each], worst)
+    density, found = Density(means, mixture), np.empty((count, each[0].descriptions.shape[1]), "f4")
+    for part, one in zip(parts, each, strict=True):
+        found[fitted[part]] = one.descriptions
+    if len(rest := np.setdiff1d(np.arange(count), fitted)):
+        found[rest] = descriptions(density, cache.on_demand(images, digests).subset(rest), track)
+    numbers = products.numbers(chooser, found[:, : summaries.shape[1]])
+    listed = (np.sort(np.concatenate(some)) for some in (judges, strays))
+    return Described(density, grouping, found, fitted, *listed, numbers, np.array(turned))  # type: ignore[call-arg]
+
+
+def fit(
+    cache: FeatureCache,
+    images: Any,
+    grouping: Grouping | None,
+    track: Track = untracked,
+    roles: np.ndarray | None = None,
+) -> Described:
+    """Fit the density to these images and describe them. Without groups, copies stay together.
+
+    With `roles`, it is a density of the good images of each product. Without them no label plays a
+    part, so the result that is kept here also serves a run with new labels.
     """
-    digests = cache.digests(images)
+    digests, path = cache.digests(images), cache.path.with_suffix(".npz")
     copies = np.unique(np.array(digests, object), return_inverse=True)[1]
     grouping = grouping or Grouping.none(len(digests))._replace(units=copies)
-    *grid, channels = cache.backbone.patch_shape  # type: ignore[attr-defined]
-    places = int(np.prod(grid))
-    fitted = sample(np.arange(len(digests)), min(_FITTED_IMAGES, _FITTED_PATCHES // places))
-    folds, path = Folds.unlabeled(grouping).subset(fitted), cache.path.with_suffix(".npz")
-    parts = (part.tobytes() for part in folds.of_images(densities.FOLDS))
-    key = hashlib.sha256(b"|".join([*digests, *parts])).hexdigest()
+    if roles is None:
+        asked, used = [grouping.units], grouping._replace(fair=np.ones(len(digests), bool))
+    else:
+        asked, used = [*grouping, roles], grouping
+    key = hashlib.sha256(
+        b"|".join([_VERSION, *digests, *map(np.ndarray.tobytes, asked)])
+    ).hexdigest()
     with contextlib.suppress(Exception), path.open("rb") as file, np.load(file) as kept:
         if kept["key"] == key:  # A file that is missing or damaged is made again.
-            density = Density(kept["means"], kept["whitening"])
-            return Described(density, kept["descriptions"], grouping, fitted, kept["surprise"])
-    some = images.subset(fitted) if isinstance(images, Images) else images[fitted]
-    features = cache.keep(some, track, [digests[row] for row in fitted])
-
-    def batches(rows: np.ndarray) -> Iterator[np.ndarray]:
-        return (features[batch] for batch in _batches(features, rows))
-
-    density, surprise = densities.fit(batches, (places, channels), folds)
-    found = descriptions(density, cache.on_demand(images, digests), track)
-    if found.nbytes + density.means.nbytes <= _KEPT_SHARE * caches.limit():
+            density = Density(kept["means"], Mixture(*map(kept.__getitem__, Mixture._fields)))
+            return Described(density, grouping, *map(kept.__getitem__, _ARRAYS))
+    found = _fit(cache, images, digests, used, roles, track)._replace(grouping=grouping)
+    arrays = {name: getattr(found, name) for name in _ARRAYS} | found.density.surprise._asdict()
+    arrays["means"] = found.density.means
+    if sum(each.nbytes for each in arrays.values()) <= _KEPT_SHARE * caches.limit():
         with contextlib.suppress(OSError), replacing(path) as draft:
-            np.savez(draft, key=key, descriptions=found, surprise=surprise, **density._asdict())
-    return Described(density, found, grouping, fitted, surprise)
+            np.savez(draft, key=key, **arrays)
+    return found

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_dgdn.data.folds import Folds
-from keras_dgdn.learning.density import FOLDS
+from keras_dgdn.learning.one_product import FOLDS
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 

@@ -102,7 +102,7 @@ class Features(Modelled):
         return self.cache().keep(images, track)
 
     def training_inputs(
-        self, images: Any, track: Track = untracked, grouping: Grouping | None = None
+        self, images: Any, track: Track = untracked, grouping: Grouping | None = None, y: Any = None
     ) -> Any:
         inputs = super().training_inputs(images, track)
         if not self.feature_scale.fitted.numpy():

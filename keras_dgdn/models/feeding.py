@@ -129,12 +129,12 @@ class Feeder:
         each = [self.targets.of_batch(y, len(x)) for x, y in batches]
         if known := [y for y in each if y is not None]:
             _check_some_are_labeled(known[:_PEEKED_BATCHES])
-        inputs = self.modelled.training_inputs(np.concatenate(images))
+        y = np.concatenate(known) if known else None
+        inputs = self.modelled.training_inputs(np.concatenate(images), y=y)
         if asked.epochs is None and datasets.is_tf_dataset(data):
             data = data.repeat()
             count = None
         run = asked.plan(self.recipe.steps, count)
-        y = np.concatenate(known) if known else None
         weights = self.targets.weights(y, self.recipe) if y is not None and (y >= 0).any() else None
         return Feed(data, run, None if count else run.steps_per_epoch, inputs, y, weights)
 
@@ -154,7 +154,7 @@ class Feeder:
         if self.targets.head_alone and not known.all():
             x = x.subset(known) if isinstance(x, Images) else x[known]
             y, known = y[known], known[known]
-        x = self.modelled.training_inputs(x, track, grouping)
+        x = self.modelled.training_inputs(x, track, grouping, y)
         wider: Any = None
         if y is not None:
             wider = self.targets.widen(self.modelled, x, y, self.recipe, grouping)

@@ -141,7 +141,7 @@ class ImageModel(keras.Model):
         grouping, (x, y, _) = _grouping_of(x), self._feeder.unpack(x, y)
         if y is not None:
             self.targets.learn(y)
-        self.modelled.training_inputs(x, track, grouping)
+        self.modelled.training_inputs(x, track, grouping, y)
 
     def pretrain(self, train: Callable[["ImageModel"], object]) -> None:
         """Call `train` on any model of the images alone that must be trained before this one."""

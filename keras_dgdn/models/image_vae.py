@@ -27,7 +27,7 @@ from keras_dgdn.generative.novelty import NoveltyScale
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.layers import replicas
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.learning import closed_form
+from keras_dgdn.learning.closed_form import Assets
 from keras_dgdn.models import architectures, averaging, chain_codes, precision, summary
 from keras_dgdn.models.decoder import Decoder
 from keras_dgdn.models.encoder import Encoder
@@ -81,7 +81,8 @@ class ImageVAE(GenerativeModel):
     summarizes = True
     # Whether that includes the slow tuning for `inpaint`, which each of its calls does otherwise.
     tunes_inpainting = True
-    # The class that all the training images had, if a run found one. Scoring takes it as normal.
+    # The class of good images: the one that all the training images had, if a run found one, or
+    # the one that a classifier's density was fitted to.
     normal_class: str | None = None
 
     def __init__(
@@ -130,6 +131,7 @@ class ImageVAE(GenerativeModel):
         self.solved = None
         if isinstance(self.modelled, Patches):
             self.solved = SolvedParts(self.modelled, self.novelty_scale, self.head)
+            self.modelled.class_names = getattr(self.targets, "class_names", ())
         self._painter = Painter(self.modelled, self.recipe, *parts, self.filler)
         usual = "none" if self._bound_alone else self.recipe.augment
         self.augment = check_augment(augment or usual)
@@ -165,7 +167,13 @@ class ImageVAE(GenerativeModel):
             if layer := getattr(other, part, None):
                 getattr(self, part).set_weights(layer.get_weights())
         if self.solved and other.solved:
-            self.solved.typical, self.solved.code = other.solved.typical, other.solved.code
+            self.solved.take(other.solved.assets, other.normal_class if other.head else None)
+            self._name_the_good_class()
+
+    def _name_the_good_class(self) -> None:
+        if self.solved and self.head:
+            good = self.solved.good
+            self.normal_class = None if good is None else self.targets.class_names[good]
 
     def plain_copy(self) -> Any:
         """The same model in float32, without an `augment` layer, optimizer or teacher."""
@@ -189,8 +197,16 @@ class ImageVAE(GenerativeModel):
         plain = self.compute_dtype == "float32" and not getattr(self, "_distribute_strategy", None)
         return self if plain else self.plain_copy()
 
+    @property
+    def has_regions(self) -> bool:
+        """Whether the heat of novelty is on the scale of its threshold, and so can outline it."""
+        return bool(self.solved)
+
     def metadata(self) -> Metadata:
-        about = Metadata(self.pixel_scale.get(), normal_class=self.normal_class)
+        above = float(self.novelty_scale.threshold.numpy()) if self.has_regions else None
+        about = Metadata(
+            self.pixel_scale.get(), normal_class=self.normal_class, defects_above=above
+        )
         return self.decider.stating(about)
 
     def _note_images(self, x: Any, y: Any, grouping: Grouping | None) -> None:
@@ -306,6 +322,7 @@ class ImageVAE(GenerativeModel):
         self.decider.usual_pixels = self.modelled.usual_pixels
         if self.solved and self.solved.solution:
             self.solved.solution.inform(self.decider)
+            self._name_the_good_class()
         if self.solved or not self.summarizes:
             return
         rows = np.random.default_rng(0).permutation(rows)
@@ -402,13 +419,13 @@ class ImageVAE(GenerativeModel):
     def save_assets(self, folder: str) -> None:
         self.decider.save(Path(folder))
         if self.solved:
-            closed_form.save_assets(Path(folder), self.solved.typical, self.solved.code)
+            self.solved.assets.save(Path(folder))
 
     def load_assets(self, folder: str | None) -> None:
         if folder:
             self.decider.load(Path(folder), len(getattr(self.targets, "class_names", ())))
         if folder and self.solved:
-            self.solved.typical, self.solved.code = closed_form.load_assets(Path(folder))
+            self.solved.take(Assets.load(Path(folder)), self.normal_class)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

@@ -20,6 +20,7 @@ from keras_dgdn.judging import calibration
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.learning.closed_form import LinearWeights, explained
+from keras_dgdn.learning.guarding import guarded
 from keras_dgdn.learning.transductive import fit_transductive
 from keras_dgdn.learning.weights import class_balance
 from keras_dgdn.models import architectures, heat, transfer
@@ -114,7 +115,8 @@ class LabeledVAE(ImageVAE):
     def _logits(self, inputs: Tensor, code: Tensor, by_place: bool = True) -> Tensor:
         """The logits before calibration. They are linear in the code, which may be a mean."""
         if self.readout:
-            return LinearWeights(*self.readout.weights).logits(ops, inputs)
+            logits = LinearWeights(*self.readout.weights).logits(ops, inputs)
+            return guarded(ops, logits, inputs[:, -1:], self.solved.good if self.solved else None)
         logits = self.head.logits(self.head(code))
         if self.places and by_place:
             return self.places(self.modelled.to_unit(inputs), logits)
@@ -147,7 +149,8 @@ class LabeledVAE(ImageVAE):
         return self._with_novelty(answer, novelty, heat=False)
 
     def metadata(self) -> Metadata:
-        return self.decider.stating(Metadata(self.pixel_scale.get(), self.targets.class_names))
+        scale, names = self.pixel_scale.get(), self.targets.class_names
+        return self.decider.stating(Metadata(scale, names, normal_class=self.normal_class))
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
         with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
@@ -277,7 +280,7 @@ class LabeledVAE(ImageVAE):
         if UNLABELED not in y:
             raise InputError("Expected unlabeled images too, with -1 in `y`. Found none.")
         if self.solved:
-            inputs = self.modelled.training_inputs(x)
+            inputs = self.modelled.training_inputs(x, y=y)
             self.solved.solve(y, None, stepping=False)
             self._forget_traces()
         elif self.targets.are_tags:

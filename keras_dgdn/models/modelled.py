@@ -104,7 +104,7 @@ class Modelled:
         return images if isinstance(images, Images) else some
 
     def training_inputs(
-        self, images: Any, track: Track = untracked, grouping: Grouping | None = None
+        self, images: Any, track: Track = untracked, grouping: Grouping | None = None, y: Any = None
     ) -> Any:
         """As `keep`, after a check. The first images that a model trains on also set its scales."""
         return self.keep(self.checked_for_training(images), track)
@@ -127,7 +127,9 @@ class Modelled:
         if len(padded) != 3 or any(found not in (wanted, None) for found, wanted in sides):
             raise InputError(f"Expected images of shape {self.image_shape}. Found: {shape}.")
         images = ops.cast(images, "float32")
-        return images if shape == self.image_shape else ops.reshape(images, (-1, *self.image_shape))
+        if shape != self.image_shape:
+            images = ops.reshape(images, (-1, *self.image_shape))
+        return self.pixel_scale.masked(images)
 
     def packed(self, inputs: Any) -> Any:
         """Put inputs in the form in which Keras passes them to the model."""

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from dgdn_runtime import counted
 from dgdn_runtime.decoding import READER
 from dgdn_runtime.preprocessing import Preprocessing, Shape
 from keras_dgdn import migrating
@@ -16,14 +17,15 @@ from keras_dgdn.layers.replicas import Tensor
 class PixelScale(keras.layers.Layer):
     """Holds a `Preprocessing`, so that weight files carry it too.
 
-    The channels' ranges are no variables, since stored checkpoints list those by their position.
-    So `on_ranges` is called when they change, and must drop any function that was traced.
+    The channels' ranges and the region are no variables, since stored checkpoints list those by
+    their position. So `on_ranges` is called when they change, and must drop any traced function.
     """
 
     def __init__(self, image_shape: Shape, on_ranges: Callable[[], None], **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.image_shape, self._on_ranges = image_shape, on_ranges
         self._ranges, self._reader = np.zeros((0, 2)), READER
+        self._region = ""
         start = {"low": 0, "high": 255, "full_scale": 255, "fitted": 0}
         self.low, self.high, self.full_scale, self.fitted = (
             self.add_weight(
@@ -37,16 +39,16 @@ class PixelScale(keras.layers.Layer):
         """Each channel's own black and white, if it has any."""
         return tuple((low, high) for low, high in self._ranges.tolist())
 
-    def _set_others(self, ranges: Any, reader: Any) -> None:
-        before = self.ranges()
+    def _set_others(self, ranges: Any, reader: Any, region: str) -> None:
+        before, self._region = (self.ranges(), self._region), region
         self._ranges, self._reader = np.reshape(ranges, (-1, 2)), int(reader)
-        if self.ranges() != before:
+        if (self.ranges(), region) != before:
             self._on_ranges()
 
     def get(self) -> Preprocessing:
         """The stored scale; 0 to 255 until one is set."""
         low, high, full_scale = (float(v.numpy()) for v in (self.low, self.high, self.full_scale))
-        others = self.ranges(), self._reader
+        others = self.ranges(), self._reader, self._region
         return Preprocessing(self.image_shape, low, high, full_scale or None, *others)
 
     def set(self, preprocessing: Preprocessing) -> None:
@@ -55,7 +57,7 @@ class PixelScale(keras.layers.Layer):
         self.high.assign(preprocessing.high)
         self.full_scale.assign(preprocessing.full_scale or 0)
         self.fitted.assign(1)
-        self._set_others(preprocessing.ranges, preprocessing.reader)
+        self._set_others(preprocessing.ranges, preprocessing.reader, preprocessing.region)
 
     def copy_from(self, other: "PixelScale") -> None:
         """Take another model's scale, fitted or not."""
@@ -65,12 +67,22 @@ class PixelScale(keras.layers.Layer):
     def save_own_variables(self, store: Any) -> None:
         super().save_own_variables(store)
         store["reading"] = np.append(self._reader, self._ranges)
+        if self._region:
+            store["region"] = np.frombuffer(self._region.encode(), "uint8")
 
     def load_own_variables(self, store: Any) -> None:
         stored = {name: np.asarray(store[name]) for name in store.keys()}  # noqa: SIM118
         reader, *ranges = stored.pop("reading", [migrating.FIRST_READER])
+        region = bytes(stored.pop("region", b"")).decode()
         super().load_own_variables(stored)
-        self._set_others(ranges, reader)
+        self._set_others(ranges, reader, region)
+
+    def masked(self, images: Tensor) -> Tensor:
+        """Give float32 images with black outside any region."""
+        if not self._region:
+            return images
+        inside = counted.inside(self._region, self.image_shape[:2])
+        return ops.where(inside[..., None], images, self.bounds()[0])
 
     def bounds(self) -> tuple[Tensor, ...]:
         """Black and white, for all channels or for each."""

@@ -5,7 +5,7 @@ trained only if `fit` is given a length, and then only gives the code.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -17,9 +17,9 @@ from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.generative.novelty import NoveltyScale
 from keras_dgdn.judging import calibration, solving
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.learning import describing, linear_code
-from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
-from keras_dgdn.learning.density import Density, widths
+from keras_dgdn.learning import describing, linear_code, roles
+from keras_dgdn.learning.closed_form import Assets, ClosedForm, LinearWeights, Standard
+from keras_dgdn.learning.density import Density, Gaussian, Mixture, widths
 from keras_dgdn.learning.linear_code import LinearCode
 from keras_dgdn.learning.typical import Typical
 from keras_dgdn.models.features import Features
@@ -39,7 +39,7 @@ class _Arrays(keras.layers.Layer):
 
 
 class PatchDensity(_Arrays):
-    """Holds a `Density`."""
+    """Holds the means of a `Density`, and the `Gaussian` of a model that has no mixture."""
 
     def __init__(self, backbone: PatchBackbone) -> None:
         rows, columns, channels = backbone.patch_shape
@@ -57,10 +57,12 @@ class Readout(_Arrays):
 
 
 class Patches(Features):
-    """What such a model models. An image's input is its description by the patches' Gaussian.
+    """What such a model models. An image's input is its description by the patches' density.
 
     Attributes:
         described: The last training images, until the model has been solved on them.
+        mixture: That of the density. Its size follows the data, so it is not among the weights.
+        class_names: The model's classes, which say whether the density is that of good images.
     """
 
     backbone: PatchBackbone
@@ -69,6 +71,13 @@ class Patches(Features):
     # The classifier is solved in one go, so it needs all of a dataset that fits in memory.
     peeked_values = 2**30
     described: describing.Described | None = None
+    mixture: Mixture | None = None
+    class_names: Sequence[str] = ()
+
+    def as_density(self, value: Callable[[Tensor], Any] = ops.convert_to_numpy) -> Density:
+        """Give the density, with this function of each of its weights."""
+        means, whitening = map(value, self.density.weights)
+        return Density(means, self.mixture or Gaussian(whitening))
 
     def _lay_out(self) -> None:
         self.density, self._part = PatchDensity(self.backbone), linear_code.modelled(self.backbone)
@@ -79,21 +88,24 @@ class Patches(Features):
 
     def inputs(self, images: Any, keep: bool = False) -> np.ndarray:
         features = self.cache().on_demand(self.checked_lazily(images), keep=keep)
-        return describing.descriptions(Density(*self.density.get_weights()), features)
+        return describing.descriptions(self.as_density(), features)
 
     def training_inputs(
-        self, images: Any, track: Track = untracked, grouping: Grouping | None = None
+        self, images: Any, track: Track = untracked, grouping: Grouping | None = None, y: Any = None
     ) -> np.ndarray:
-        """Fit the Gaussian to these images, and describe them all."""
+        """Fit the density to these images, and describe them all."""
         images = self.checked_for_training(images)
-        self.described = found = describing.fit(self.cache(), images, grouping, track)
-        self.density.set_weights(list(found.density))
+        known = roles.of_images(len(images), self.class_names, y)
+        self.described = found = describing.fit(self.cache(), images, grouping, track, known)
+        assert isinstance(found.density.surprise, Mixture)
+        self.density.weights[0].assign(found.density.means)
+        self.mixture = found.density.surprise
         if not self.feature_scale.fitted.numpy():
             self.feature_scale.fit(self._map(found.descriptions[spaced(len(images))]))
         return found.descriptions
 
     def _of_pixels(self, images: Tensor) -> Tensor:
-        return Density(*self.density.weights).describe(ops, super()._of_pixels(images))
+        return self.as_density(lambda each: each).describe(ops, super()._of_pixels(images))
 
     def _map(self, inputs: Tensor) -> Tensor:
         return ops.reshape(inputs[:, self._part], (-1, *self.shape))
@@ -106,6 +118,7 @@ class SolvedParts:
     Attributes:
         code: The code in closed form. It is None where the DGDN gives the code.
         solution: What the last `solve` found.
+        good: The number of the class that the density is of, in a classifier that has one.
     """
 
     patches: Patches
@@ -115,19 +128,32 @@ class SolvedParts:
     typical: Typical | None = None
     code: LinearCode | None = None
     solution: solving.Solution | None = None
+    good: int | None = None
+
+    @property
+    def assets(self) -> Assets:
+        """The parts that are not among the model's weights."""
+        return Assets(self.typical, self.code, self.patches.mixture)
+
+    def take(self, assets: Assets, normal_class: str | None) -> None:
+        """Take such parts, and the name of the class that the density is of."""
+        self.typical, self.code, self.patches.mixture = assets
+        names = self.patches.class_names
+        self.good = names.index(normal_class) if normal_class in names else None
 
     def solve(self, y: np.ndarray | None, weights: np.ndarray | None, stepping: bool) -> None:
         """Solve the model on the last training inputs. With `stepping`, the DGDN gives the code."""
         patches, described = self.patches, self.patches.described
         assert described
         effort = bool(patches.recipe.neighbours), patches.recipe.rare_share
-        labels = (y, self.head.classes, weights, *effort) if self.head else ()
+        labels = (y, patches.class_names, weights, *effort) if self.head else ()
         self.solution = solving.solve(
             patches.backbone, described, patches.recipe.code_size, *labels
         )
         form, patches.described = self.solution.form, None
         assert isinstance(form.code, LinearCode)
         self.typical, self.code = form.typical, None if stepping else form.code
+        self.good = form.good
         self.scale.set_single(form.standard)
         if self.head and self.readout and form.linear:
             self.readout.set_weights(list(form.linear))
@@ -136,12 +162,13 @@ class SolvedParts:
     def _form(self, value: Callable[[Tensor], Any], code: Any) -> ClosedForm:
         return ClosedForm(
             self.patches.backbone.patch_shape[:2],
-            Density(*map(value, self.patches.density.weights)),
+            self.patches.as_density(value),
             self.code or code,
             Standard(*map(value, self.scale.single)),
             self.typical,
             self.readout and LinearWeights(*map(value, self.readout.weights)),
             value(self.head.temperature) if self.head else 1.0,
+            self.good,
         )
 
     def in_keras(self, encode: Callable[[Tensor], Tensor]) -> ClosedForm:
@@ -160,6 +187,6 @@ class SolvedParts:
             return {"loss": -float(self.code.log_likelihood(descriptions).mean())}
         if not (rows := is_labeled(y)).any():
             return {}
-        logits, y = form.linear.logits(numpy_ops, descriptions[rows]) / form.temperature, y[rows]
+        logits, y = form.logits(numpy_ops, descriptions[rows]) / form.temperature, y[rows]
         right = logits.argmax(axis=1) == y if y.ndim == 1 else ((logits >= 0) == y)[y >= 0]
         return {"loss": calibration.cost(logits, y)[0] / len(y), "accuracy": float(right.mean())}

@@ -35,7 +35,7 @@ class Scored(NamedTuple):
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Prediction):
-        return vars(value) | {"code": None, "heat": None}
+        return vars(value) | {"code": None, "heat": None, "regions": None}
     return value.tolist()
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from dgdn_runtime import InputError
 from dgdn_runtime.rule import Rule
 from keras_dgdn.judging import promises, thresholds
+from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.report.commands import command_line
@@ -86,19 +87,15 @@ def for_error(held: HeldOut, names: Sequence[str], rule: Rule, run: Path) -> lis
     ]
 
 
-def for_novelty(
-    usual: np.ndarray, units: np.ndarray, unusual: np.ndarray, run: Path
-) -> list[Choice]:
+def for_novelty(decider: Decider, unusual: np.ndarray, run: Path) -> list[Choice]:
     """Shares of false alarms. The outcome is the share of any `unusual` scores that is missed."""
-    count, what = _counted(units, "images")
+    count, what = _counted(decider.novelty_units, "images")
     return [
         _lacking(share, promises.least_images(share), count, what)
         if promises.least_images(share) > count
         else Choice(
             share,
-            float(np.mean(unusual <= thresholds.exceeded_by(usual, share, units)))
-            if len(unusual)
-            else None,
+            float(np.mean(unusual <= decider.novel_above(share))) if len(unusual) else None,
             _command(run, "--false-alarms", str(share)),
         )
         for share in _FALSE_ALARMS

@@ -61,7 +61,7 @@ class ClassPresenter(Presenter):
             catalogue.notes.add("rare classes", warning)
 
     def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> Basis:
-        from keras_dgdn.report import page, sampling
+        from keras_dgdn.report import good_images, page, sampling
 
         data, model, served, _, alone = trained
         assert isinstance(model, TrainedClassifier)
@@ -88,7 +88,8 @@ class ClassPresenter(Presenter):
             metrics["comparison"] = scores.compare(plain.right, other.right)
         answers = {name: Scored.of(each) for name, each in splits.items()}
         shown = page.pictures(trained, training, splits.get("test"), _for_estimate(model, metrics))
-        basis = Basis.of(answers, shown, warnings)
+        found, remarks = good_images.conclude(trained, metrics)
+        basis = Basis.of(answers, shown | found, warnings + remarks)
         self.present(basis, model, metrics, report)
         return basis
 

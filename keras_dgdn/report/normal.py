@@ -28,9 +28,9 @@ def _novelty(served: Predictor, split: Split, rows: np.ndarray) -> np.ndarray:
     return found
 
 
-def _oddest(served: Predictor, split: Split, rows: np.ndarray) -> np.ndarray:
+def _oddest(split: Split, rows: np.ndarray, novelty: np.ndarray) -> np.ndarray:
     """The most novel rows first. A group's others come last, so that one part fills no page."""
-    rows = rows[np.argsort(-_novelty(served, split, rows), kind="stable")]
+    rows = rows[np.argsort(-novelty, kind="stable")]
     firsts = np.unique(split.files.subset(rows).grouping().units, return_index=True)[1]
     return rows[np.argsort(~np.isin(np.arange(len(rows)), firsts), kind="stable")]
 
@@ -46,7 +46,7 @@ class NormalPresenter(Presenter):
             catalogue.notes.add("labels", self.target.introduce(data))
 
     def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> Basis:
-        from keras_dgdn.report import figures, overlays, rendering
+        from keras_dgdn.report import figures, good_images, overlays, rendering
 
         data, model, served, *_ = trained
         splits, warnings = {}, []
@@ -75,6 +75,13 @@ class NormalPresenter(Presenter):
                 for row in rows[:_SHOWN]
             ]
 
+        found, remarks = good_images.conclude(trained, metrics)
+        if described := good_images.described(trained):
+            own = np.setdiff1d(own, described.strays)
+            oddest = _oddest(data.train, own, described.descriptions[own, -1])[:_SHOWN]
+            odd = [good_images.card(trained, described, row) | {"label": None} for row in oddest]
+        else:
+            odd = cards(data.train, _oddest(data.train, own, _novelty(served, data.train, own)))
         drawn = {}
         if trained.drawing:
             from keras_dgdn.report.pictures import pictures
@@ -84,12 +91,14 @@ class NormalPresenter(Presenter):
             "pairs": rendering.redrawn(trained.drawing, seen[: rendering.RECONSTRUCTIONS]),
             "pictures": {name: figures.embedded(picture) for name, picture in drawn.items()},
             "unusual": cards(shown, rows[np.argsort(-novelty, kind="stable")]),
-            "odd": cards(data.train, _oddest(served, data.train, own)),
+            "odd": odd,
             "trained_on": len(own),
             "part": part,
             "looked_at": len(rows),
         }
-        self.present(basis := Basis.of(splits, values, warnings), model, metrics, report)
+        self.present(
+            basis := Basis.of(splits, values | found, warnings + remarks), model, metrics, report
+        )
         return basis
 
     def present(
@@ -103,7 +112,7 @@ class NormalPresenter(Presenter):
         for name, own in basis.splits.items():
             metrics[name] = normal_scores.score(own.novelty, own.novel(threshold), ~own.y)
             unusual = own.novelty[own.y]
-        promised, usual = metrics["thresholds"]["false_alarms"], decider.novelty_scores
+        promised = metrics["thresholds"]["false_alarms"]
         rendering.write_page(
             report,
             "images.html",
@@ -111,7 +120,7 @@ class NormalPresenter(Presenter):
             **basis.shown,
             present=(promised, float(np.mean(unusual <= threshold)) if len(unusual) else None),
             aim=promised or USUAL_FALSE_ALARMS,
-            thresholds=choices.for_novelty(usual, decider.novelty_units, unusual, report.parent),
+            thresholds=choices.for_novelty(decider, unusual, report.parent),
         )
 
     def summarize(self, metrics: dict[str, Any]) -> list[str]:

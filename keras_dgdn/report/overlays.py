@@ -1,13 +1,13 @@
-"""Images as a person should see them, and heat maps drawn over them."""
+"""Images as a person should see them, and heat maps and boxes drawn over them."""
 
 import contextlib
 import dataclasses
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from dgdn_runtime import InputError, decoding
+from dgdn_runtime import InputError, Prediction, decoding
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.data.images import Split
@@ -17,6 +17,8 @@ from keras_dgdn.report import figures
 _LEAST_SIDE, _CARD_SIDE, _HEAT_SIDE = 224, 640, 64
 # The colours of the coolest and the hottest place, and how much of the image the hottest hides.
 _COOL, _HOT, _OPACITY = (255, 220, 0), (255, 0, 0), 0.6
+# The colour of a box, and how many steps along a side its edges can take.
+_BOX, _FINE = (0, 229, 255), 1000
 
 
 def in_its_own_shape(file: str, scale: Preprocessing, longest: int) -> np.ndarray:
@@ -24,7 +26,8 @@ def in_its_own_shape(file: str, scale: Preprocessing, longest: int) -> np.ndarra
     header = decoding.inspect(file, scale.reader)
     factor = min(1, longest / max(header.height, header.width))
     height, width = (max(1, round(side * factor)) for side in (header.height, header.width))
-    return dataclasses.replace(scale, image_shape=(height, width, scale.image_shape[2])).read(file)
+    shape = (height, width, scale.image_shape[2])
+    return dataclasses.replace(scale, image_shape=shape, region="").read(file)
 
 
 def glow(heat: np.ndarray, size: tuple[int, int] = (_HEAT_SIDE, _HEAT_SIDE)) -> Image.Image:
@@ -42,13 +45,25 @@ def embedded_glow(heat: np.ndarray | None) -> str | None:
     return None if heat is None else figures.embedded(glow(heat))
 
 
-def overlay(pixels: np.ndarray, scale: Preprocessing, heat: np.ndarray) -> Image.Image:
-    """The image under the `glow` of its heat."""
+def _boxes(predictor: Predictor, said: Prediction) -> list[list[float]]:
+    """The boxes of a result's defects, as shares of the image's sides."""
+    found = predictor.regions_in(said, (_FINE, _FINE)) or []
+    return [[edge / _FINE for edge in region.box] for region in found]
+
+
+def overlay(pixels: np.ndarray, predictor: Predictor, said: Prediction) -> Image.Image:
+    """The image under the `glow` of its heat, with a box round each defect."""
+    assert said.heat is not None
+    scale = predictor.metadata.preprocessing
     picture = figures.as_picture(scale.to_unit(pixels))
     factor = max(1, _LEAST_SIDE // max(picture.size))
     size = (factor * picture.width, factor * picture.height)
     below = picture.convert("RGBA").resize(size, Image.Resampling.NEAREST)
-    return Image.alpha_composite(below, glow(heat, size)).convert("RGB")
+    drawn = Image.alpha_composite(below, glow(said.heat, size)).convert("RGB")
+    for box in _boxes(predictor, said):
+        edges = np.multiply(box, np.tile(np.subtract(size, 1), 2)).tolist()
+        ImageDraw.Draw(drawn).rectangle(edges, outline=_BOX, width=1 + max(size) // 300)
+    return drawn
 
 
 def card(predictor: Predictor, split: Split, row: int) -> dict[str, Any]:
@@ -63,6 +78,9 @@ def card(predictor: Predictor, split: Split, row: int) -> dict[str, Any]:
         "picture": figures.embedded(picture, "JPEG" if max(picture.size) > 128 else "PNG"),
         "aspect": round(picture.width / picture.height, 3),
         "heat": embedded_glow(said.heat),
+        # A page shows these only while the image is flagged, and its threshold may change.
+        "boxes": _boxes(predictor, dataclasses.replace(said, novel=True)),
         "said": said,
+        "novelty": said.novelty,
         "file": split.files[row],
     }

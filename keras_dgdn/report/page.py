@@ -49,7 +49,8 @@ def _cards(trained: Trained, unseen: Outcome, places: np.ndarray) -> list[dict[s
     for place in places:
         card = overlays.card(served, unseen.split, unseen.rows[place])
         if unseen.split is trained.data.train:
-            card["heat"] = overlays.embedded_glow(_held_out_heat(trained, unseen, place))
+            heat = _held_out_heat(trained, unseen, place)
+            card |= {"heat": overlays.embedded_glow(heat), "boxes": []}
         words = {"label": named(unseen.y[place]), "other": named(guesses[place])}
         cards.append(
             card

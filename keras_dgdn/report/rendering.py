@@ -37,7 +37,7 @@ def write_page(path: Path, template: str, metrics: dict[str, Any], **values: Any
     )
     templates.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     templates.filters["hundred"] = lambda share: f"{100 * share:.{int(0 < share < 0.0095)}f}"
-    known = [path.parent, *filter(None, map(metrics.get, ("source", "label_table")))]
+    known = [path.parent, *metrics["sources"], *metrics["label_tables"]]
     templates.filters["no_folders"] = functools.partial(filing.without_folders, known=known)
     templates.globals["side_by_side"] = side_by_side
     templates.globals["next_number"] = itertools.count().__next__

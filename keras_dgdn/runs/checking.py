@@ -4,7 +4,8 @@ from typing import Any
 
 from keras_dgdn import kinds
 from keras_dgdn.data import survey
-from keras_dgdn.data.source import AnyPath, Source
+from keras_dgdn.data.several import source_of
+from keras_dgdn.data.source import AnyPaths
 from keras_dgdn.learners import approach
 from keras_dgdn.options import READING, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
@@ -12,8 +13,8 @@ from keras_dgdn.progress.display import Watcher, reporting
 
 @takes(*READING, "minutes")
 def check(
-    images: AnyPath,
-    labels: AnyPath | None = None,
+    images: AnyPaths,
+    labels: AnyPaths | None = None,
     *,
     examples: int = 1000,
     progress: Watcher = None,
@@ -27,8 +28,9 @@ def check(
     it would take them.
 
     Args:
-        images: A folder, or an `.npz` file.
-        labels: A table of files and labels. Without one, each folder is a class.
+        images: A folder, a list of folders, or an `.npz` file.
+        labels: A table of files and labels, or a list with one for each folder that has a table.
+            Without one, each folder is a class.
         examples: How many notes and problems of each kind to list.
         progress: A function to call with each report of progress, or False for silence.
 
@@ -36,8 +38,8 @@ def check(
         ValueError: If the images or the table cannot be read at all.
     """
     with reporting(progress) as reporter:
-        catalogue = Source.of(images, labels, options).catalogue()
-        target, _, presenter = kind = kinds.of_data(catalogue, options, table=bool(labels))
+        catalogue = (source := source_of(images, labels, options)).catalogue()
+        target, _, presenter = kind = kinds.of_data(catalogue, options, table=bool(source.labels))
         options = approach.settle(catalogue, options, kind, None)
         data = target.read(catalogue, options, track=reporter.track)
     presenter.remark(catalogue, data, options)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime import InputError, presets
-from keras_dgdn.data.source import AnyPath, Source, as_path
+from keras_dgdn.data.several import source_of
+from keras_dgdn.data.source import AnyPath, AnyPaths, as_path
 from keras_dgdn.learners import teachers
 from keras_dgdn.learners.from_a_teacher import StudentTrainer
 from keras_dgdn.options import GROUPED_TABLE, PROMISES, RUNNING, Options, takes
@@ -37,8 +38,8 @@ def _open(given: Any, backbone: Any, out: RunFolder, scratch: Path) -> teachers.
 @takes(*GROUPED_TABLE, *RUNNING, *PROMISES, "seed", "size", "backbone")
 def distill(
     teacher: Any,
-    images: AnyPath,
-    labels: AnyPath | None = None,
+    images: AnyPaths,
+    labels: AnyPaths | None = None,
     *,
     out: AnyPath,
     progress: Watcher = None,
@@ -55,7 +56,8 @@ def distill(
     Args:
         teacher: A classifier or a model of normal images: a `Run` or its folder, a model, a
             `.keras` or `.onnx` file, or a preset.
-        images: A folder, or an `.npz` file. The more images the better, and they need no labels.
+        images: A folder, a list of folders, or an `.npz` file. The more images the better, and
+            they need no labels.
         labels: A table of files and labels. A label corrects the teacher's answer in training,
             and scores both models where its image is held out.
         out: The folder to write.
@@ -69,8 +71,8 @@ def distill(
     Raises:
         ValueError: If the input cannot be used. The message says why.
     """
-    source = Source.of(images, labels, options)
-    folder = RunFolder.for_run(out, source.path)
+    source = source_of(images, labels, options)
+    folder = RunFolder.for_run(out, source.paths)
     with reporting(progress, options.verbose) as reporter, tempfile.TemporaryDirectory() as scratch:
         opened = _open(teacher, options.backbone, folder, Path(scratch))
         with stages.claiming(folder, options, reporter) as options:

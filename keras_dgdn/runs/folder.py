@@ -79,9 +79,9 @@ class RunFolder:
         self.checkpoints = Checkpoints(main, comparison, teacher, folds)
 
     @classmethod
-    def for_run(cls, out: AnyPath, images: Path) -> "RunFolder":
+    def for_run(cls, out: AnyPath, images: list[Path]) -> "RunFolder":
         """The folder `out`, unless it is that of the images."""
-        if (folder := cls(as_path(out, "out"))).is_at(images):
+        if any(map((folder := cls(as_path(out, "out"))).is_at, images)):
             raise InputError(
                 f"Expected a folder of its own for the run. Found the images' own, {out}."
             )

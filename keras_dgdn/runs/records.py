@@ -9,6 +9,7 @@ from typing import Any
 from dgdn_runtime.rule import Rule
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet, class_counts
+from keras_dgdn.data.source import Source
 from keras_dgdn.progress.reports import FINDINGS_TOLD
 from keras_dgdn.report import choices
 from keras_dgdn.trained_model import TrainedModel
@@ -48,6 +49,15 @@ def counts(catalogue: Catalogue, data: ImageSet) -> dict[str, Any]:
         "notes": catalogue.notes.lines(FINDINGS_TOLD),
         "problems": catalogue.problems.lines(FINDINGS_TOLD),
     }
+
+
+def of_source(source: Source) -> dict[str, Any]:
+    """Give the keys of `metrics.json` that name every folder and table."""
+    folders, tables = (
+        [*map(os.path.abspath, each)] for each in (source.paths, source.label_tables)
+    )
+    first = {"label_table": tables[0]} if tables else {}
+    return {"sources": folders, "label_tables": tables} | first
 
 
 def thresholds(model: TrainedModel) -> dict[str, Any]:

@@ -70,11 +70,9 @@ class Run:
             lines += side_by_side.summarize(self.metrics["distillation"])
         lines += [f"Model: {folder.model} and {folder.export}", f"Report: {folder.report}"]
         if self.metrics.get("backbone") and self.metrics["kind"] != "captions":
-            table = self.metrics.get("label_table")
-            words = [
-                str(self.path),
-                self.metrics["source"],
-                *(["--labels", table] if table else []),
+            words = [str(self.path), *self.metrics["sources"]]
+            words += [
+                word for table in self.metrics["label_tables"] for word in ("--labels", table)
             ]
             words += ["--out", f"{self.path.resolve()}-small"]
             command = commands.command_line(["dgdn", "distill", *words])

@@ -2,14 +2,14 @@
 
 import contextlib
 import dataclasses
-import os
+import hashlib
 from collections.abc import Iterator
 from typing import Any
 
 from dgdn_runtime import InputError
 from keras_dgdn import migrating
 from keras_dgdn.data import known
-from keras_dgdn.data.source import Source, as_path
+from keras_dgdn.data.source import Source
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learners.trainer import Trainer
@@ -68,6 +68,8 @@ def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
     catalogue, kind, options = trainer.catalogue, trainer.kind, trainer.options
     reporter, shared = trainer.reporter, {"seed": options.seed, "size": trainer.data.image_shape}
     settings = records.fingerprint(catalogue) | shared | trainer.prepare()
+    if places := trainer.data.preprocessing.region:
+        settings["region"] = hashlib.sha256(places.encode()).hexdigest()
     resumed = folder.begin(settings, options.overwrite)
     reporter.log_to(folder.log)
     if resumed:
@@ -85,8 +87,7 @@ def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
     served = opening.open_predictor(folder.export, known_images=True)
     metrics: dict[str, Any] = {"kind": kind.target.name} | records.counts(catalogue, trainer.data)
     metrics |= record | records.of_model(model) | trainer.judge(served, folder.export)
-    if source.labels:
-        metrics["label_table"] = os.path.abspath(as_path(source.labels, "labels"))
+    metrics |= records.of_source(source)
     trained = Trained(trainer.scored(), model, served, network, alone)
     if basis := kind.presenter.conclude(trained, metrics, folder.report):
         basis.save(folder.basis, folder.digests())

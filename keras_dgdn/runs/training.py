@@ -1,7 +1,8 @@
 """`train`, which chooses how a run learns from a user's labels or captions."""
 
 from keras_dgdn import kinds
-from keras_dgdn.data.source import AnyPath, Source
+from keras_dgdn.data.several import source_of
+from keras_dgdn.data.source import AnyPath, AnyPaths
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.by_steps import NetworkTrainer
@@ -26,8 +27,8 @@ def _start(options: Options) -> Start:
 
 @takes(*READING, *RUNNING, *NETWORK, "compare", "cross_validate", *PROMISES)
 def train(
-    images: AnyPath,
-    labels: AnyPath | None = None,
+    images: AnyPaths,
+    labels: AnyPaths | None = None,
     *,
     out: AnyPath,
     progress: Watcher = None,
@@ -40,8 +41,9 @@ def train(
     the run is stopped, the same call resumes it.
 
     Args:
-        images: A folder, or an `.npz` file.
-        labels: A table of files and labels. Without one, each folder is a class.
+        images: A folder, a list of folders, or an `.npz` file.
+        labels: A table of files and labels, or a list with one for each folder that has a table.
+            Without one, each folder is a class.
         out: The folder to write.
         progress: A function to call with each report of progress, or False for silence. By
             default, a terminal or a notebook shows a bar.
@@ -53,14 +55,14 @@ def train(
         ValueError: If the input cannot be used. The message says why.
     """
     Promises.of(options)  # A share that makes no sense is refused before any image is read.
-    source = Source.of(images, labels, options)
-    folder = RunFolder.for_run(out, source.path)
+    source = source_of(images, labels, options)
+    folder = RunFolder.for_run(out, source.paths)
     with (
         reporting(progress, options.verbose) as reporter,
         stages.claiming(folder, options, reporter) as options,
     ):
         catalogue = source.catalogue()
-        kind = kinds.of_data(catalogue, options, table=bool(labels))
+        kind = kinds.of_data(catalogue, options, table=bool(source.labels))
         kind.target.check_options(options)
         start = _start(options)
         options = approach.settle(catalogue, options, kind, start.model)

@@ -21,11 +21,9 @@ from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import replacing
 from keras_dgdn import keras_archive, migrating
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.learning import closed_form
-from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
-from keras_dgdn.learning.density import Density, widths
+from keras_dgdn.learning.closed_form import Assets, ClosedForm, LinearWeights, Standard
+from keras_dgdn.learning.density import Density, Gaussian, Mixture, widths
 from keras_dgdn.learning.linear_code import LinearCode
-from keras_dgdn.learning.typical import Typical
 from keras_dgdn.solved.model import SolvedModel
 
 # Where Keras keeps the variables of each of those layers, under their numbers.
@@ -37,8 +35,10 @@ _SIGNS = 4
 def _weights(model: SolvedModel) -> bytes:
     form, scale = model.form, model.scale
     centre, factor = np.full(_SIGNS, form.standard.centre), np.eye(_SIGNS) * form.standard.factor
+    means, surprise = form.density
+    whitening = surprise.whitening if isinstance(surprise, Gaussian) else np.eye(means.shape[1])
     layers: dict[str, Any] = {
-        _DENSITY: form.density,
+        _DENSITY: (means, whitening),
         _NOVELTY: (centre, factor, model.novelty_threshold, 1),
         _PIXELS: (scale.low, scale.high, scale.full_scale or 0, 1),
     }
@@ -48,6 +48,8 @@ def _weights(model: SolvedModel) -> bytes:
             for number, array in enumerate(arrays):
                 file[f"{name}/{number}"] = np.asarray(array, "float32")
         file[f"{_PIXELS}/reading"] = np.append(scale.reader, scale.ranges)
+        if scale.region:
+            file[f"{_PIXELS}/region"] = np.frombuffer(scale.region.encode(), "uint8")
     return data.getvalue()
 
 
@@ -68,8 +70,10 @@ def write(model: SolvedModel, path: Any) -> None:
         archive.writestr(keras_archive.CONFIG, json.dumps(stored))
         archive.writestr(keras_archive.WEIGHTS, _weights(model))
         model.decider.save(Path(assets))
-        assert isinstance(model.form.code, LinearCode)
-        closed_form.save_assets(Path(assets), model.form.typical, model.form.code)
+        code, surprise = model.form.code, model.form.density.surprise
+        assert isinstance(code, LinearCode)
+        mixture = surprise if isinstance(surprise, Mixture) else None
+        Assets(model.form.typical, code, mixture).save(Path(assets))
         for asset in Path(assets).iterdir():
             archive.write(asset, f"{keras_archive.ASSETS}/{asset.name}")
 
@@ -82,24 +86,27 @@ def _arrays(file: h5py.File, layer: str, *shapes: tuple[int, ...]) -> list[Any]:
     return [np.float32(each[()]) for each in found]
 
 
-def _model(
-    config: dict[str, Any], file: h5py.File, typical: Typical | None, code: LinearCode
-) -> SolvedModel:
-    shape, classes = tuple(config["image_shape"]), len(config.get("classes", ()))
+def _model(config: dict[str, Any], file: h5py.File, assets: Assets) -> SolvedModel:
+    shape, classes = tuple(config["image_shape"]), len(names := config.get("classes", ()))
+    typical, code, mixture = assets
+    assert code
     backbone = PatchBackbone.from_config(config["backbone"], shape)
     rows, columns, channels = backbone.patch_shape
-    density = Density(*_arrays(file, _DENSITY, (rows * columns, channels), (channels, channels)))
+    means, whitening = _arrays(file, _DENSITY, (rows * columns, channels), (channels, channels))
+    density = Density(means, mixture or Gaussian(whitening))
     centre, factors, threshold = _arrays(file, _NOVELTY, (_SIGNS,), (_SIGNS, _SIGNS), ())
     head: list[Any] = []
     if classes:
         shapes = (sum(widths(backbone)), classes), (classes,), (channels, classes)
         head = [LinearWeights(*_arrays(file, _READOUT, *shapes)), *_arrays(file, _HEAD, ())]
+        head += [names.index(normal)] if (normal := config["normal_class"]) else []
     standard = Standard(centre[-1], factors[-1, -1])
     form = ClosedForm((rows, columns), density, code, standard, typical, *head)
     low, high, full_scale = map(float, _arrays(file, _PIXELS, (), (), ()))
     reader, *ends = file[f"{_PIXELS}/reading"][: 1 + 2 * shape[2]].tolist()
     ranges = tuple(zip(ends[::2], ends[1::2], strict=True))
-    scale = Preprocessing(shape, low, high, full_scale or None, ranges, int(reader))
+    region = bytes(file[_PIXELS].get("region", np.zeros(0, "uint8"))[:]).decode()
+    scale = Preprocessing(shape, low, high, full_scale or None, ranges, int(reader), region)
     model = SolvedModel(config, backbone, scale, form)
     model.novelty_threshold = float(threshold)
     return model
@@ -117,11 +124,11 @@ def read(path: str) -> SolvedModel | None:
         with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
             names = (name for name in archive.namelist() if name.startswith(keras_archive.ASSETS))
             archive.extractall(folder, names)
-            typical, code = closed_form.load_assets(assets := Path(folder, keras_archive.ASSETS))
-            if code is None:
+            parts = Assets.load(assets := Path(folder, keras_archive.ASSETS))
+            if parts.code is None:
                 return None
             with archive.open(keras_archive.WEIGHTS) as weights, h5py.File(weights) as file:
-                model = _model(config, file, typical, code)
+                model = _model(config, file, parts)
             model.decider.load(assets, len(model.metadata().class_names))
             return model
     except InputError as error:

@@ -48,6 +48,8 @@ class SolvedModel:
         self.decider = Decider(config.get("multi_label", False), self._flag_above)
         # In the run that solved it: the weights that answered for a training row that was hidden.
         self.weights_without: Callable[[int], LinearWeights] | None = None
+        # Likewise, if it has a density of good images: what that made of the training images.
+        self.described: describing.Described | None = None
 
     def _flag_above(self, threshold: float) -> None:
         self.novelty_threshold = float(np.float32(threshold))
@@ -65,15 +67,14 @@ class SolvedModel:
     def metadata(self) -> Metadata:
         """Give what an export says about itself."""
         names, normal = tuple(self.config.get("classes", ())), self.config["normal_class"]
-        return self.decider.stating(Metadata(self.scale, names, normal_class=normal))
+        above = None if names else self.novelty_threshold
+        about = Metadata(self.scale, names, normal_class=normal, defects_above=above)
+        return self.decider.stating(about)
 
     def logits(self, x: Any) -> np.ndarray:
         """Give the classes' logits for some pixels, before the temperature."""
-        assert self.form.linear
         features = open_cache(self.backbone, self.scale).on_demand(x)
-        return self.form.linear.logits(
-            numpy_ops, describing.descriptions(self.form.density, features)
-        )
+        return self.form.logits(numpy_ops, describing.descriptions(self.form.density, features))
 
     def held_out_heat(self, row: int, pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray | None:
         """Give a training image's heat for the `chosen` classes, from the fold that hid it."""

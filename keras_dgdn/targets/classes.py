@@ -9,6 +9,7 @@ from keras_dgdn.data import pixels
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.data.names import class_key as key
+from keras_dgdn.learning import roles
 from keras_dgdn.options import Options
 from keras_dgdn.targets.target import Target
 
@@ -63,6 +64,10 @@ class Classes(Target):
         side = max(pixels.typical_shape(catalogue)[:2])
         quick = side <= 32 and images * side**2 <= _QUICK_PIXELS and not options.size
         return quick and (options.steps, options.minutes, options.validation) == (None,) * 3
+
+    def good_rows(self, data: ImageSet) -> np.ndarray:
+        good = roles.good_class(data.class_names, data.train.labels)
+        return np.flatnonzero([] if good is None else data.train.y == good)
 
     def refusal(self, data: ImageSet) -> str | None:
         present = [data.class_names[n] for n in sorted(set(data.train.y[data.train.labeled()]))]

@@ -37,6 +37,9 @@ class Normal(Target):
         none = options.validation is None and options.backbone is not None
         splitting.hold_out(catalogue, 0 if none else options.validation, options.seed, alone=True)
 
+    def good_rows(self, data: ImageSet) -> np.ndarray:
+        return np.arange(len(data.train.y))
+
     def refusal(self, data: ImageSet) -> str | None:
         count = len(data.train.y)
         return None if count >= 2 else f"Expected at least two images to train on. Found {count}."

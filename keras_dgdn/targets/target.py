@@ -8,9 +8,9 @@ import numpy as np
 
 from dgdn_runtime import InputError
 from keras_dgdn.checks import refuse_idle
-from keras_dgdn.data import reading, splitting
+from keras_dgdn.data import reading, resolution, splitting
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.images import ImageSet, Split
+from keras_dgdn.data.images import ImageSet, Split, untracked
 from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.data.source import Source
 from keras_dgdn.options import Options
@@ -71,7 +71,12 @@ class Target(abc.ABC):
             refuse_idle(data.validation and not asked, given, "for data with a validation split")
             too_few = "where that share is less than one image, or one group, of each class"
             refuse_idle(asked and not data.validation, given, too_few)
-        return data
+        track = others.get("track", untracked)
+        return resolution.chosen(catalogue, data, self.good_rows(data), options, track)
+
+    def good_rows(self, data: ImageSet) -> np.ndarray:
+        """Give the training images that show a good part, if the model is to inspect parts."""
+        return np.zeros(0, int)
 
     def for_fit(self, data: ImageSet) -> ImageSet:
         """Give the part of the data that a model may learn from and be validated on."""

@@ -97,14 +97,24 @@ class GraphOps:
     sqrt = functools.partialmethod(elementwise, "Sqrt")
     sigmoid = functools.partialmethod(elementwise, "Sigmoid")
     maximum = functools.partialmethod(elementwise, "Max")
+    minimum = functools.partialmethod(elementwise, "Min")
     clip = functools.partialmethod(elementwise, "Clip")
     where = functools.partialmethod(elementwise, "Where")
     max = functools.partialmethod(_reduce, "ReduceMax")
+    min = functools.partialmethod(_reduce, "ReduceMin")
     mean = functools.partialmethod(_reduce, "ReduceMean")
     sum = functools.partialmethod(_reduce, "ReduceSum")
 
     def square(self, x: Symbol) -> Symbol:
         return x * x
+
+    def argmax(self, x: Symbol, axis: int) -> Symbol:
+        shape = np.delete(x.shape, axis).tolist()
+        return self.node("ArgMax", [x], shape, axis=axis, keepdims=0)
+
+    def take(self, x: np.ndarray, numbers: Symbol, axis: int) -> Symbol:
+        shape = (*x.shape[:axis], *numbers.shape, *x.shape[axis + 1 :])
+        return self.node("Gather", [x, numbers], shape, axis=axis)
 
     def cast(self, x: Symbol, dtype: str) -> Symbol:
         return self.node("Cast", [x], x.shape, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

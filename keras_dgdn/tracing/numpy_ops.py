@@ -25,7 +25,8 @@ __all__ = [
 # One of those three sets of operations, and a value that it computes with.
 Ops = Any
 Value = Any
-max, mean, sum = np.max, np.mean, np.sum
+argmax, max, mean, min, minimum = np.argmax, np.max, np.mean, np.min, np.minimum
+sum, take = np.sum, np.take
 
 
 def cast(x: np.ndarray, dtype: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Writing each image with its heat map drawn over it."""
+"""Writing each image with its heat map and its boxes drawn over it."""
 
 import itertools
 import os
@@ -48,9 +48,8 @@ def predictions(
         name = next(name for name in names if name.casefold() not in taken)
         taken.add(name.casefold())
         stem.parent.mkdir(parents=True, exist_ok=True)
-        assert result.heat is not None
         with replacing(name) as draft:
-            overlay(pixels, scale, result.heat).save(draft, "PNG")
+            overlay(pixels, predictor, result).save(draft, "PNG")
         return result
 
     def each() -> Iterator[Prediction]:

@@ -8,37 +8,15 @@ from sklearn.metrics import roc_auc_score
 
 import dgdn_runtime
 import keras_dgdn as dgdn
-from keras_dgdn.data.folds import Folds
-from keras_dgdn.data.images import Grouping
 from keras_dgdn.data.shapes import Resizing
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.learning import density
 from keras_dgdn.model_predictor import ModelPredictor
-from keras_dgdn.tracing import numpy_ops
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DGDN_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
-
-
-def test_surprise_is_a_mahalanobis_distance_and_the_switches_follow_it(rng):
-    patches = rng.normal(size=(30, 6, 4)) @ rng.normal(size=(4, 4)) + rng.normal(50, 3, (6, 4))
-    features = patches.astype("float32").reshape(30, -1)
-    gaussian, held_out = density.fit(
-        lambda rows: np.array_split(features[rows], 2), (6, 4), Folds.unlabeled(Grouping.none(30))
-    )
-    means = (30 * patches.mean(axis=0) + 5 * patches.mean(axis=(0, 1))) / 35
-    rest = (patches - means).reshape(-1, 4)
-    covariance = rest.T @ rest / len(rest)
-    inverse = np.linalg.inv(covariance + 3 * np.trace(covariance) / 4 * np.eye(4))
-    expected = np.einsum("ni,ij,nj->n", rest, inverse, rest).reshape(30, 6) / 4 + 1e-4
-    found = gaussian.places(numpy_ops, features)
-    np.testing.assert_allclose(np.exp(found.log_surprise), expected, rtol=2e-3)
-    shares = expected**8 / (expected**8).sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(found.switches[:, 0], shares, atol=5e-3)
-    assert held_out.mean() > gaussian.describe(numpy_ops, features)[:, -1].mean()
 
 
 def test_the_windows_maps_are_joined_in_their_places(rng):

@@ -1,0 +1,109 @@
+"""A mixture of Gaussians over patches, wherever in an image they lie.
+
+Each *mode* is one way in which a patch may look. The modes share the shape of their covariance,
+and each has its own size. A patch is as surprising as it is far from the mode that suits it best.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from keras_dgdn.tracing.numpy_ops import Ops, Value
+
+# This many times the mean variance is added in every direction. Otherwise the faintest directions,
+# which hold mostly noise, would count as much as those in which things differ.
+_SHRINKAGE = 3.0
+# A mode's size is drawn toward the mean size as by this many more patches. A distance is divided by
+# the size to this power, so that a busy place may vary more than a plain one.
+_SIZE_PRIOR, _SIZE_POWER = 10, 0.75
+# The usual distance is about one. This is added to each, so that an exact match has a logarithm.
+_FLOOR = 0.01
+# Patches are sorted into modes by so many of their main directions, which is three times as quick.
+_DIRECTIONS = 128
+# A patch is drawn as a seed in proportion to this power of its squared distance from the others.
+_GREED = 4
+_PATCHES_FOR_A_MODE, _ROUNDS, _SEEDINGS, _CHUNK = 4, 2, 8, 2048
+
+
+class Modes(NamedTuple):
+    """The mixture, in the form in which one product of matrices gives every distance.
+
+    Attributes:
+        origin: The mean patch.
+        whitening: The matrix that evens out the modes' covariance.
+        table: A column for each mode. It multiplies a whitened patch, its squared length and 1.
+    """
+
+    origin: Value
+    whitening: Value
+    table: Value
+
+    def log_distances(self, ops: Ops, patches: Value) -> Value:
+        """Give the log of each patch's distance, for patches of the shape (images, places, n)."""
+        white = ops.matmul(patches - self.origin, self.whitening)
+        lengths = ops.sum(ops.square(white), axis=2, keepdims=True)
+        rows = ops.concatenate([white, lengths, lengths * 0.0 + 1.0], axis=2)
+        return ops.log(ops.maximum(ops.min(ops.matmul(rows, self.table), axis=2), 0.0) + _FLOOR)
+
+
+def _nearest(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    halves = np.square(centres).sum(axis=1) / 2
+    chunks = np.split(x, range(_CHUNK, len(x), _CHUNK))
+    return np.concatenate([(chunk @ centres.T - halves).argmax(axis=1) for chunk in chunks])
+
+
+def _seeds(x: np.ndarray, count: int, rare_too: bool) -> np.ndarray:
+    """With `rare_too`, most seeds are drawn where the earlier ones are far, as in k-means++."""
+    random, gaps, found = np.random.default_rng(0), np.full(len(x), np.inf), list[np.ndarray]()
+    chances = np.zeros(len(x))
+    for share in filter(len, np.array_split(np.arange(count), _SEEDINGS if rare_too else 1)):
+        if found:
+            gaps = np.minimum(gaps, np.square(x - found[-1][_nearest(x, found[-1])]).sum(axis=1))
+            chances = _GREED * np.log(gaps + 1e-30)
+        found.append(x[np.argsort(-chances - random.gumbel(size=len(x)))[: len(share)]])
+    return np.vstack(found)
+
+
+def _means(x: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    shares, places = 1 / np.bincount(owners)[owners], np.arange(len(x))
+    return sparse.csr_array((shares, (owners, places)), dtype="float32") @ x
+
+
+def _axes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variances of centred rows from the least up, and their directions."""
+    some = x[:: 1 + len(x) // 20_000]
+    variances, axes = np.linalg.eigh(np.float64(some.T @ some / len(some)))
+    return variances.clip(0), axes
+
+
+def _sorted(x: np.ndarray, count: int, rare_too: bool) -> np.ndarray:
+    """The number of each patch's mode, after a few rounds of k-means."""
+    x = x @ np.float32(_axes(x)[1][:, -_DIRECTIONS:])
+    centres = _seeds(x, count, rare_too)
+    for _ in range(_ROUNDS):
+        centres = _means(x, owners := np.unique(_nearest(x, centres), return_inverse=True)[1])
+    return owners
+
+
+def fit(patches: np.ndarray, most: int, rare_too: bool, given: np.ndarray | None = None) -> Modes:
+    """Fit at most so many modes to some patches. Each of the `given` patches is one more mode.
+
+    With `rare_too`, a look that few patches have gets a mode of its own. Without it the modes
+    follow the common looks, so that a few faulty images teach the mixture little.
+    """
+    x = patches - (origin := patches.mean(axis=0))
+    owners = _sorted(x, max(1, min(most, len(x) // _PATCHES_FOR_A_MODE)), rare_too)
+    centres = np.vstack([_means(x, owners), *([] if given is None else [given - origin])])
+    x -= centres[owners]
+    variances, axes = _axes(x)
+    whitening = np.float32(axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-8))
+    counts = np.bincount(owners, minlength=len(centres))
+    # A patch has drawn its centre toward itself, so a new one would lie this much farther.
+    distances = np.square(x @ whitening).sum(axis=1) * ((counts + 1) / (counts - 1).clip(1))[owners]
+    usual = max(float(distances.mean()), 1e-2)
+    totals = np.bincount(owners, distances / usual, len(centres))
+    sizes = (totals + _SIZE_PRIOR) / (counts + _SIZE_PRIOR)
+    white = centres @ (whitening := whitening / np.float32(np.sqrt(usual)))
+    table = np.vstack([-2 * white.T, np.ones(len(white)), np.square(white).sum(axis=1)])
+    return Modes(origin[None], whitening, np.float32(table / sizes**_SIZE_POWER))
