@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
+from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import keras_dgdn as dgdn
@@ -22,13 +23,13 @@ from benchmarks.results import baselines
 from benchmarks.results.students import finished
 from benchmarks.sets import inspection
 from benchmarks.sets.inspection import Row, some
-from dgdn_runtime import Prediction
+from dgdn_runtime import Prediction, Tally
 from dgdn_runtime.preprocessing import Preprocessing
 from keras_dgdn.learners.teachers import costs
 from keras_dgdn.using import opening
 
-CASES = ("alone", "patchcore", "few", "products", "faulty", "labels", "misses", "student")
-_FEW, _FAULTY, _LABELS, _MISSES = 8, 0.05, 100, 22
+CASES = ("alone", "patchcore", "few", "products", "faulty", "labels", "misses", "drift", "student")
+_FEW, _FAULTY, _LABELS, _MISSES, _BATCH = 8, 0.05, 100, 22, 20
 # With several products, each gives at most so many good images, and so many of each class to score.
 _PRODUCTS, _EACH, _SCORED = ("screw", "tiles", "casting", "bottle"), 200, 100
 
@@ -150,6 +151,24 @@ class Bench:
             second = inspection.lay_out(self.args.data, missed, folder := self._folder(case))
             train = functools.partial(dgdn.train, *zip(first, second, strict=True))
             self._show(case, finished(folder / "run", train), self.test, misses=len(missed))
+
+    def drift(self) -> None:
+        """Which batches of test images are reported as drift."""
+        served = opening.open_predictor(self._alone.path / "model.onnx", known_images=True)
+        good, defects = (
+            np.stack([served.read(self.args.data / row["file"]) for row in rows])
+            for rows in (some(self.table, "test", label, _BATCH) for label in ("good", "defect"))
+        )
+        blur, random = max(good.shape[1:3]) / 75, np.random.default_rng(self.seed)
+        batches = {"good": good, "defects": defects, "dark": good * 0.4}
+        batches["blurred"] = ndimage.gaussian_filter(good, blur, axes=(1, 2))
+        batches["noisy"] = (good + random.normal(0, 12, good.shape)).clip(0, 255)
+        for name, batch in batches.items():
+            tally = Tally(served)
+            for result in served.predict(batch.astype("uint8")):
+                tally.add(result)
+            found = {key: getattr(tally, key) for key in ("images", "novel", "changed", "drifted")}
+            print(f"{self.name}, {name}: {json.dumps(found)}", flush=True)
 
     def student(self) -> None:
         """A student of the first case's model. It sees any training defects, without labels."""

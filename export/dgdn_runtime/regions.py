@@ -12,7 +12,7 @@ from dgdn_runtime import counted
 # What a model of good images calls whatever it finds.
 DEFECT = "defect"
 # A defect ends where the heat is down to this share of its peak, counted from the image's median.
-_EDGE = 0.6
+_EDGE = 0.7
 # Outlines are traced on a grid that is so many times as fine as the heat map.
 _FINER, _MOST = 4, 100
 

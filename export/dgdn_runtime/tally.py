@@ -41,19 +41,18 @@ class Tally:
 
     @property
     def drifted(self) -> bool:
-        """Whether too many images are novel, and most have changed as a whole.
+        """Whether half of the images or more have changed as a whole.
 
         Defects change a few places, of some images. A model that does not measure the whole image
         can only go by the share of novel ones.
         """
         if self._measured:
-            return self._too_many_novel and 2 * self.changed > self.images
+            return self._too_many(self.changed) and 2 * self.changed >= self.images
         inspects = "label" not in self._fields and "caption" not in self._fields
-        return self._too_many_novel and (2 * self.novel > self.images or not inspects)
+        return self._too_many(self.novel) and (2 * self.novel > self.images or not inspects)
 
-    @property
-    def _too_many_novel(self) -> bool:
-        usual, share = self.usual_novel, self.novel / max(self.images, 1)
+    def _too_many(self, count: int) -> bool:
+        usual, share = self.usual_novel, count / max(self.images, 1)
         if share < min(_DRIFT_FACTOR * usual, (1 + usual) / 2):
             return False
         # This is Chernoff's bound on the chance of so many.
@@ -71,9 +70,10 @@ class Tally:
                 text += f" {word}: {count:,} ({count / self.images:.1%})."
         usual = f"far more images are novel than the {self.usual_novel:.1%} in training"
         if self.drifted and self._measured:
+            text += f" Warning: {usual}, and" if self._too_many(self.novel) else " Warning:"
             text += (
-                f" Warning: {usual}, and most have changed as a whole. The camera, the light or "
-                "the product seems to differ, so the model's estimates no longer hold. Put that "
+                f" {self.changed:,} of the images have changed as a whole. The camera, the light "
+                "or the product seems to differ, so the model's estimates no longer hold. Put that "
                 "right, or train it again with some of the new images."
             )
         elif self.drifted:
@@ -82,6 +82,8 @@ class Tally:
                 "light or the product has changed, and the model's estimates no longer hold: train "
                 "it again with some of the new images."
             )
-        elif self._too_many_novel:
+        elif self._too_many(self.novel) and 2 * self.changed > self.novel:
+            text += f" Note that {usual}, and differ as a whole. Look at some of them."
+        elif self._too_many(self.novel):
             text += f" Note that {usual}. That points to defects, and not to a changed camera."
         return text

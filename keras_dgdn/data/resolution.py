@@ -5,7 +5,7 @@ then has too few patches on the part. Where the part fills the image, finer patc
 """
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from keras_dgdn.data import reading
 from keras_dgdn.data.catalogue import Catalogue
@@ -20,8 +20,8 @@ _LARGER = 1.5
 _SMALL, _ENOUGH, _LOOKED_AT = 0.4, 0.1, 100
 # The ground is plain if nearly all of the rim is this close to one tone, on a scale of 0 to 1.
 _PLAIN, _NEARLY_ALL = 0.12, 0.9
-# Less than this share of the image is a speck on a plain surface, and no part.
-_SPECK = 0.03
+# A piece with less than this share of the image is a speck on a plain surface, and no part.
+_SPECK = 0.02
 
 
 def part_share(image: np.ndarray) -> float:
@@ -31,8 +31,16 @@ def part_share(image: np.ndarray) -> float:
     on_rim, found = (
         np.abs(x - np.median(rim, axis=0)).max(axis=-1) > _PLAIN for x in (rim, smooth)
     )
-    share = float(ndimage.binary_fill_holes(found).mean())
-    return share if 1 - on_rim.mean() >= _NEARLY_ALL and share >= _SPECK else 1.0
+    pieces = ndimage.label(found)[0]
+    large = set(np.flatnonzero(np.bincount(pieces.ravel()) >= _SPECK * pieces.size)) - {0}
+    # A piece that reaches the rim may be a shadow, so there has to be another.
+    if 1 - on_rim.mean() < _NEARLY_ALL or large <= {
+        *pieces[[0, -1]].flat,
+        *pieces[:, [0, -1]].flat,
+    }:
+        return 1.0
+    hulls = (spatial.ConvexHull(np.argwhere(pieces == each), qhull_options="QJ") for each in large)
+    return min(1.0, sum(hull.volume for hull in hulls) / pieces.size)
 
 
 def chosen(

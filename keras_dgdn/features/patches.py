@@ -18,9 +18,9 @@ _LARGEST_WINDOW = 2 * WINDOW
 # How many of a network's stages are read, evenly spread over its depth. The patches come from the
 # last but one, since the last says what a patch belongs to and no longer how it looks.
 _STAGES = 4
-# In a transformer's window of the usual size, so much of the stage before is added to the patches.
+# In a transformer's window of the usual size, so much of each earlier stage is added to the patches.
 # That keeps fine texture, such as a crack's, which a large window shows anyway.
-_TEXTURE = 0.6
+_TEXTURE = (1.0, 0.6)
 
 
 def _standardized(ops: Ops, tokens: Value) -> Value:
@@ -55,7 +55,7 @@ class PatchBackbone(Backbone):
 
     def __init__(self, source: Any, image_shape: Shape, stored: Any = None) -> None:
         self._largest_window = (stored or {}).get("largest_window", _LARGEST_WINDOW)
-        self._texture = (stored or {}).get("texture", _TEXTURE)
+        self._texture = tuple((stored or {}).get("texture", _TEXTURE))
         super().__init__(source, image_shape, stored)
 
     def _measure(self, ops: Ops, pixels: Value, image_shape: Shape) -> None:
@@ -69,25 +69,35 @@ class PatchBackbone(Backbone):
             self.windows = tuple(math.ceil(side / window - 0.25) for side in image_shape[:2])
             self._window = self._large_window = (across * patch, across * patch, self._window[2])
             self._window_map = (across, across, patches.shape[3])
-        self.variant = self._large_window or (self._texture,) * bool(self._texture)
+        self.variant = self._large_window or self._texture
         self.widths = [summary.shape[1] for summary in summaries]
         rows, columns, self.channels = self._window_map
         self.patch_shape = (self.windows[0] * rows, self.windows[1] * columns, self.channels)
         self.size = sum(self.widths) + math.prod(self.patch_shape)
 
-    def _parts(self, ops: Ops, pixels: Value) -> tuple[Any, Value]:
+    def _stage_ends(self) -> list[int]:
         depth = self.network.depth
-        blocks = [depth * turn // _STAGES - 1 for turn in range(1, _STAGES) if depth >= _STAGES]
-        *inner, last = self._outputs(ops, pixels, blocks)
+        return [depth * turn // _STAGES - 1 for turn in range(1, _STAGES) if depth >= _STAGES]
+
+    def _parts(self, ops: Ops, pixels: Value) -> tuple[Any, Value]:
+        *inner, last = self._outputs(ops, pixels, self._stage_ends())
         inner = [_standardized(ops, each) if len(each.shape) == 3 else each for each in inner]
         summaries, maps = zip(*(_summary_and_map(ops, s) for s in [*inner, last]), strict=True)
         patches = maps[-2 if inner else -1]
-        if tuple(pixels.shape[1:]) == self._large_window:
-            return summaries, patches
-        if self._texture and inner and len(inner[0].shape) == 3:
-            patches = patches + maps[-3] * self._texture
+        if inner and len(inner[0].shape) == 3:
+            for earlier, share in zip(maps, self._texture, strict=False):
+                patches = patches + earlier * share
         size = tuple(min(side, _PATCHES) for side in patches.shape[1:3])
         return summaries, resize(ops, patches, size, Image.Resampling.BOX)
+
+    def _map_of(self, ops: Ops, windows: Value) -> Value:
+        """A large window's patches are the mean of three blocks, which is steadier than one."""
+        if not self._large_window:
+            return self._parts(ops, windows)[1]
+        blocks = [end + step for end in self._stage_ends()[-1:] for step in (-1, 0, 1)]
+        found = self._outputs(ops, windows, blocks)[: len(blocks) or 1]
+        first, *others = (_standardized(ops, each) for each in found)
+        return token_and_map(ops, sum(others, first) / float(len(found)))[1]
 
     def _joined_maps(self, ops: Ops, images: Value, bounds: Any) -> Value:
         (down, across), (height, width, channels) = self.windows, self._window
@@ -95,7 +105,7 @@ class PatchBackbone(Backbone):
         cut = ops.reshape(pixels, (-1, height, across, width * channels))
         cut = ops.reshape(ops.transpose(cut, (0, 2, 1, 3)), (-1, height, width, channels))
         rows, columns, depth = self._window_map
-        maps = ops.reshape(self._parts(ops, cut)[1], (-1, across, rows, columns * depth))
+        maps = ops.reshape(self._map_of(ops, cut), (-1, across, rows, columns * depth))
         return ops.transpose(maps, (0, 2, 1, 3))
 
     def features(self, ops: Ops, images: Value, bounds: Any) -> Value:

@@ -10,7 +10,6 @@ import numpy as np
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.learning import guarding
 from keras_dgdn.learning.density import SHARPNESS, Density, Mixture, Places
-from keras_dgdn.learning.limits import LIMIT
 from keras_dgdn.learning.linear_code import LinearCode
 from keras_dgdn.learning.typical import Typical
 from keras_dgdn.tracing.numpy_ops import Ops, Value
@@ -133,7 +132,7 @@ class ClosedForm:
         if novel_above is not None:
             score = self.novelty(ops, descriptions)
             found |= {"novel": score > novel_above, "novelty": score}
-            found |= {} if places.drift is None else {"drift": places.drift / LIMIT}
+            found |= {} if places.drift is None else {"drift": places.drift}
             heat = None if self.linear else self.standard(places.log_surprise)
         if self.linear:
             logits = self.logits(ops, descriptions) / self.temperature

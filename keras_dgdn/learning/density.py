@@ -1,7 +1,7 @@
 """How surprising each of a backbone's patches is, and the switches that pool an image by that."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,15 @@ from keras_dgdn.learning import limits, products
 from keras_dgdn.learning.modes import Modes
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
-# The switches' logits are a patch's log distance times each of these. The first picks one or two
-# places, and the second a region.
+# The logits of two kinds of switch are a patch's log distances times these. The first kind picks
+# the one or two most surprising places. The second picks the region that differs most from its
+# places' means, which is where an object lies even if every part of it is familiar.
 SHARPNESS = (8.0, 3.0)
 # An image's surprise is the mean of its most surprising patches: so many for each 256 of a window.
 _WORST = 3
+# A large defect makes every patch somewhat more surprising. An image has drifted only if its calm
+# patches have risen by this share of what its worst ones have. A tenth of the patches are calm.
+_AS_MUCH, _CALM = 0.8, 0.1
 
 
 def widths(backbone: PatchBackbone) -> list[int]:
@@ -29,15 +33,34 @@ def worst_count(backbone: PatchBackbone) -> int:
 
 
 class Surprise(NamedTuple):
-    """For each image: every patch's log distance, the same on its product's scale, and the drift.
+    """What a density makes of some images.
 
-    The *drift* is the middle patch's distance on a scale of its own. It is high where the whole
-    image has changed, and not only a few places.
+    Attributes:
+        distances: Every patch's log distance from the mode that suits it best.
+        from_mean: Every patch's log distance from the mean of its place.
+        scaled: The `distances` on the scale of the image's product.
+        drift: A score that is above 1 where the whole image has changed, and not only some places.
     """
 
     distances: Value
+    from_mean: Value
     scaled: Value
     drift: Value = None
+
+
+def calm(ops: Ops, distances: Value) -> Value:
+    """Give the distance below which each image's calmest patches lie."""
+    count = max(1, round(_CALM * distances.shape[1]))
+    return ops.min(ops.top_k(distances * -1.0, count)[0], axis=1) * -1.0
+
+
+def _worst(ops: Ops, scores: Value, count: Any) -> Value:
+    found = ops.top_k(scores, min(int(count), scores.shape[1]))[0]
+    return ops.mean(found, axis=1, keepdims=True)
+
+
+def _from_mean(ops: Ops, residuals: Value, whitening: Value) -> Value:
+    return ops.log(ops.mean(ops.square(ops.matmul(residuals, whitening)), axis=2) + 1e-4)
 
 
 class Mixture(NamedTuple):
@@ -45,7 +68,8 @@ class Mixture(NamedTuple):
 
     Attributes:
         chooser: Gives each product a score, from an image's summaries and a 1.
-        lines: For each product, the `limits.line` of its surprise and that of its drift.
+        lines: For each product, the `limits.line` of its surprise, and then the usual `calm` and how
+            far above that a good image's may lie.
         worst: How many patches make an image's surprise.
     """
 
@@ -71,7 +95,7 @@ class Mixture(NamedTuple):
         stacked = (np.array(part, "float32") for part in (origins, whitenings, padded))
         return cls(*stacked, chooser, np.array(lines, "float32"), np.array(worst))  # type: ignore[call-arg]
 
-    def __call__(self, ops: Ops, summaries: Value, patches: Value, _: Value) -> Surprise:
+    def __call__(self, ops: Ops, summaries: Value, patches: Value, residuals: Value) -> Surprise:
         parts = self.origins, self.whitenings, self.tables, self.lines[:, None]
         own = [part[0] for part in parts]
         if len(self.lines) > 1:
@@ -79,9 +103,11 @@ class Mixture(NamedTuple):
             own = [ops.take(part, numbers, axis=0) for part in parts]
         line, distances = own.pop(), Modes(*own).log_distances(ops, patches)
         line = line if len(self.lines) > 1 else line[None]
-        middle = ops.min(ops.top_k(distances, distances.shape[1] // 2 + 1)[0], axis=1)
         scaled = limits.on_line(distances, line[:, :, 0], line[:, :, 1])
-        return Surprise(distances, scaled, limits.on_line(middle, line[:, 0, 2], line[:, 0, 3]))
+        rise = _worst(ops, distances, self.worst)[:, 0] - line[:, 0, 0]
+        reach = ops.maximum(rise * _AS_MUCH, line[:, 0, 3])
+        drift = (calm(ops, distances) - line[:, 0, 2]) / reach
+        return Surprise(distances, _from_mean(ops, residuals, own[1]), scaled, drift)
 
 
 class Gaussian(NamedTuple):
@@ -91,8 +117,7 @@ class Gaussian(NamedTuple):
     worst: int = _WORST
 
     def __call__(self, ops: Ops, summaries: Value, patches: Value, residuals: Value) -> Surprise:
-        distances = ops.mean(ops.square(ops.matmul(residuals, self.whitening)), axis=2)
-        return Surprise(*[ops.log(distances + 1e-4)] * 2)
+        return Surprise(*[_from_mean(ops, residuals, self.whitening)] * 3)
 
 
 class Places(NamedTuple):
@@ -123,10 +148,10 @@ class Density(NamedTuple):
     def places(self, ops: Ops, features: Value) -> Places:
         """Work out what the density and the switches make of a backbone's features."""
         summaries, patches = self.split(ops, features)
-        distances, scaled, drift = self.surprise(
+        *both, scaled, drift = self.surprise(
             ops, summaries, patches, residuals := patches - self.means
         )
-        logits = ops.reshape(distances, (-1, 1, self.means.shape[0]))
+        logits = ops.reshape(ops.concatenate(both, axis=1), (-1, 2, self.means.shape[0]))
         switches = ops.softmax(logits * np.array(SHARPNESS, "float32")[:, None])
         return Places(residuals, scaled, switches, drift)
 
@@ -136,9 +161,8 @@ class Density(NamedTuple):
         It has the summary of each stage, then the patches as each kind of switch pools them, and
         last the image's surprise. Only a heat map needs the patches themselves.
         """
-        (count, channels), places = self.means.shape, places or self.places(ops, features)
+        channels, places = self.means.shape[1], places or self.places(ops, features)
         pooled = ops.matmul(places.switches, places.residuals)
         pooled = ops.reshape(pooled, (-1, len(SHARPNESS) * channels))
-        worst = ops.top_k(places.log_surprise, min(int(self.surprise.worst), count))[0]
-        surprise = ops.mean(worst, axis=1, keepdims=True)
+        surprise = _worst(ops, places.log_surprise, self.surprise.worst)
         return ops.concatenate([self.split(ops, features)[0], pooled, surprise], axis=1)

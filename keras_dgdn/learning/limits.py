@@ -15,13 +15,15 @@ from keras_dgdn.tracing.numpy_ops import Value
 
 # Each product's scores are scaled so that the usual one is 0, and the usual threshold is this.
 LIMIT = 3.0
-# A stray lies so many standard deviations above the median. In the training splits of five clean
-# sets, about one good image in a hundred did. At most this share of the images are strays.
-_STRAY_DEVIATIONS, _MOST_STRAYS = 2.6, 0.1
+# A stray lies so many standard deviations above the median. In the training splits of four sets
+# in five, one or two good images in a hundred did. At most this share of the images are strays.
+_STRAY_DEVIATIONS, _MOST_STRAYS = 2.9, 0.1
 # A deviation read off the quartiles is as sure as a plain one from this share of the images.
 _EFFICIENCY = 0.37
 # Beyond the limit, the share of good images falls by a factor of e over about so many units.
 _TAIL = 0.9
+# Where the good images are all but equal, the threshold is still this far above their log distance.
+_LEAST_REACH = 0.1
 
 
 def usually_novel_above(scores: np.ndarray) -> float:
@@ -50,7 +52,7 @@ def stray_above(scores: np.ndarray) -> float:
 def line(scores: np.ndarray) -> tuple[float, float]:
     """Give the centre and the factor that take the median to 0 and the threshold to `LIMIT`."""
     centre, limit = np.median(scores), min(usually_novel_above(scores), stray_above(scores))
-    return float(centre), LIMIT / max(limit - float(centre), 3e-2)
+    return float(centre), LIMIT / max(limit - float(centre), _LEAST_REACH)
 
 
 def on_line(scores: Value, centre: Value, factor: Value) -> Value:

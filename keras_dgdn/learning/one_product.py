@@ -9,7 +9,7 @@ import numpy as np
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Images
 from keras_dgdn.learning import limits, modes
-from keras_dgdn.learning.density import Density, Mixture
+from keras_dgdn.learning.density import Density, Mixture, calm
 from keras_dgdn.learning.modes import Modes
 from keras_dgdn.learning.roles import GOOD, LEAST_GOOD, UNKNOWN
 from keras_dgdn.tracing import numpy_ops
@@ -36,6 +36,8 @@ class Size(NamedTuple):
 
 
 ROUGH, FULL = Size(16_000, 512, False), Size(52_000, 2048, True)
+# Where the images hold the defects too, more modes than this would learn those.
+COMMON = Size(16_000, 8, False)
 
 
 def batches(features: Images, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -57,10 +59,9 @@ def place_means(features: Images, shape: tuple[int, int]) -> tuple[np.ndarray, n
 
 
 class Judged(NamedTuple):
-    """Each image's description, its drift, and its patches' log distances, on no scale yet."""
+    """Each image's description and its patches' log distances, on no scale yet."""
 
     descriptions: np.ndarray
-    drift: np.ndarray
     distances: np.ndarray
 
     @property
@@ -143,9 +144,7 @@ class Product:
         density, found = Density(self.means, mixture), []
         for _, some in batches(features, rows):
             places = density.places(numpy_ops, some)
-            found.append(
-                (density.describe(numpy_ops, some, places), places.drift, places.log_surprise)
-            )
+            found.append((density.describe(numpy_ops, some, places), places.log_surprise))
         return Judged(*map(np.concatenate, zip(*found, strict=True)))
 
     def in_turn(self, learned: np.ndarray, size: Size) -> Iterator[tuple[Modes, np.ndarray]]:
@@ -176,14 +175,15 @@ class Product:
         return np.vstack(found)[-_MOST_PASSED:] if found else None
 
     def _fitted(self, final: Modes, judged: Judged, strays: np.ndarray) -> Fitted:
-        lines = [limits.line(each[self.judges]) for each in (judged.surprise, judged.drift)]
-        judged.surprise[:] = limits.on_line(judged.surprise, *lines[0])
-        return Fitted(final, [*lines[0], *lines[1]], judged.descriptions, strays)
+        line = limits.line(judged.surprise[self.judges])
+        usual, factor = limits.line(calm(numpy_ops, judged.distances[self.judges]))
+        judged.surprise[:] = limits.on_line(judged.surprise, *line)
+        return Fitted(final, [*line, usual, limits.LIMIT / factor], judged.descriptions, strays)
 
     def fit_to_all(self) -> Fitted:
         """Fit a small mixture to the common looks of all the images."""
-        final = modes.fit(self._sample(self.good, ROUGH.patches)[0], *ROUGH[1:])
-        return self._fitted(final, self._held_out(self.good, ROUGH), np.zeros_like(self.good))
+        final = modes.fit(self._sample(self.good, COMMON.patches)[0], *COMMON[1:])
+        return self._fitted(final, self._held_out(self.good, COMMON), np.zeros_like(self.good))
 
     def fit_to_good(self) -> Fitted:
         """Fit a full mixture to the good images, once a small one has found the strays."""

@@ -102,7 +102,16 @@ def test_a_transformer_in_8_bits(folder, tmp_path):
     served, x = dgdn_runtime.load(path), shapes(6, seed=1)[0]
     x[0] = 255  # One scale for the whole batch would follow this image.
     together = served.run(x)
-    assert list(together) == ["code", "novel", "novelty", "probabilities", "label", "sure", "heat"]
+    assert list(together) == [
+        "code",
+        "novel",
+        "novelty",
+        "drift",
+        "probabilities",
+        "label",
+        "sure",
+        "heat",
+    ]
     np.testing.assert_allclose(served.run(x[2:3])["heat"], together["heat"][2:3], atol=1e-5)
     (larger,) = onnxruntime.InferenceSession(path).run(["heat"], {"image": x[:1].repeat(3, 2)})
     np.testing.assert_allclose(larger, together["heat"][:1], atol=1e-5)

@@ -44,8 +44,9 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
         "normal_class": None,
+        "defects_above": None,
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255}
-        | {"ranges": [], "reader": 3},
+        | {"ranges": [], "reader": 3, "region": ""},
         "rule": rule | {"multi_label": False},
     }
 

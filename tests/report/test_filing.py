@@ -89,5 +89,5 @@ def test_a_model_of_good_images_says_what_it_knows(tmp_path, backbone, tested):
         "Of 100 defects" if tested else "How many defects will be missed is un"
     )
     assert "rejected is unknown" in rejected
-    assert set(texts(page, "#unusual small")[:2]) == {"train/good/000.png", "train/good/001.png"}
+    assert set(texts(page, "#strays small")[:2]) == {"train/good/000.png", "train/good/001.png"}
     assert texts(page, ".present th") == ["About 1%"]
