@@ -1,6 +1,7 @@
 """What a student is to learn from each kind of teacher, and the cost of not having learned it."""
 
 import abc
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -10,6 +11,7 @@ from keras import ops
 from dgdn_runtime.rule import Rule, Tagging
 from keras_dgdn.data.images import UNLABELED
 from keras_dgdn.distilling.answers import Answers
+from keras_dgdn.distilling.views import Views
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.learning.closed_form import explained
 from keras_dgdn.models.image_vae import ImageVAE
@@ -42,6 +44,10 @@ class Lesson(keras.layers.Layer, abc.ABC):
     @abc.abstractmethod
     def costs(self, top: Tensor, values: Tensor, maps: Tensor, marks: Tensor) -> dict[str, Term]:
         """The terms, from the student's top map, the targets, and the map of any marks."""
+
+    def marked(self, views: Views, pixels: Tensor, grid: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Give a batch with marks on some of its images, and the map of those."""
+        return views.mark(pixels, self.marked_share, grid)
 
     def labels(self, rows: np.ndarray) -> np.ndarray | None:
         """A class for each of these rows of targets, if the student has classes."""
@@ -152,6 +158,9 @@ class NoveltyLesson(Lesson):
         self._heat = float(answers.heat.mean()), float(answers.heat.std()) or 1.0
         peaks = (answers.heat.max(axis=(1, 2)) - self._heat[0]) / self._heat[1]
         self._peak = float(peaks.mean() + self._CLEARLY * max(peaks.std(), 0.5))
+
+    def marked(self, views: Views, pixels: Tensor, grid: Sequence[int]) -> tuple[Tensor, Tensor]:
+        return views.flaw(pixels, self.marked_share, grid)
 
     def rows(self, answers: Answers, y: np.ndarray) -> np.ndarray:
         """The targets. Labels do not change them."""

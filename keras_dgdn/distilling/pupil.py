@@ -84,7 +84,7 @@ class Pupil(ImageModel):
         if training:
             pixels, maps = self.views.move(pixels, maps)
         if training and self.lesson.marked_share:
-            pixels, marks = self.views.mark(pixels, self.lesson.marked_share, shape[:2])
+            pixels, marks = self.lesson.marked(self.views, pixels, shape[:2])
         top = ops.cast(self.encoder.likeliest_top(pixels, training), "float32")
         terms |= self.lesson.costs(top, values, maps, marks)
         self.objective.record(terms)

@@ -35,7 +35,7 @@ def build(teacher: Metadata, scale: Preprocessing, start: ImageVAE | None, seed:
         )
     else:
         student = NormalStudent(shape, **keywords)
-        student.normal_class = teacher.normal_class
+    student.normal_class = teacher.normal_class
     student.tunes_inpainting = False
     student.pixel_scale.set(scale)
     if start:

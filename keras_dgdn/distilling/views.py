@@ -16,6 +16,10 @@ from keras_dgdn.layers.replicas import Tensor
 _ZOOM, _CONTRAST, _SHIFT, _BRIGHTNESS = 0.08, 0.25, 0.05, 0.08
 # A mark's half length and half width, as shares of the image's side, and its opacity.
 _LENGTHS, _WIDTHS, _OPACITIES = (0.015, 0.25), (0.006, 0.06), (0.3, 0.8)
+# Of the flaws, the first share lies anywhere and the others on an edge. The second share are dents.
+_ANYWHERE, _BENT = 0.3, 0.35
+# A dent's half length and half width, and how far it moves the pixels, as shares of the side.
+_DENT_SIZES, _BENDS = ((0.02, 0.06), (0.015, 0.04)), (0.01, 0.03)
 
 
 def _centres(size: int) -> np.ndarray:
@@ -39,6 +43,19 @@ def _moved(maps: Tensor, moves: Sequence[tuple[Tensor, Tensor]], whole: bool) ->
         )
         maps = ops.transpose(ops.reshape(maps, (-1, size, other, channels)), (0, 2, 1, 3))
     return maps
+
+
+def _between(bounds: tuple[float, float], draw: Tensor) -> Tensor:
+    return bounds[0] * (bounds[1] / bounds[0]) ** draw
+
+
+def _cover(mask: Tensor, shape: Sequence[int], grid: Sequence[int]) -> Tensor:
+    down, right = (
+        np.eye(cells, dtype="float32")[np.arange(size) * cells // size]
+        for cells, size in zip(grid, shape, strict=True)
+    )
+    cover = ops.matmul(down.T, ops.matmul(ops.reshape(mask, (-1, *shape)), right))
+    return cover / (ops.max(cover, axis=(1, 2), keepdims=True) + 1e-6)
 
 
 class Views(keras.layers.Layer):
@@ -75,32 +92,57 @@ class Views(keras.layers.Layer):
             maps, moves, False
         )
 
+    def _stroke(self, shape: Sequence[int], row: Tensor, column: Tensor, sizes: Any) -> Tensor:
+        """A flat mask for each image, round a place whose coordinates run from -0.5 to 0.5."""
+        (height, width), (turn, bend, *draws) = shape, self._draws(row, 4)
+        long, wide = (_between(*pair) for pair in zip(sizes, draws, strict=True))
+        rows = np.repeat(_centres(height), width) - row
+        columns = np.tile(_centres(width), height) - column
+        sine, cosine = ops.sin(turn * math.pi), ops.cos(turn * math.pi)
+        along = rows * cosine + columns * sine
+        across = columns * cosine - rows * sine + 4 * (bend - 0.5) * along * along
+        return ops.clip(1.5 - ops.square(along / long) - ops.square(across / wide), 0, 1)
+
+    def _painted(self, images: Tensor, mask: Tensor) -> Tensor:
+        (_, height, width, _), (opacity, tone) = images.shape, self._draws(images, 2)
+        grey = ops.reshape(ops.mean(images, axis=3), (-1, height * width))
+        # A mark is the likelier to be light, the darker the place is.
+        light = ops.sum(mask * (0.45 * tone - grey), axis=1, keepdims=True) > 0
+        colour, paint = ops.cast(light, "float32")[:, :, None, None], _between(_OPACITIES, opacity)
+        return images + ops.reshape(mask * paint, (-1, height, width, 1)) * (colour - images)
+
     def mark(self, images: Tensor, share: float, grid: Sequence[int]) -> tuple[Tensor, Tensor]:
         """Put a spot or a scratch on this share of the images.
 
         Also gives an (n, *grid) map, which is 1 where most of the mark lies and 0 without one.
         """
-        _, height, width, _ = images.shape
-        lot, row, column, turn, bend, long, wide, opacity, tone = self._draws(images, 9)
-        long, wide, opacity = (
-            low * (high / low) ** draw
-            for (low, high), draw in ((_LENGTHS, long), (_WIDTHS, wide), (_OPACITIES, opacity))
-        )
-        rows = np.repeat(_centres(height), width) - 0.9 * (row - 0.5)
-        columns = np.tile(_centres(width), height) - 0.9 * (column - 0.5)
-        sine, cosine = ops.sin(turn * math.pi), ops.cos(turn * math.pi)
-        along = rows * cosine + columns * sine
-        across = columns * cosine - rows * sine + 4 * (bend - 0.5) * along * along
-        inside = 1.5 - ops.square(along / long) - ops.square(across / wide)
-        mask = ops.clip(inside, 0, 1) * ops.cast(lot < share, "float32")
-        grey = ops.reshape(ops.mean(images, axis=3), (-1, height * width))
-        # A mark is the likelier to be light, the darker the place is.
-        light = ops.sum(mask * (0.45 * tone - grey), axis=1, keepdims=True) > 0
-        colour = ops.cast(light, "float32")[:, :, None, None]
-        marked = images + ops.reshape(mask * opacity, (-1, height, width, 1)) * (colour - images)
-        down, right = (
-            np.eye(cells, dtype="float32")[np.arange(size) * cells // size]
-            for cells, size in zip(grid, (height, width), strict=True)
-        )
-        cover = ops.matmul(down.T, ops.matmul(ops.reshape(mask, (-1, height, width)), right))
-        return marked, cover / (ops.max(cover, axis=(1, 2), keepdims=True) + 1e-6)
+        shape, (lot, row, column) = images.shape[1:3], self._draws(images, 3)
+        mask = self._stroke(shape, 0.9 * (row - 0.5), 0.9 * (column - 0.5), (_LENGTHS, _WIDTHS))
+        mask *= ops.cast(lot < share, "float32")
+        return self._painted(images, mask), _cover(mask, shape, grid)
+
+    def _on_an_edge(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Draw a row and a column for each image, most likely where its tone changes quickly."""
+        small = ops.mean(ops.average_pool(images, max(1, min(images.shape[1:3]) // 32)), axis=3)
+        steps = ops.square(small[:, 1:, 1:] - small[:, :-1, 1:])
+        steps += ops.square(small[:, 1:, 1:] - small[:, 1:, :-1])
+        _, rows, columns = steps.shape
+        ends = ops.cumsum(ops.reshape(steps, (-1, rows * columns)) + 1e-9, axis=1)
+        below = ends < self._draws(images, 1)[0] * ends[:, -1:]
+        place = ops.sum(ops.cast(below, "float32"), axis=1, keepdims=True)
+        row = ops.floor(place / columns)
+        return (row + 1) / (rows + 1) - 0.5, (place - row * columns + 1) / (columns + 1) - 0.5
+
+    def flaw(self, images: Tensor, share: float, grid: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """As `mark`, but many of the flaws are on the part's edges, and some bend those."""
+        shape, (lot, kind, row, column, turn, far) = images.shape[1:3], self._draws(images, 6)
+        edge_row, edge_column = self._on_an_edge(images)
+        row = ops.where(kind < _ANYWHERE, 0.9 * (row - 0.5), edge_row)
+        column = ops.where(kind < _ANYWHERE, 0.9 * (column - 0.5), edge_column)
+        bent, chosen = ops.cast(kind > 1 - _BENT, "float32"), ops.cast(lot < share, "float32")
+        dent = self._stroke(shape, row, column, _DENT_SIZES) * chosen * bent
+        mark = self._stroke(shape, row, column, (_LENGTHS, _WIDTHS)) * chosen * (1 - bent)
+        shifts = (_between(_BENDS, far) * way(2 * math.pi * turn) for way in (ops.sin, ops.cos))
+        moved = _moved(images, [(1.0, shift) for shift in shifts], True)
+        images += ops.reshape(dent, (-1, *shape, 1)) * (moved - images)
+        return self._painted(images, mark), _cover(mark + dent, shape, grid)

@@ -161,13 +161,13 @@ _FLOATS = {
 
 def _blacken_outside(graph: onnx.GraphProto, scale: Preprocessing) -> None:
     """Add the nodes that do what `Preprocessing.masked` does."""
-    graph.node[-1].output[0] = "fit_whole"
+    next(node for node in graph.node if FITTED in node.output).output[0] = "fit_unmasked"
     inside = counted.inside(scale.region, scale.image_shape[:2])[..., None]
-    values = {"fit_inside": inside, "fit_black": np.asarray(scale.bounds[0]).astype(scale.dtype)}
+    values = {"fit_region": inside, "fit_black": np.asarray(scale.bounds[0]).astype(scale.dtype)}
     for name, value in values.items():
         stored = onnx.numpy_helper.from_array(value)
         graph.node.append(onnx.helper.make_node("Constant", [], [name], value=stored))
-    inputs = ["fit_inside", "fit_whole", "fit_black"]
+    inputs = ["fit_region", "fit_unmasked", "fit_black"]
     graph.node.append(onnx.helper.make_node("Where", inputs, [FITTED]))
 
 

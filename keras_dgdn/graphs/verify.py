@@ -17,6 +17,8 @@ TOLERANCE = 1e-4
 # Rounding may decide between two words that are nearly as likely, so this many captions may differ.
 _NEAR_TIES = 1
 _IMAGES = 8
+# A gap may also be so many times what rounding alone does to an output, up to this size.
+_ROUNDINGS, _LARGEST_GAP = 10, 0.02
 
 
 def probe_images(pixels: Preprocessing, count: int) -> np.ndarray:
@@ -38,6 +40,18 @@ def _open(data: bytes) -> Any:
         raise ExportError(f"The export was not written, since it does not load: {cause}") from None
 
 
+def _gap(found: np.ndarray, expected: np.ndarray) -> float:
+    """Probabilities are compared as they are, and the rest relative to their size."""
+    return np.abs(found - expected).max() / max(1.0, np.abs(expected).max())
+
+
+def _tolerances(reference: Answerer, features: np.ndarray, outputs: Any) -> dict[str, float]:
+    """A patch's distance is a small difference of large numbers, which magnifies rounding."""
+    nudged = reference(np.nextafter(features, np.float32(np.inf)))
+    noise = {name: _gap(nudged[name], a) for name, a in outputs.items() if a.dtype.kind == "f"}
+    return {name: np.clip(_ROUNDINGS * gap, TOLERANCE, _LARGEST_GAP) for name, gap in noise.items()}
+
+
 def verify(
     graph: onnx.ModelProto,
     reference: Answerer,
@@ -56,6 +70,7 @@ def verify(
     differing, images = 0, probe_images(pixels, _IMAGES)
     outputs = reference(inputs := features_of(images) if features_of else images)
     trials = [(file, "image", images[:1]), (file, "image", images[: 2 if features_of else None])]
+    tolerances = _tolerances(reference, inputs, outputs) if features_of else {}
     if features_of:
         trials.append((parts.open_rest(graph), keys.FEATURES, inputs))
     for session, given, batch in trials:
@@ -67,11 +82,10 @@ def verify(
                 continue
             if name == "novel":  # It is the score against a constant.
                 continue
-            # Probabilities are compared as they are, and the rest relative to their size.
-            gap = np.abs(found - expected).max() / max(1.0, np.abs(expected).max())
-            if not gap <= TOLERANCE:
+            gap, most = _gap(found, expected), tolerances.get(name, TOLERANCE)
+            if not gap <= most:
                 raise ExportError(
-                    f"The export was not written. Expected its `{name}` to be within {TOLERANCE:g} "
+                    f"The export was not written. Expected its `{name}` to be within {most:.2g} "
                     f"of the model's. Found a gap of {gap:.2g} at batch size {size}."
                 )
     if differing > _NEAR_TIES:

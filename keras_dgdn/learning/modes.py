@@ -19,6 +19,8 @@ _SHRINKAGE = 3.0
 _SIZE_PRIOR, _SIZE_POWER = 10, 0.75
 # The usual distance is about one. This is added to each, so that an exact match has a logarithm.
 _FLOOR = 0.01
+# A distance below this share of a patch's squared length is mostly rounding.
+_ROUNDING = 1e-5
 # Patches are sorted into modes by so many of their main directions, which is three times as quick.
 _DIRECTIONS = 128
 # A patch is drawn as a seed in proportion to this power of its squared distance from the others.
@@ -44,7 +46,8 @@ class Modes(NamedTuple):
         white = ops.matmul(patches - self.origin, self.whitening)
         lengths = ops.sum(ops.square(white), axis=2, keepdims=True)
         rows = ops.concatenate([white, lengths, lengths * 0.0 + 1.0], axis=2)
-        return ops.log(ops.maximum(ops.min(ops.matmul(rows, self.table), axis=2), 0.0) + _FLOOR)
+        nearest = ops.min(ops.matmul(rows, self.table), axis=2)
+        return ops.log(ops.maximum(nearest, lengths[:, :, 0] * _ROUNDING) + _FLOOR)
 
 
 def _nearest(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -104,6 +107,8 @@ def fit(patches: np.ndarray, most: int, rare_too: bool, given: np.ndarray | None
     usual = max(float(distances.mean()), 1e-2)
     totals = np.bincount(owners, distances / usual, len(centres))
     sizes = (totals + _SIZE_PRIOR) / (counts + _SIZE_PRIOR)
+    # A given patch stands alone for its look, so others of that look lie twice as far from it.
+    sizes[counts == 0] = 2 ** (1 / _SIZE_POWER)
     white = centres @ (whitening := whitening / np.float32(np.sqrt(usual)))
     table = np.vstack([-2 * white.T, np.ones(len(white)), np.square(white).sum(axis=1)])
     return Modes(origin[None], whitening, np.float32(table / sizes**_SIZE_POWER))

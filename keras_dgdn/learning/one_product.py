@@ -36,6 +36,8 @@ class Size(NamedTuple):
 
 
 ROUGH, FULL = Size(16_000, 512, False), Size(52_000, 2048, True)
+# An image with more patches than this shows more detail, which takes more modes.
+FINE, _FINE_ABOVE = Size(120_000, 4096, True), 512
 # Where the images hold the defects too, more modes than this would learn those.
 COMMON = Size(16_000, 8, False)
 
@@ -190,9 +192,9 @@ class Product:
         rough = self._held_out(self.good, ROUGH)
         self._preference = _PREFERENCE * rough.distances
         usual = rough.surprise <= np.quantile(rough.surprise[self.judges], _ADMITTED)
-        learned = (self.good & ~self._strays(rough)) | ((self.roles == UNKNOWN) & usual)
-        judged = self._held_out(learned, FULL)
+        learned = (self.judges & ~self._strays(rough)) | ((self.roles == UNKNOWN) & usual)
+        judged = self._held_out(learned, size := FINE if len(self.means) > _FINE_ABOVE else FULL)
         strays = self._strays(judged)
-        patches = self._sample((learned | self.good) & ~strays, FULL.patches)[0]
-        final = modes.fit(patches, FULL.modes, FULL.rare_too, self._passed(judged))
+        patches = self._sample((learned | self.good) & ~strays, size.patches)[0]
+        final = modes.fit(patches, size.modes, size.rare_too, self._passed(judged))
         return self._fitted(final, judged, strays)

@@ -198,14 +198,13 @@ class ImageVAE(GenerativeModel):
         return self if plain else self.plain_copy()
 
     @property
-    def has_regions(self) -> bool:
-        """Whether the heat of novelty is on the scale of its threshold, and so can outline it."""
-        return bool(self.solved)
+    def defects_above(self) -> float | None:
+        """The heat of novelty from which a place is a defect, if the model can tell."""
+        return float(self.novelty_scale.threshold.numpy()) if self.solved else None
 
     def metadata(self) -> Metadata:
-        above = float(self.novelty_scale.threshold.numpy()) if self.has_regions else None
         about = Metadata(
-            self.pixel_scale.get(), normal_class=self.normal_class, defects_above=above
+            self.pixel_scale.get(), normal_class=self.normal_class, defects_above=self.defects_above
         )
         return self.decider.stating(about)
 

@@ -77,6 +77,15 @@ class NormalStudent(ImageVAE):
         parts = self.encoder, self.decoder, self.mixture, self.novelty_scale, self.readout
         self.seen = _ReadSummary(self.modelled, *parts, self.decider)
 
+    @property
+    def defects_above(self) -> float:
+        """Its heat is on the scale of its score before that was standardized."""
+        centre, factor, threshold = (
+            float(ops.convert_to_numpy(each))
+            for each in (*self.novelty_scale.single, self.novelty_scale.threshold)
+        )
+        return centre + threshold / factor if factor else threshold
+
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Refused, since the variational bound alone would undo what the teacher taught."""
         raise InputError(

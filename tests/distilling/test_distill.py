@@ -119,6 +119,12 @@ def test_the_student_of_a_normal_model_has_its_own_threshold(inspected, tmp_path
     assert flagged[y == 0].mean() < 0.15
     gaps = [np.abs(hottest(results[i].heat, (24, 24)) - places[i]).max() for i in range(1, 100, 2)]
     assert np.median(gaps) < 4
+    boxes = [
+        (np.reshape(r.regions[0].box, (2, 2)), p[::-1])
+        for r, p in zip(results[1::2], places[1::2], strict=True)
+        if r.novel
+    ]
+    assert np.mean([((box[0] <= at + 2) & (at - 2 <= box[1])).all() for box, at in boxes]) > 0.9
     assert all(each.novel for each in student.predict(odd_frames((24, 24, 1))))
     assert student.metrics["thresholds"]["false_alarms"] == 0.05
     assert len(np.unique(student.model.decider.novelty_units)) >= 19

@@ -44,6 +44,16 @@ def test_a_mark_lies_where_its_map_says():
     )
 
 
+def test_most_flaws_lie_on_a_small_part_and_change_only_their_own_places():
+    images = np.full((200, 64, 64, 1), 0.8, "float32")
+    images[:, 20:28, 36:44] = 0.2
+    flawed = Views((False, False), 0).flaw(keras.ops.convert_to_tensor(images), 1, (8, 8))
+    found, cover = map(array, flawed)
+    assert np.mean(cover[:, 2:4, 4:6].max(axis=(1, 2)) > 0.5) > 0.6
+    change = np.abs(found - images)[..., 0].reshape(200, 8, 8, 8, 8).max(axis=(2, 4))
+    assert change[cover == 0].max() < 1e-4 < np.median(change.max(axis=(1, 2)))
+
+
 class Rule(Predictor):
     def __init__(self, rule):
         super().__init__(Metadata(Preprocessing((48, 48, 1)), ("no", "yes")))
