@@ -18,7 +18,7 @@ _LARGEST_WINDOW = 2 * WINDOW
 # How many of a network's stages are read, evenly spread over its depth. The patches come from the
 # last but one, since the last says what a patch belongs to and no longer how it looks.
 _STAGES = 4
-# In a transformer's window of the usual size, so much of each earlier stage is added to the patches.
+# In a transformer's usual window, so much of each earlier stage is added to the patches.
 # That keeps fine texture, such as a crack's, which a large window shows anyway.
 _TEXTURE = (1.0, 0.6)
 

@@ -68,8 +68,8 @@ class Mixture(NamedTuple):
 
     Attributes:
         chooser: Gives each product a score, from an image's summaries and a 1.
-        lines: For each product, the `limits.line` of its surprise, and then the usual `calm` and how
-            far above that a good image's may lie.
+        lines: For each product, the `limits.line` of its surprise, and then the usual `calm` and
+            how far above that a good image's may lie.
         worst: How many patches make an image's surprise.
     """
 
