@@ -6,7 +6,7 @@ from typing import Any
 
 from dgdn_runtime import InputError
 
-MAX_CONFIG_BYTES, MAX_ASSET_BYTES = 8_000_000, 64_000_000
+MAX_CONFIG_BYTES, MAX_ASSET_BYTES = 8_000_000, 256_000_000
 CONFIG, WEIGHTS, ASSETS = "config.json", "model.weights.h5", "assets"
 
 

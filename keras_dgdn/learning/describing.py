@@ -118,6 +118,8 @@ def _fit(
     for part in track(parts, "Learning what is usual", len(parts)):
         own = fitted[part]
         product = Product(features.subset(part), roles[own], folds.subset(own), means, worst)
+        if given is not None:
+            product.keep_twins_together()
         turned.append(
             given is not None
             and UNKNOWN not in roles

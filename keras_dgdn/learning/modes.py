@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
 # This many times the mean variance is added in every direction. Otherwise the faintest directions,
@@ -41,13 +42,21 @@ class Modes(NamedTuple):
     whitening: Value
     table: Value
 
-    def log_distances(self, ops: Ops, patches: Value) -> Value:
-        """Give the log of each patch's distance, for patches of the shape (images, places, n)."""
+    def _rows(self, ops: Ops, patches: Value) -> Value:
         white = ops.matmul(patches - self.origin, self.whitening)
         lengths = ops.sum(ops.square(white), axis=2, keepdims=True)
-        rows = ops.concatenate([white, lengths, lengths * 0.0 + 1.0], axis=2)
-        nearest = ops.min(ops.matmul(rows, self.table), axis=2)
-        return ops.log(ops.maximum(nearest, lengths[:, :, 0] * _ROUNDING) + _FLOOR)
+        return ops.concatenate([white, lengths, lengths * 0.0 + 1.0], axis=2)
+
+    def log_distances(self, ops: Ops, patches: Value) -> Value:
+        """Give the log of each patch's distance, for patches of the shape (images, places, n)."""
+        nearest = ops.min(ops.matmul(rows := self._rows(ops, patches), self.table), axis=2)
+        least = rows[:, :, rows.shape[2] - 2] * _ROUNDING
+        return ops.log(ops.maximum(nearest, least) + _FLOOR)
+
+    def unexplained(self, patches: np.ndarray) -> np.ndarray:
+        """Give each whitened patch less the centre of the mode that suits it best."""
+        rows, centres = self._rows(numpy_ops, patches), self.table[:-2] / self.table[-2] / -2
+        return rows[..., :-2] - centres.T[(rows @ self.table).argmin(axis=2)]
 
 
 def _nearest(x: np.ndarray, centres: np.ndarray) -> np.ndarray:

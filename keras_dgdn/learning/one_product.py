@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Images
-from keras_dgdn.learning import limits, modes
+from keras_dgdn.learning import limits, modes, twins
 from keras_dgdn.learning.density import Density, Mixture, calm
 from keras_dgdn.learning.modes import Modes
 from keras_dgdn.learning.roles import GOOD, LEAST_GOOD, UNKNOWN
@@ -186,6 +186,14 @@ class Product:
         """Fit a small mixture to the common looks of all the images."""
         final = modes.fit(self._sample(self.good, COMMON.patches)[0], *COMMON[1:])
         return self._fitted(final, self._held_out(self.good, COMMON), np.zeros_like(self.good))
+
+    def keep_twins_together(self) -> None:
+        """From now on, hide the photos of one part together, even if no group says so."""
+        common = modes.fit(self._sample(self.good, ROUGH.patches)[0], *ROUGH[1:])
+        some = batches(self.features, np.arange(len(self.good)))
+        grains = np.vstack([twins.grain(common, self._patches(each)) for _, each in some])
+        units = twins.joined(self.folds.units, grains)
+        self.turns = _turns(dataclasses.replace(self.folds, units=units), self.good)
 
     def fit_to_good(self) -> Fitted:
         """Fit a full mixture to the good images, once a small one has found the strays."""

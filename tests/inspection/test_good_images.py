@@ -1,5 +1,6 @@
 """What a run makes of its good images: products, strays, angles and resolution."""
 
+import keras
 import numpy as np
 import pytest
 from helpers import marked, tiny_dinov2, write_images
@@ -40,6 +41,16 @@ def test_strays_are_named_and_teach_nothing(train, tmp_path):
         assert {name[-7:] for name in run.metrics["strays"][:3]} == {f"00{n}.png" for n in range(3)}
         assert "good training images look faulty" in run.metrics["warnings"][0]
         assert flagged(run, NEW[TRUTH == 1]).all()
+
+
+def test_several_photos_of_each_part_do_not_lower_the_threshold(rng):
+    photos = rng.permutation(GOOD[:30].repeat(4, axis=0))
+    photos += rng.integers(0, 3, photos.shape, "uint8")
+    wide = keras.layers.Conv2D(36, 6, 2, kernel_initializer=keras.initializers.Orthogonal(seed=0))
+    model = dgdn.ImageVAE((24, 24, 1), backbone=keras.Sequential([keras.Input((24, 24, 1)), wide]))
+    model.fit(photos, verbose=0)
+    assert model.is_novel(NEW[TRUTH == 0]).mean() <= 0.05
+    assert model.is_novel(NEW[TRUTH == 1]).all()
 
 
 def test_turned_copies_are_learned_only_where_the_angle_does_not_matter(train, tmp_path):
