@@ -6,12 +6,15 @@ import sys
 __version__ = "0.1.0"
 __all__ = [
     "CaptioningVAE",
+    "Classifier",
     "ImageVAE",
     "LabeledVAE",
     "Recipe",
     "Run",
     "check",
     "distill",
+    "embed",
+    "fine_tune",
     "from_preset",
     "label",
     "layers",
@@ -19,6 +22,7 @@ __all__ = [
     "list_presets",
     "load",
     "mix_datasets",
+    "most_like",
     "pictures",
     "read_images",
     "suggest",
@@ -37,6 +41,7 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn import layers, lecture
     from keras_dgdn.choosing.suggesting import suggest
     from keras_dgdn.data.reading import read_images
+    from keras_dgdn.estimator import Classifier
     from keras_dgdn.labelling.starting import label
     from keras_dgdn.models.captioning_vae import CaptioningVAE
     from keras_dgdn.models.image_vae import ImageVAE
@@ -48,5 +53,7 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.runs.training import train
     from keras_dgdn.training.datasets import mix_datasets
     from keras_dgdn.training.recipes import Recipe
+    from keras_dgdn.tuning import fine_tune
+    from keras_dgdn.using.embedding import embed, most_like
     from keras_dgdn.zoo.loading import load
     from keras_dgdn.zoo.opening import from_preset, list_presets

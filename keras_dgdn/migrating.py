@@ -37,7 +37,7 @@ def recipe(fields: Mapping[str, Any]) -> dict[str, Any]:
 def backbone(config: Mapping[str, Any]) -> dict[str, Any]:
     """Complete what a model keeps of its backbone. Before version 3, no preprocessor was read."""
     added = {"unordered": None, "revision": None, "preprocessor": False}
-    return added | {"largest_window": 224, "texture": ()} | dict(config)
+    return added | {"largest_window": 224, "texture": (), "square_grid": True} | dict(config)
 
 
 def model_config(stored: Mapping[str, Any]) -> dict[str, Any]:

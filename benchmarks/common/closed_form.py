@@ -10,8 +10,9 @@ from keras_dgdn.data.images import Grouping
 from keras_dgdn.features.cache import FeatureCache
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.judging import solving
-from keras_dgdn.learning import describing, roles
+from keras_dgdn.learning import describing
 from keras_dgdn.learning.weights import RARE_SHARE
+from keras_dgdn.targets import roles
 from keras_dgdn.tracing import numpy_ops
 
 

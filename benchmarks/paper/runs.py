@@ -23,7 +23,7 @@ from keras_dgdn.training.optimizer import make_optimizer
 
 ROOT = Path(__file__).resolve().parents[2]
 # As in section 5.2 for MNIST: a sixth of the training images only decide where a run stops.
-HELD_OUT = {"mnist": 10_000, "cifar10": 5_000}
+HELD_OUT = {"mnist": 10_000, "cifar10": 5_000, "cifar100": 5_000}
 TRANSDUCED = 10_000
 # A `paper` run and its plain twin are scored on this many of the held-out images.
 WATCHED = 2500

@@ -1,6 +1,7 @@
 """Print one of the paper's tables beside our figures, after making the runs that it still lacks.
 
-Usage: python -m benchmarks.paper.tables TABLE [--mnist FILE] [--cifar10 FILE] [--flickr8k FOLDER]
+Usage: python -m benchmarks.paper.tables TABLE [--mnist FILE] [--cifar10 FILE] [--cifar100 FILE]
+       [--flickr8k FOLDER]
 
 Results are kept in runs.jsonl, and a stopped run resumes. To run everything again, name a new
 --results file. Once `search` is done, different tables can run at once.
@@ -55,6 +56,7 @@ STEPS = {
     "search": {"mnist": 600, "cifar10": 300},
     "mnist": {"paper": 6000, "default": 4000},
     "cifar10": {"paper": 1500, "default": 4000},
+    "cifar100": {"paper": 1500, "default": 4000},
     "few": {"paper": 1500, "default": 2000},
     "captions": {"paper": 2000, "default": 1500},
 }
@@ -128,7 +130,7 @@ def search(runs: Runs) -> Rows:
 
 
 def _settings(runs: Runs, table: str, recipe: str) -> dict[str, Any]:
-    data = "cifar10" if table in ("cifar10", "captions") else "mnist"
+    data = "cifar10" if table in ("cifar10", "cifar100", "captions") else "mnist"
     return {"recipe": recipe, "steps": STEPS[table][recipe]} | (
         chosen(runs, data) if recipe == "paper" else {}
     )
@@ -171,6 +173,12 @@ def table_1(runs: Runs) -> Rows:
             ours = [f"{_errors(one)}, {one['ms']:.2f}" if one else NOT_RUN for one in results]
             plain = _errors(_all(runs, data, "paper", "plain"))
             yield [name, model, TABLE_1[data][model], ours[0], plain, ours[1]]
+
+
+def cifar100(runs: Runs) -> Rows:
+    yield ["Data", "Published", "`paper`", "Plain CNN", "Default", "Plain CNN of its shape"]
+    kinds = [(recipe, kind) for recipe in RECIPES for kind in ("classify", "plain")]
+    yield ["CIFAR-100", "35.01", *(_errors(_all(runs, "cifar100", *each)) for each in kinds)]
 
 
 def ablation(runs: Runs) -> Rows:
@@ -221,6 +229,7 @@ TABLES = {
     "search": search,
     "additions": additions,
     "1": table_1,
+    "cifar100": cifar100,
     "ablation": ablation,
     "heads": heads,
     "2": table_2,
@@ -239,7 +248,7 @@ def lines(name: str, runs: Runs) -> Iterator[str]:
 def main() -> None:
     parser = flags.parser(__doc__)
     parser.add_argument("table", choices=TABLES)
-    names = ("mnist", "cifar10", "flickr8k")
+    names = ("mnist", "cifar10", "cifar100", "flickr8k")
     for name in names:
         parser.add_argument(f"--{name}", type=Path)
     parser.add_argument("--results", type=Path, default=RESULTS)

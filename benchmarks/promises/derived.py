@@ -26,6 +26,7 @@ from keras_dgdn.judging import calibration, optimism, reserving, rounding, solvi
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import VALIDATION, HeldOut
 from keras_dgdn.judging.promises import Promises
+from keras_dgdn.learning import describing
 from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import ridge
@@ -128,12 +129,13 @@ class TeachingSet(real.RealSet):
     def problems(self, draws: int) -> Iterator[Problem]:
         """Label some images of one half at random. The other half is new."""
         for seed in range(draws):
-            seen, new = self._halved(seed)
-            random, rows = np.random.default_rng(seed), seen.rows
+            (rows, new), random = self.halves(seed), np.random.default_rng(seed)
+            seen = describing.fit(self._cache, self._x[rows], self._grouping(rows))
+            others = describing.descriptions(seen.density, self._cache.on_demand(self._x[new]))
             y = np.where(random.permutation(len(rows)) < _REAL_LABELS, self._y[rows], -1)
             units = random.permutation(self._units.max() + 1)[self._units[rows]]
             sample = worlds.Sample(seen.descriptions, y, units)
-            yield Problem(sample, new.descriptions, self._y[new.rows], tuple(self._widths))
+            yield Problem(sample, others, self._y[new], tuple(self._widths))
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from benchmarks.sets.real import image_set
 from keras_dgdn.data.images import Grouping
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.features.patches import PatchBackbone
-from keras_dgdn.learning import describing, limits, roles
+from keras_dgdn.learning import density, describing, limits
+from keras_dgdn.targets import roles
 
 _LABELS, _RARE_LABELS, _RARE_SHARE = 150, 400, 0.06
 _MOST_IMAGES, _NOVELTY_IMAGES = 700, 100
@@ -31,6 +32,7 @@ class RealSet:
         backbone, both = PatchBackbone.of(source, data.image_shape), (data.train, data.test)
         self._cache = open_cache(backbone, data.preprocessing)
         self._names, self._classes = data.class_names, len(data.class_names)
+        self._widths = density.widths(backbone)
         self._x = np.concatenate([each.x[:] for each in both])
         self._y = np.concatenate([each.y for each in both])
         first, second = (each.files.grouping().units for each in both)
@@ -78,9 +80,13 @@ class RealSet:
         times = np.where(own, 10, round(10 * own.sum() / (~own).sum() / odds))
         return self._measured(seen[kept], random.permutation(kept.sum())[:_RARE_LABELS], new, times)
 
+    def halves(self, seed: int) -> list[np.ndarray]:
+        """Give the rows to learn from in one draw, and those that are new."""
+        return self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
+
     def draw(self, seed: int) -> dict[str, measures.Figures]:
         """Label some images at random, and measure every promise."""
-        seen, new = self._split(np.arange(len(self._y)), _MOST_IMAGES, seed)
+        seen, new = self.halves(seed)
         labeled = np.random.default_rng(seed).permutation(len(seen))[:_LABELS]
         found = {self._name: self._measured(seen, labeled, new) | self._novelty(seed)}
         if self._with_rare:

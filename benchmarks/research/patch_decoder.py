@@ -33,7 +33,8 @@ def compare(data: real.RealSet, backbone: str) -> str:
         for images in (good, data.x_scored)
     )
     recipe = dgdn.Recipe(mask=0.0, precision=1000.0, learned_prior=False)
-    learned, times = dgdn.ImageVAE(shape, architecture=_NETWORK, recipe=recipe, seed=0), []
+    learned: Any = dgdn.ImageVAE(shape, architecture=_NETWORK, recipe=recipe, seed=0)
+    times = []
     learned.summarizes = False
     for each, x, length in (
         (model, good, {}),

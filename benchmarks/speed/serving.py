@@ -1,6 +1,7 @@
 """Serving: beside a plain CNN, from a cold start, and over a large folder."""
 
 import functools
+import itertools
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from benchmarks.common.plain_cnn import SHAPES, plain_twin
 from benchmarks.common.timing import hardware, in_turn, show
 from dgdn_runtime.session import open_session
 from keras_dgdn.graphs.export import to_onnx
+from keras_dgdn.judging import usual_pixels
 from keras_dgdn.tracing.convert import convert
 
 RUNTIME = "import sys, dgdn_runtime; dgdn_runtime.load(sys.argv[1]).predict(sys.argv[2])"
@@ -50,8 +52,9 @@ def beside_plain_cnn() -> None:
         for recipe, all_draws in (("default", [0]), ("paper", [1, 50])):
             model = dgdn.LabeledVAE(shape, 10, recipe=recipe, seed=0)
             plain = plain_graph(model)
-            for draws in all_draws:
-                graphs = (to_onnx(model, draws=draws), plain)
+            model.decider.usual_pixels = usual_pixels.fit(images, model.pixel_scale.get())
+            for draws, heat in itertools.product(all_draws, [True, False][: 2 - all_draws[0]]):
+                graphs = (to_onnx(model, draws=draws, heat=heat), plain)
                 sessions = [open_session(g.SerializeToString(), name, "cpu", None) for g in graphs]
                 for size in (1, 64):
                     runs = [
@@ -59,6 +62,7 @@ def beside_plain_cnn() -> None:
                     ]
                     calls = max(1, (300 if size == 1 else 5) // max(draws, 1))
                     kind = f"{recipe}, {draws} draw{'s' * (draws > 1)}" if draws else recipe
+                    kind += ", without heat" * (not heat)
                     ours, floor = in_turn(runs, 7 if draws < 50 else 3, calls)
                     show(f"{name} {kind}, batch {size} / plain CNN", ours, floor)
 

@@ -52,6 +52,9 @@ def export(
             help="Add how unlike the training set each image is. On a backbone it is added."
         ),
     ] = None,
+    heat: Annotated[
+        bool, typer.Option(help="Keep the heat map. A small model is quicker without it.")
+    ] = True,
     backbone: flags.LocalBackbone = None,
     **keywords: Any,
 ) -> None:
@@ -65,7 +68,7 @@ def export(
     refuse_idle(max_changed is not None and not int8, "--max-changed", "without --int8")
     max_changed = _MAX_CHANGED if max_changed is None else max_changed
     if promises != Promises() and (run := revising.run_of(model, out)):
-        if int8 or (draws, beam, novelty) != (None,) * 3:
+        if int8 or not heat or (draws, beam, novelty) != (None,) * 3:
             raise InputError(
                 f"Expected only thresholds for {out}, which the run's report describes. For other "
                 "settings, name another file."
@@ -73,6 +76,8 @@ def export(
         return thresholds(run.path, False, backbone, **keywords)
     if promises.false_alarms and novelty is False:
         raise InputError("Expected no --false-alarms with --no-novelty.")
+    if int8 and not heat:
+        raise InputError("Expected either --int8 or --no-heat. Found both.")
     if int8 and beam is not None:
         raise InputError(
             "Expected a model with captions for --beam, and one with classes for --int8."
@@ -85,6 +90,6 @@ def export(
             found = export_int8(loaded, model, out, draws, images, max_changed, told, novelty)
         lines = found.lines()
     else:
-        exporting.export(loaded, out, beam, draws, novelty)
+        exporting.export(loaded, out, beam, draws, novelty, heat)
         lines = choices.describe(records.thresholds(loaded))
     console.show(*lines, f"Wrote {out}")

@@ -171,7 +171,7 @@ class NoveltyLesson(Lesson):
         values, maps = values[:, 0], maps[..., 0]
         has_mark = ops.max(marks, axis=(1, 2)) > 0
         values = ops.where(has_mark, ops.maximum(values, self._CLEARLY), values)
-        maps += ops.sqrt(marks) * ops.relu(self._peak - maps)
+        maps = maps + ops.sqrt(marks) * ops.relu(self._peak - maps)
         score, heat = self.readout(top)
         return {
             "novelty": Term(ops.square(score - values), 0.25),

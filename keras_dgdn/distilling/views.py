@@ -118,14 +118,14 @@ class Views(keras.layers.Layer):
         """
         shape, (lot, row, column) = images.shape[1:3], self._draws(images, 3)
         mask = self._stroke(shape, 0.9 * (row - 0.5), 0.9 * (column - 0.5), (_LENGTHS, _WIDTHS))
-        mask *= ops.cast(lot < share, "float32")
+        mask = mask * ops.cast(lot < share, "float32")
         return self._painted(images, mask), _cover(mask, shape, grid)
 
     def _on_an_edge(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Draw a row and a column for each image, most likely where its tone changes quickly."""
         small = ops.mean(ops.average_pool(images, max(1, min(images.shape[1:3]) // 32)), axis=3)
         steps = ops.square(small[:, 1:, 1:] - small[:, :-1, 1:])
-        steps += ops.square(small[:, 1:, 1:] - small[:, 1:, :-1])
+        steps = steps + ops.square(small[:, 1:, 1:] - small[:, 1:, :-1])
         _, rows, columns = steps.shape
         ends = ops.cumsum(ops.reshape(steps, (-1, rows * columns)) + 1e-9, axis=1)
         below = ends < self._draws(images, 1)[0] * ends[:, -1:]
@@ -144,5 +144,5 @@ class Views(keras.layers.Layer):
         mark = self._stroke(shape, row, column, (_LENGTHS, _WIDTHS)) * chosen * (1 - bent)
         shifts = (_between(_BENDS, far) * way(2 * math.pi * turn) for way in (ops.sin, ops.cos))
         moved = _moved(images, [(1.0, shift) for shift in shifts], True)
-        images += ops.reshape(dent, (-1, *shape, 1)) * (moved - images)
+        images = images + ops.reshape(dent, (-1, *shape, 1)) * (moved - images)
         return self._painted(images, mark), _cover(mark + dent, shape, grid)

@@ -3,8 +3,9 @@
 import contextlib
 import contextvars
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.features import sources
+from keras_dgdn.starting_keras import start_keras
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
 # A network's map is averaged down to at most this many places along each side.
@@ -23,6 +25,9 @@ TRIAL_IMAGES = 2
 _GROUPS = 5
 # Few channels say little once they are averaged, so a map may always keep this many values.
 _SMALL_MAP = 4096
+# A transformer has at most so many tokens that are no patches.
+_MOST_LEADING = 9
+_WEIGHTS = "backbone.weights.h5"
 # What `load` was given in place of a stored model's backbone.
 _stand_in: contextvars.ContextVar[Any] = contextvars.ContextVar("backbone", default=None)
 
@@ -35,6 +40,12 @@ def standing_in(source: Any) -> Iterator[None]:
         yield
     finally:
         _stand_in.reset(token)
+
+
+def _beside_loading(build: Callable[[], Any]) -> Any:
+    """While one model loads, Keras 3.16 puts off building any other in the same thread."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(build).result()
 
 
 def _weights(old: int, new: int, method: Image.Resampling) -> np.ndarray:
@@ -63,16 +74,20 @@ def mixing(channels: int, taken: int) -> np.ndarray:
     return np.eye(channels, dtype="float32")[:, np.arange(groups * taken).clip(0, channels - 1)]
 
 
-def token_and_map(ops: Ops, tokens: Value) -> tuple[list[Value], Value]:
-    """Split a sequence into its class token, if it has one, and its square of patches."""
-    _, count, channels = tokens.shape
-    side = math.isqrt(count)
-    patches = ops.reshape(tokens[:, -(side**2) :], (-1, side, side, channels))
-    return [tokens[:, 0]] * (count > side**2), patches
+def grid_of(tokens: int, aspect: float) -> tuple[int, int]:
+    """Give the rows and columns of a sequence's patches, in an image so many times as high as wide.
+
+    A few tokens before the patches, such as a class token, may belong to no place.
+    """
+    if aspect == 1:
+        return math.isqrt(tokens), math.isqrt(tokens)
+    counts = range(tokens, max(0, tokens - _MOST_LEADING - 1), -1)
+    grids = [(rows, n // rows) for n in counts for rows in range(1, n + 1) if n % rows == 0]
+    return min(grids, key=lambda g: abs(math.log(g[0] / g[1] / aspect)) - 0.01 * g[0] * g[1])
 
 
 class Backbone:
-    """A network with its preprocessing. It is no layer, so a model does not store its weights.
+    """A network with its preprocessing. It is no layer, so its weights are not among a model's.
 
     An image's features are one flat row. It has a summary of the whole image, which is a
     transformer's class token or else the map's mean, and then the map.
@@ -82,13 +97,14 @@ class Backbone:
     largest_side = 448
     # Whatever else decides the features, beside the network and the images' shape and scale.
     variant: tuple[float, ...] = ()
+    _without_weights = False
 
     def __init__(self, source: Any, image_shape: Shape, stored: Any = None) -> None:
         side, stored = min(max(image_shape[:2]), self.largest_side), stored or {}
         self.network, self.source, self.revision, usual = sources.fetch(source, side, stored)
         self.normalization = stored.get("normalization", usual)
         self.name, self.stored_source = self.source or self.network.name, self.source
-        self.given = self.source or source
+        self.given, self._square_grid = self.source or source, stored.get("square_grid", False)
         try:
             sides = zip(self.network.input_shape, image_shape, strict=True)
             self.input_shape = tuple(wanted or found for wanted, found in sides)
@@ -143,6 +159,15 @@ class Backbone:
         self.grid = () if grid is None else tuple(grid.shape[1:3])
         self.size = self.channels * (1 + (math.prod(self.grid) if self.grid else 0))
 
+    def token_and_map(self, ops: Ops, tokens: Value) -> tuple[list[Value], Value]:
+        """Split a sequence into its class token, if it has one, and its grid of patches."""
+        _, count, channels = tokens.shape
+        aspect = 1 if self._square_grid else self.input_shape[0] / self.input_shape[1]
+        size = math.prod(grid := grid_of(count, aspect))
+        return [tokens[:, 0]] * (count > size), ops.reshape(
+            tokens[:, -size:], (-1, *grid, channels)
+        )
+
     def _outputs(self, ops: Ops, pixels: Value, blocks: Sequence[int]) -> list[Value]:
         """Where there are several groups of channels, their features lie side by side."""
         if (taken := self.input_shape[2]) == pixels.shape[3]:
@@ -155,12 +180,12 @@ class Backbone:
         (found,) = self._outputs(ops, pixels, ())
         if len(found.shape) == 2:
             return found, None
-        tokens, grid = token_and_map(ops, found) if len(found.shape) == 3 else ([], found)
+        tokens, grid = self.token_and_map(ops, found) if len(found.shape) == 3 else ([], found)
         size = tuple(min(side, GRID) for side in grid.shape[1:3])
         summary = tokens[0] if tokens else ops.mean(grid, axis=(1, 2))
         return summary, resize(ops, grid, size, Image.Resampling.BOX)
 
-    def _pixels(self, ops: Ops, images: Value, size: tuple[int, ...], bounds: Any) -> Value:
+    def pixels(self, ops: Ops, images: Value, size: tuple[int, ...], bounds: Any) -> Value:
         """The images at this size, with the channels and the scale that the network takes."""
         pixels = resize(ops, images, size, Image.Resampling.BICUBIC)
         if self.normalization:
@@ -177,7 +202,7 @@ class Backbone:
 
     def features(self, ops: Ops, images: Value, bounds: Any) -> Value:
         """Give the (n, size) features of float32 images, whose black and white are `bounds`."""
-        summary, grid = self._parts(ops, self._pixels(ops, images, self.input_shape[:2], bounds))
+        summary, grid = self._parts(ops, self.pixels(ops, images, self.input_shape[:2], bounds))
         parts = [] if grid is None else [ops.reshape(grid, (-1, self.size - self.channels))]
         return ops.concatenate([summary, *parts], axis=1)
 
@@ -207,18 +232,43 @@ class Backbone:
             "unordered": self._in_any_order,
             "revision": self.revision,
             "normalization": self.normalization,
+            "square_grid": self._square_grid,
+            "network": self.network.to_json(),
         }
+
+    def save_assets(self, folder: Path) -> None:
+        """Write the weights of a user's own network, which no hub can give back."""
+        if self.network.to_json():
+            self.network.layer.save_weights(folder / _WEIGHTS)  # type: ignore[attr-defined]
+
+    def load_assets(self, folder: Path) -> None:
+        """Read those weights, if `from_config` built the network without them."""
+        if self._without_weights:
+            self.network.layer.load_weights(folder / _WEIGHTS)  # type: ignore[attr-defined]
+            self.checksum, self._in_any_order = sources.checksums(self.network)
+            self._without_weights = False
+
+    @classmethod
+    def _from_json(cls, config: dict[str, Any], image_shape: Shape) -> Self:
+        start_keras()
+        from keras_dgdn.features import keras_network
+
+        build = keras_network.builder(config["network"])
+        backbone = _beside_loading(lambda: cls(build(), image_shape, config))
+        backbone.name, backbone.stored_source = config["name"], config["source"]
+        backbone._without_weights = True  # noqa: SLF001
+        return backbone
 
     @classmethod
     def from_config(cls, config: dict[str, Any], image_shape: Shape) -> Self:
         """Open the backbone that a model was trained on, or an equal one that is `standing_in`."""
         source = config["source"] if _stand_in.get() is None else _stand_in.get()
+        if config.get("network") and _stand_in.get() is None:
+            return cls._from_json(config, image_shape)
         if source is None:
             raise InputError(
                 f"The model was trained on the Keras model {config['name']!r}, whose weights it "
                 "does not hold. Pass that model, or its .keras file, as `backbone` to `load`, or "
                 "the file as --backbone."
             )
-        # While one model loads, Keras 3.16 puts off building any other in the same thread.
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(cls._again, source, image_shape, config).result()
+        return _beside_loading(lambda: cls._again(source, image_shape, config))

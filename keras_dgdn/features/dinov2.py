@@ -3,16 +3,19 @@
 It is the default backbone, so it needs no library of models, and Keras need not even be loaded.
 """
 
+import copy
+import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from keras_dgdn.features.hub import CONFIG
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
-WEIGHTS = "model.safetensors"
+WEIGHTS, _LEARNED = "model.safetensors", "dgdn_learned"
 _ATTENTION = [f"attention.attention.{name}" for name in ("query", "key", "value")]
 _PATCHES = "embeddings.patch_embeddings.projection"
 
@@ -49,6 +52,7 @@ class Dinov2:
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         self.depth, self.patch = config["num_hidden_layers"], config["patch_size"]
         self.structure = f"{self.name} {self._heads} {self._epsilon}"
+        self._config, self.learned = config, frozenset(map(bytes.fromhex, config.get(_LEARNED, ())))
         self._stored = {
             name: _as_in_keras(name, a) for name, a in load_file(folder / WEIGHTS).items()
         }
@@ -67,6 +71,9 @@ class Dinov2:
                 yield from (array for name in names for array in self._pair(f"{block}.{name}"))
                 yield self._stored[f"{block}.layer_scale{turn}.lambda1"]
         yield from self._pair("layernorm")
+
+    def to_json(self) -> None:
+        """A model holds only the name of such a network."""
 
     def _positions(self, across: int) -> np.ndarray:
         """The class token, and then the learned position of each patch, stretched to this size."""
@@ -119,3 +126,34 @@ class Dinov2:
             after.append(self._block(ops, after[-1], f"encoder.layer.{number}"))
         last = self._normalized(ops, after[-1], "layernorm")
         return [*(after[number + 1] for number in blocks), last]
+
+    def weights_from(self, block: int) -> dict[str, np.ndarray]:
+        """Give the weights of this block and of those after it, by their names."""
+        starts = tuple(f"encoder.layer.{number}." for number in range(block, self.depth))
+        return {name: each for name, each in self._stored.items() if name.startswith(starts)}
+
+    def with_weights(self, changed: Mapping[str, Value]) -> "Dinov2":
+        """Give a copy in which these arrays or variables replace the weights of their names."""
+        other = copy.copy(self)
+        vars(other)["_stored"] = self._stored | dict(changed)
+        return other
+
+    def go_on(self, ops: Ops, tokens: Value, block: int) -> Value:
+        """Give the network's own output, from the tokens that enter this block."""
+        for number in range(block, self.depth):
+            tokens = self._block(ops, tokens, f"encoder.layer.{number}")
+        return self._normalized(ops, tokens, "layernorm")
+
+    def save(self, folder: Path, learned: Iterable[bytes]) -> None:
+        """Write the network as it is published, with the digests of the images that tuned it."""
+        from safetensors.numpy import save
+
+        def as_published(name: str, array: np.ndarray) -> np.ndarray:
+            if name.endswith(".weight"):
+                array = array.transpose(3, 2, 0, 1) if array.ndim == 4 else array.T
+            return np.ascontiguousarray(array)
+
+        digests = sorted(each.hex() for each in self.learned.union(learned))
+        (folder / CONFIG).write_text(json.dumps({**self._config, _LEARNED: digests}))
+        weights = {name: as_published(name, each) for name, each in self._stored.items()}
+        (folder / WEIGHTS).write_bytes(save(weights))

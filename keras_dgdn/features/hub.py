@@ -1,6 +1,5 @@
 """A network in the form of a model hub: its files, its size of image, and its pixels' scale."""
 
-import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,16 +27,30 @@ def read(folder: Path, name: str) -> dict[str, Any]:
 
 def download(name: str, pinned: str | None) -> Path:
     """Fetch `hf://owner/repo[@revision]` into the hub's cache, in a folder named for its commit."""
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
     repository, _, revision = name.removeprefix("hf://").rstrip("/").partition("@")
-    folder = Path(hf_hub_download(repository, CONFIG, revision=pinned or revision or None)).parent
+    unreached = ConnectionError(
+        f"its hub at {constants.ENDPOINT} cannot be reached, and it has not been downloaded before"
+    )
+    try:
+        folder = Path(
+            hf_hub_download(repository, CONFIG, revision=pinned or revision or None)
+        ).parent
+    except errors.LocalEntryNotFoundError:
+        raise unreached from None
 
     def fetched(file: str) -> bool:
         """Every file comes from that one commit, even if the branch moves meanwhile."""
-        with contextlib.suppress(errors.EntryNotFoundError):
+        # The cache also remembers which files a commit lacks.
+        if known := try_to_load_from_cache(repository, file, revision=folder.name):
+            return isinstance(known, str)
+        try:
             return bool(hf_hub_download(repository, file, revision=folder.name))
-        return False
+        except errors.LocalEntryNotFoundError:
+            raise unreached from None
+        except errors.EntryNotFoundError:
+            return False
 
     weights = next(filter(fetched, _WEIGHTS), "")
     shards = read(folder, weights)["weight_map"].values() if weights.endswith("json") else []

@@ -1,6 +1,9 @@
 """A backbone's network that is a Keras model: the user's own, or one that KerasHub builds."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +17,10 @@ from keras_dgdn.tracing.numpy_ops import Ops, Value
 class KerasNetwork:
     """Wraps a Keras model. Its `outputs` take only `keras.ops`."""
 
-    structure, patch = None, 0
+    structure, patch, learned = None, 0, frozenset[bytes]()
 
-    def __init__(self, layer: keras.layers.Layer) -> None:
-        self.layer, self.name = layer, layer.name
+    def __init__(self, layer: keras.layers.Layer, of_a_hub: bool = False) -> None:
+        self.layer, self.name, self._of_a_hub = layer, layer.name, of_a_hub
         inputs = getattr(layer, "inputs", None) or [None]
         self.input_shape = tuple(getattr(inputs[0], "shape", (None,) * 4)[1:])
         named = getattr(layer, "pyramid_outputs", None) or {}
@@ -28,6 +31,14 @@ class KerasNetwork:
     def weights(self) -> Iterator[np.ndarray]:
         """Give the weights, apart from those that loading computes, whose last bits can differ."""
         return (each.numpy() for each in self.layer.weights if "interpolated" not in each.name)
+
+    def to_json(self) -> str | None:
+        """Give the layers of a user's own model, if Keras can write them down."""
+        if not self._of_a_hub and isinstance(self.layer, keras.Model):
+            with contextlib.suppress(NotImplementedError, TypeError):
+                described = keras.saving.serialize_keras_object(self.layer)
+                return json.dumps(described | {"compile_config": None})
+        return None
 
     def outputs(self, ops: Ops, pixels: Value, blocks: Sequence[int]) -> list[Value]:
         """Give the output of each of these blocks, and then the network's own output."""
@@ -58,6 +69,24 @@ def _hub_library() -> Any:
 def from_file(path: str) -> keras.layers.Layer:
     """Open a `.keras` file, without running any code from it."""
     return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+
+def builder(text: str) -> Callable[[], keras.Model]:
+    """Give what builds the model of `to_json`, on any thread. No code from the text runs."""
+    # The caller's `custom_objects` are known on this thread alone.
+    names = re.findall(r'"registered_name": "([^"]+)"', text)
+    scoped = {name: found for name in names if (found := keras.saving.get_registered_object(name))}
+
+    def build() -> keras.Model:
+        try:
+            return keras.saving.deserialize_keras_object(json.loads(text), scoped, safe_mode=True)
+        except Exception:  # Keras's own message holds the whole model.
+            raise InputError(
+                "Its backbone has a Lambda, or a layer that Keras does not know. Pass that model "
+                "as `backbone` to `load`, or its layers' classes as `custom_objects`."
+            ) from None
+
+    return build
 
 
 def from_hub(folder: Path, side: int) -> keras.layers.Layer:

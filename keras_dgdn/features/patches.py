@@ -7,7 +7,7 @@ from PIL import Image
 
 from dgdn_runtime.preprocessing import Shape
 from keras_dgdn.data.shapes import WINDOW
-from keras_dgdn.features.backbone import Backbone, resize, token_and_map
+from keras_dgdn.features.backbone import Backbone, resize
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
 # The map of a window of the usual size is averaged down to at most this many patches a side.
@@ -27,14 +27,6 @@ def _standardized(ops: Ops, tokens: Value) -> Value:
     """A transformer's inner tokens, as its next block sees them."""
     tokens = tokens - ops.mean(tokens, axis=-1, keepdims=True)
     return tokens / ops.sqrt(ops.mean(ops.square(tokens), axis=-1, keepdims=True) + 1e-6)
-
-
-def _summary_and_map(ops: Ops, stage: Value) -> tuple[Value, Value]:
-    """Any class token beside the mean of a stage's output, and that output as a map."""
-    if len(stage.shape) == 2:
-        return stage, ops.reshape(stage, (-1, 1, 1, stage.shape[1]))
-    tokens, stage = token_and_map(ops, stage) if len(stage.shape) == 3 else ([], stage)
-    return ops.concatenate([*tokens, ops.mean(stage, axis=(1, 2))], axis=1), stage
 
 
 class PatchBackbone(Backbone):
@@ -75,6 +67,13 @@ class PatchBackbone(Backbone):
         self.patch_shape = (self.windows[0] * rows, self.windows[1] * columns, self.channels)
         self.size = sum(self.widths) + math.prod(self.patch_shape)
 
+    def _summary_and_map(self, ops: Ops, stage: Value) -> tuple[Value, Value]:
+        """Any class token beside the mean of a stage's output, and that output as a map."""
+        if len(stage.shape) == 2:
+            return stage, ops.reshape(stage, (-1, 1, 1, stage.shape[1]))
+        tokens, stage = self.token_and_map(ops, stage) if len(stage.shape) == 3 else ([], stage)
+        return ops.concatenate([*tokens, ops.mean(stage, axis=(1, 2))], axis=1), stage
+
     def _stage_ends(self) -> list[int]:
         depth = self.network.depth
         return [depth * turn // _STAGES - 1 for turn in range(1, _STAGES) if depth >= _STAGES]
@@ -82,7 +81,7 @@ class PatchBackbone(Backbone):
     def _parts(self, ops: Ops, pixels: Value) -> tuple[Any, Value]:
         *inner, last = self._outputs(ops, pixels, self._stage_ends())
         inner = [_standardized(ops, each) if len(each.shape) == 3 else each for each in inner]
-        summaries, maps = zip(*(_summary_and_map(ops, s) for s in [*inner, last]), strict=True)
+        summaries, maps = zip(*(self._summary_and_map(ops, s) for s in [*inner, last]), strict=True)
         patches = maps[-2 if inner else -1]
         if inner and len(inner[0].shape) == 3:
             for earlier, share in zip(maps, self._texture, strict=False):
@@ -97,11 +96,11 @@ class PatchBackbone(Backbone):
         blocks = [end + step for end in self._stage_ends()[-1:] for step in (-1, 0, 1)]
         found = self._outputs(ops, windows, blocks)[: len(blocks) or 1]
         first, *others = (_standardized(ops, each) for each in found)
-        return token_and_map(ops, sum(others, first) / float(len(found)))[1]
+        return self.token_and_map(ops, sum(others, first) / float(len(found)))[1]
 
     def _joined_maps(self, ops: Ops, images: Value, bounds: Any) -> Value:
         (down, across), (height, width, channels) = self.windows, self._window
-        pixels = self._pixels(ops, images, (down * height, across * width), bounds)
+        pixels = self.pixels(ops, images, (down * height, across * width), bounds)
         cut = ops.reshape(pixels, (-1, height, across, width * channels))
         cut = ops.reshape(ops.transpose(cut, (0, 2, 1, 3)), (-1, height, width, channels))
         rows, columns, depth = self._window_map
@@ -109,7 +108,7 @@ class PatchBackbone(Backbone):
         return ops.transpose(maps, (0, 2, 1, 3))
 
     def features(self, ops: Ops, images: Value, bounds: Any) -> Value:
-        whole = self._pixels(ops, images, self.input_shape[:2], bounds)
+        whole = self.pixels(ops, images, self.input_shape[:2], bounds)
         summaries, patches = self._parts(ops, whole)
         if self.windows != (1, 1) or self._large_window:
             patches = self._joined_maps(ops, images, bounds)

@@ -14,6 +14,7 @@ from keras_dgdn.features import dinov2, hub
 from keras_dgdn.starting_keras import start_keras
 from keras_dgdn.tracing.numpy_ops import Ops, Value
 
+USUAL = "hf://facebook/dinov2-small"
 LOCAL_COPY = (
     "To use a local copy, pass the folder with its config.json and model.safetensors, or its "
     ".keras file: `--backbone PATH` to a command, or `backbone=PATH` to a model or to `load`."
@@ -32,6 +33,7 @@ class Network(Protocol):
         depth: How many blocks it has whose outputs can be read.
         patch: The side of a patch, if it also takes larger squares of whole patches. Otherwise 0.
         structure: All that decides its outputs beside its weights, or None if that is unknown.
+        learned: The digests of the user's images whose labels it has been tuned on.
     """
 
     name: str
@@ -39,9 +41,13 @@ class Network(Protocol):
     depth: int
     patch: int
     structure: Any
+    learned: frozenset[bytes]
 
     def weights(self) -> Iterator[np.ndarray]:
         """Give the weights, always in the same order."""
+
+    def to_json(self) -> str | None:
+        """Give the network's layers, if a model is to hold them and their weights."""
 
     def outputs(self, ops: Ops, pixels: Value, blocks: Sequence[int]) -> list[Value]:
         """Give the output of each of these blocks, and then the network's own output."""
@@ -95,7 +101,7 @@ def _from_hub(name: str, longest_side: int, stored: Mapping[str, Any]) -> Fetche
     start_keras()
     from keras_dgdn.features import keras_network
 
-    built = keras_network.KerasNetwork(keras_network.from_hub(folder, side))
+    built = keras_network.KerasNetwork(keras_network.from_hub(folder, side), of_a_hub=True)
     own = None if stated else keras_network.stated_normalization(folder)
     return Fetched(built, name, revision, own or hub.normalization(stated))
 

@@ -27,8 +27,8 @@ def log_weights(
     for stage, pooled, log_p in zip(decoder.stages, drawn.pooled, decoded.log_p, strict=True):
         if pooled:
             chosen = blocks.cut(ops.cast(pooled.switches, "float32"), stage.prior.pool, "same")
-            total += ops.sum(blocks.weighted_total(chosen, log_p), axis=(1, 2, 3))
-            total -= pooled.log_probability
+            total = total + ops.sum(blocks.weighted_total(chosen, log_p), axis=(1, 2, 3))
+            total = total - pooled.log_probability
     return total - decoder.cost(pixels, decoded.output)
 
 

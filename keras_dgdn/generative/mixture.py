@@ -83,7 +83,7 @@ class CodeMixture(keras.layers.Layer):
         """For each code."""
         even = (codes[None] - self.means[:, None]) / self.deviations[:, None]
         along = ops.matmul(even, ops.transpose(self.directions, (0, 2, 1)))
-        even -= ops.matmul(along * (1 - 1 / self.gains[:, None]), self.directions)
+        even = even - ops.matmul(along * (1 - 1 / self.gains[:, None]), self.directions)
         volume = ops.sum(ops.log(self.deviations), axis=1) + ops.sum(ops.log(self.gains), axis=1)
         volume += self.means.shape[1] * math.log(2 * math.pi) / 2
         joint = (self.log_shares - volume)[:, None] - ops.sum(even * even, axis=2) / 2

@@ -13,9 +13,10 @@ from typing import Any
 import onnx
 
 from dgdn_runtime.storage import replacing
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.graphs import ExportError
-from keras_dgdn.graphs.finishing import finish
+from keras_dgdn.graphs.finishing import drop_heat, finish
 from keras_dgdn.graphs.joining import behind_backbone
 from keras_dgdn.graphs.verify import verify
 from keras_dgdn.trained_model import Exportable
@@ -52,6 +53,7 @@ def _convert_in_tensorflow(model: Exportable, settings: dict[str, Any]) -> onnx.
 
 
 def _verified(model: Exportable, settings: dict[str, Any]) -> tuple[onnx.ModelProto, bytes]:
+    heat = settings.pop("heat", True)
     about, answer, keras = model.metadata(), model.answerer(**settings), sys.modules.get("keras")
     cache = open_cache(model.backbone, about.preprocessing) if model.backbone else None
     traced = model.is_traced or (cache and not cache.backbone.network.structure)
@@ -60,6 +62,9 @@ def _verified(model: Exportable, settings: dict[str, Any]) -> tuple[onnx.ModelPr
     else:
         graph = model.graph(**settings)
         graph = finish(behind_backbone(cache, graph) if cache else graph, about)
+    if not heat:
+        refuse_idle(graph.graph.output[-1].name != "heat", "--no-heat", "without a heat map")
+        drop_heat(graph.graph)
     # A GPU may multiply with fewer bits than the tolerance allows.
     with keras.device("cpu:0") if keras else contextlib.nullcontext():
         return graph, verify(graph, answer, about.preprocessing, cache.exact if cache else None)

@@ -62,6 +62,21 @@ def finish(core: onnx.ModelProto, about: Metadata) -> onnx.ModelProto:
     return core
 
 
+def drop_heat(graph: onnx.GraphProto) -> None:
+    """Remove the heat map, in place. ONNX Runtime computes every output, asked for or not."""
+    outputs = [each for each in graph.output if each.name != "heat"]
+    del graph.output[len(outputs) :]  # It comes last.
+    needed = {each.name for each in outputs}
+    for place, node in reversed(list(enumerate(graph.node))):
+        if needed.isdisjoint(node.output):
+            del graph.node[place]
+        else:
+            needed |= {n for each in _all_nodes(onnx.GraphProto(node=[node])) for n in each.input}
+    for place, weight in reversed(list(enumerate(graph.initializer))):
+        if weight.name not in needed:
+            del graph.initializer[place]
+
+
 def _flag_novelty_above(graph: onnx.GraphProto, threshold: float) -> None:
     place = next(i for i, node in enumerate(graph.node) if "novel" in node.output)
     unused = set(graph.node.pop(place).input)

@@ -22,7 +22,8 @@ def is_transformer(model: onnx.ModelProto) -> bool:
     return sizes[True] > sizes[False]
 
 
-def _quantized(backbone: onnx.ModelProto) -> onnx.GraphProto:
+def quantized(backbone: onnx.ModelProto) -> onnx.ModelProto:
+    """Give a backbone's graph with its products in 8 bits."""
     # A constant on the left resizes the image, which 8 bits would blur.
     weights = {each.name for each in backbone.graph.initializer if min(each.dims, default=0) > 1}
     chosen = [node.name for node in backbone.graph.node if weights & set(node.input[1:2])]
@@ -37,7 +38,7 @@ def _quantized(backbone: onnx.ModelProto) -> onnx.GraphProto:
             reduce_range=True,
             extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
         )
-        return onnx.load(target).graph
+        return onnx.load(target)
 
 
 def _for_each_image(body: onnx.GraphProto) -> onnx.NodeProto:
@@ -63,7 +64,7 @@ def to_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     whole.producer_name, whole.graph.name = model.producer_name, model.graph.name
     whole.metadata_props.extend(model.metadata_props)
     whole.graph.input[0].CopyFrom(model.graph.input[0])
-    whole.graph.node.insert(0, _for_each_image(_quantized(parts.backbone(model))))
+    whole.graph.node.insert(0, _for_each_image(quantized(parts.backbone(model)).graph))
     for node in reversed(front := parts.front(model)):
         whole.graph.node.insert(0, node)
     whole.graph.node[len(front) - 1].output[0] = "images"

@@ -74,10 +74,10 @@ def _strange(node: _Nodes) -> str:
 def _usual(node: _Nodes, limits: usual.UsualPixels, scale: Preprocessing) -> str:
     """Whether each measure of an image's pixels lies within its limits."""
     (height, width, channels), (black, white) = scale.image_shape, map(np.float32, scale.bounds)
-    unit = node("Sub", node("Cast", FITTED, to=TensorProto.FLOAT), np.array(black))
-    unit = node("Div", unit, np.array(white - black))
-    # With a row's channels side by side, a slice is copied in long pieces.
-    rows = node("Reshape", unit, np.array([0, height, width * channels], "int64"))
+    # With a row's channels side by side, each operation works on long pieces.
+    rows = node("Reshape", FITTED, np.array([0, height, width * channels], "int64"))
+    start, span = (np.resize(each, width * channels) for each in (black, white - black))
+    rows = node("Div", node("Sub", node("Cast", rows, to=TensorProto.FLOAT), start), span)
 
     def part(top: int, left: int, bottom: int, right: int) -> str:
         ends = [[top, left * channels], [bottom, right * channels], [1, 2]]

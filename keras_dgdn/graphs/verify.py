@@ -69,6 +69,8 @@ def verify(
     file = _open(data := graph.SerializeToString())
     differing, images = 0, probe_images(pixels, _IMAGES)
     outputs = reference(inputs := features_of(images) if features_of else images)
+    if graph.graph.output[-1].name != "heat":
+        outputs.pop("heat", None)
     trials = [(file, "image", images[:1]), (file, "image", images[: 2 if features_of else None])]
     tolerances = _tolerances(reference, inputs, outputs) if features_of else {}
     if features_of:

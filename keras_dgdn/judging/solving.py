@@ -18,7 +18,7 @@ from keras_dgdn.judging.calibration import Expectation
 from keras_dgdn.judging.cross_validation import cross_validate
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
-from keras_dgdn.learning import density, guarding, linear, linear_code, roles
+from keras_dgdn.learning import density, guarding, linear, linear_code
 from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
 from keras_dgdn.learning.describing import Described
 from keras_dgdn.learning.linear import Effort
@@ -26,6 +26,7 @@ from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import ridge
 from keras_dgdn.learning.typical import Typical
 from keras_dgdn.learning.weights import class_balance
+from keras_dgdn.targets import roles
 from keras_dgdn.tracing import numpy_ops
 
 _FEW_LABELS, _NEVER = 1000, -1e4

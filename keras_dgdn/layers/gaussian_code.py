@@ -13,7 +13,9 @@ from keras_dgdn.layers.replicas import Tensor
 
 def code_kl(mean: Tensor, log_deviation: Tensor) -> Tensor:
     """The KL term of equation 10 for each image: from N(mean, deviation²) to the prior N(0, I)."""
-    return ops.sum(0.5 * (mean**2 + ops.exp(2 * log_deviation) - 1) - log_deviation, axis=-1)
+    return ops.sum(
+        0.5 * (ops.square(mean) + ops.exp(2 * log_deviation) - 1) - log_deviation, axis=-1
+    )
 
 
 def log_normal(code: Tensor, mean: Tensor = 0.0, log_deviation: Tensor = 0.0) -> Tensor:

@@ -147,7 +147,7 @@ class StochasticPooling2D(keras.layers.Layer):
         places, inside = self._cut(maps)
         batch, *field = ops.shape(places[0])
         turned = noise.uniform((1, *field), self.generator)
-        turned += noise.uniform((batch, 1, 1, 1), self.generator)
+        turned = turned + noise.uniform((batch, 1, 1, 1), self.generator)
         switches = self._draw(self._logits(places, inside), turned - ops.floor(turned), places[0])
         return blocks.weighted_total(switches, places)
 
@@ -187,7 +187,7 @@ class StochasticPooling2D(keras.layers.Layer):
             logits = values * ops.tile(ops.exp(self.log_scale), values.shape[2] // maps.shape[3])
         if blocks.inside(maps.shape[1:3], self.pool_size, self.padding):
             real = blocks.stack(ops.ones((1, *maps.shape[1:])), self.pool_size, self.padding)
-            logits += blocks.NEVER * (1 - real)
+            logits = logits + blocks.NEVER * (1 - real)
         return values, logits
 
     def _most_likely(self, logits: list[Tensor]) -> list[Tensor]:

@@ -9,7 +9,7 @@ from dgdn_runtime import InputError
 from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import pixels
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.features.sources import BackboneError
+from keras_dgdn.features.sources import USUAL, BackboneError
 from keras_dgdn.kinds import Kind
 from keras_dgdn.models.architectures import TINY_SIDE
 from keras_dgdn.options import Options, flag
@@ -18,7 +18,7 @@ from keras_dgdn.training.recipes import get_recipe, require_patches
 if TYPE_CHECKING:
     from keras_dgdn.models.image_vae import ImageVAE
 
-USUAL_BACKBONE, NO_BACKBONE = "hf://facebook/dinov2-small", "none"
+USUAL_BACKBONE, NO_BACKBONE = USUAL, "none"
 # These shape a network or its gradient steps, of which a model in closed form has none.
 _OF_A_NETWORK, _LENGTHS = ("architecture", "augment", "head"), ("steps", "minutes")
 

@@ -10,6 +10,7 @@ from dgdn_runtime import InputError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.preprocessing import Shape
+from dgdn_runtime.rule import USUAL_FALSE_ALARMS
 from keras_dgdn import kinds
 from keras_dgdn.data import known
 from keras_dgdn.data.images import UNLABELED, ImageSet, Split, sample
@@ -185,6 +186,8 @@ class StudentTrainer(Trainer):
             self._keep_answers(cast("LabeledVAE", student), data.reserved)
         if data.reserved and (share := Promises.of(self.options).false_alarms):
             self._keep_novelty(student, data.reserved, share)
+        elif not self.about.class_names:
+            self._pass_the_training_images(student, said)
         return Learned(student, fitting.record(student, done), student)
 
     def _keep_answers(self, student: "LabeledVAE", split: Split) -> None:
@@ -217,6 +220,14 @@ class StudentTrainer(Trainer):
         decider.keep(
             dataclasses.replace(calibration.tempered(held, student.temperature), spare=more)
         )
+
+    def _pass_the_training_images(self, student: "ImageVAE", said: "Answers") -> None:
+        """A few held-out groups can set a threshold that even many good training images exceed."""
+        truth, train = self._truth(self.data.train), self.data.train
+        passed = (said.verdicts == 0) & (truth == 0 if (truth == 0).any() else truth == UNLABELED)
+        if len(rows := sample(np.flatnonzero(passed), _COMPARED)):
+            least = np.quantile(train.in_chunks(student.novelty, rows), 1 - USUAL_FALSE_ALARMS)
+            student.novelty_scale.threshold.assign(max(float(least), student.novelty_threshold))
 
     def _keep_novelty(self, student: "ImageVAE", split: Split, share: float) -> None:
         """Give the student the novelty of held-out images, with their groups, for a promise."""

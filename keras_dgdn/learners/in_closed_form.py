@@ -11,10 +11,11 @@ from keras_dgdn.judging import solving, usual_pixels
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.supervised import Supervised
 from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
-from keras_dgdn.learning import describing, roles
+from keras_dgdn.learning import describing
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.progress.reports import Progress
 from keras_dgdn.solved.model import SolvedModel
+from keras_dgdn.targets import roles
 from keras_dgdn.targets.normal import own_class
 
 

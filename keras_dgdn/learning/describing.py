@@ -15,7 +15,7 @@ from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.learning import one_product, products, turning
 from keras_dgdn.learning.density import Density, Mixture, worst_count
 from keras_dgdn.learning.one_product import Product
-from keras_dgdn.learning.roles import GOOD, UNKNOWN
+from keras_dgdn.targets.roles import GOOD, UNKNOWN
 from keras_dgdn.tracing import numpy_ops
 
 # The density is fitted to at most this many images, and fewer if they have more patches than this.
@@ -158,6 +158,9 @@ def fit(
         asked, used = [grouping.units], grouping._replace(fair=np.ones(len(digests), bool))
     else:
         asked, used = [*grouping, roles], grouping
+    # A backbone that was tuned on an image's label would flatter any score of that image.
+    new = np.array([each not in cache.backbone.network.learned for each in digests])
+    grouping = grouping._replace(fair=grouping.fair & new)
     key = hashlib.sha256(
         b"|".join([_VERSION, *digests, *map(np.ndarray.tobytes, asked)])
     ).hexdigest()

@@ -11,7 +11,7 @@ from keras_dgdn.data.images import Images
 from keras_dgdn.learning import limits, modes, twins
 from keras_dgdn.learning.density import Density, Mixture, calm
 from keras_dgdn.learning.modes import Modes
-from keras_dgdn.learning.roles import GOOD, LEAST_GOOD, UNKNOWN
+from keras_dgdn.targets.roles import GOOD, LEAST_GOOD, UNKNOWN
 from keras_dgdn.tracing import numpy_ops
 
 FOLDS = 4

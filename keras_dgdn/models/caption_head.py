@@ -119,7 +119,7 @@ class CaptionHead(keras.layers.Layer):
         """The transition H, for the result of `read`. Any leading axes will do."""
         if self.kind == "lstm":
             output, memory = ops.split(state, 2, axis=-1)
-            gates += _product(output, self.state_kernel)
+            gates = gates + _product(output, self.state_kernel)
             admit, keep, show, new = ops.split(gates, 4, axis=-1)
             memory = ops.sigmoid(keep + 1) * memory + ops.sigmoid(admit) * ops.tanh(new)
             return ops.concatenate([ops.sigmoid(show) * ops.tanh(memory), memory], axis=-1)
@@ -138,7 +138,7 @@ class CaptionHead(keras.layers.Layer):
         if context.places is not None:
             query = _product(output, self.query_kernel) / math.sqrt(recipe.word_size)
             weights = ops.softmax(ops.matmul(query, ops.swapaxes(context.places, 1, 2)))
-            mixed += ops.matmul(weights, context.places)
+            mixed = mixed + ops.matmul(weights, context.places)
         kernel = ops.transpose(self.embedding) if recipe.tie_words else self.output_kernel
         return _product(mixed, kernel) + self.output_bias
 

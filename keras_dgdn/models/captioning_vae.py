@@ -218,12 +218,13 @@ class CaptioningVAE(ImageVAE):
         draws: int | None = None,
         beam: int | None = None,
         novelty: bool | None = None,
+        heat: bool = True,
     ) -> None:
         """As `ImageVAE.export`. The file holds the whole search, with this `beam`."""
         self.targets.require_words()
         settings = {"draws": self._draws(draws), "beam": self._beam(beam)}
         novelty = self.usual_novelty if novelty is None else bool(novelty)
-        self._export(filepath, format, novelty=novelty, **settings)
+        self._export(filepath, format, novelty=novelty, heat=heat, **settings)
 
     def load_weights(self, *args: Any, **kwargs: Any) -> None:
         """As in Keras, for weights that were trained with this model's vocabulary."""

@@ -13,6 +13,7 @@ from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.layers.stochastic_pooling import switch_kl
 from keras_dgdn.models.architectures import Stage
 from keras_dgdn.models.encoder import kernel_initializer
+from keras_dgdn.models.part import Part, with_every_gradient
 from keras_dgdn.models.switch_prior import SwitchPrior
 from keras_dgdn.training import terms
 from keras_dgdn.training.recipes import Recipe
@@ -111,13 +112,17 @@ class DecoderStage(keras.layers.Layer):
         return maps if self.bias is None else maps + self.bias
 
 
-class Decoder(keras.layers.Layer):
-    """The generative model p(X | s, z), for pixels that run from 0 to 1."""
+@keras.saving.register_keras_serializable(package="keras_dgdn")
+class Decoder(Part):
+    """The generative model p(X | s, z). As a layer, it turns codes into raw pixels.
+
+    Its other methods give pixels that run from 0 to 1.
+    """
 
     def __init__(
         self, stages: Sequence[Stage], recipe: Recipe, seed: int | None, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(stages, recipe, seed, **kwargs)
         self.top_shape = stages[-1].output_shape
         self.code_size = recipe.code_size or math.prod(self.top_shape)
         self.activation = keras.activations.get(recipe.activation)
@@ -143,6 +148,15 @@ class Decoder(keras.layers.Layer):
             (), start, trainable=not self.bernoulli, name="log_precision", autocast=False
         )
         self.built = True
+
+    def call(self, codes: Tensor, training: bool | None = False) -> Tensor:
+        self.modelled.require_pixels("decoder")
+        pixels = self.modelled.pixel_scale.to_raw(self.decode(ops.cast(codes, self.compute_dtype)))
+        return with_every_gradient(self, pixels) if training else pixels
+
+    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
+        self.modelled.require_pixels("decoder")
+        return input_shape[0], *self.modelled.image_shape
 
     def trace(self, code: Tensor, switches: Switches = None) -> Decoded:
         """From the code down to the pixels."""

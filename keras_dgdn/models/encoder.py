@@ -1,7 +1,7 @@
 """The encoder: equations 5 to 8."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import keras
@@ -12,6 +12,7 @@ from keras_dgdn.layers import GaussianCode, StochasticPooling2D, noise
 from keras_dgdn.layers.replicas import Tensor
 from keras_dgdn.layers.stochastic_pooling import Pooled
 from keras_dgdn.models.architectures import Stage
+from keras_dgdn.models.part import Part, with_every_gradient
 from keras_dgdn.training.optimizer import FILTERS
 from keras_dgdn.training.recipes import Recipe
 
@@ -183,13 +184,22 @@ def _mirrored() -> bool:
     return bool(tf.distribute.get_strategy().num_replicas_in_sync > 1)
 
 
-class Encoder(keras.layers.Layer):
-    """The recognition model q(s, z | X), for pixels that run from 0 to 1."""
+@keras.saving.register_keras_serializable(package="keras_dgdn")
+class Encoder(Part):
+    """The recognition model q(s, z | X). As a layer, it turns raw pixels into the code's mean.
+
+    Its other methods take pixels that run from 0 to 1.
+
+    Attributes:
+        in_closed_form: In a model on a backbone, what gives the codes of some inputs instead.
+    """
+
+    in_closed_form: Callable[[Tensor], Tensor] | None = None
 
     def __init__(
         self, stages: Sequence[Stage], recipe: Recipe, seed: int | None, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(stages, recipe, seed, **kwargs)
         self.centre = 0.5 if recipe.normalization else recipe.centre
         self.stages = [
             EncoderStage(
@@ -202,7 +212,6 @@ class Encoder(keras.layers.Layer):
         self.code = GaussianCode(
             recipe.code_size, kl_weight=0, seed=noise.derive(seed, 0), dtype="float32", name="code"
         )
-        self._layout = lambda: list(stages)  # Keras would wrap a list, and each tuple in it.
         self.averaged, top = stages[-1].averaged, stages[-1].output_shape
         if self.averaged and not recipe.code_size:
             raise InputError("Expected a recipe with a `code_size` for /mean. Found: None.")
@@ -211,10 +220,19 @@ class Encoder(keras.layers.Layer):
         start.assign(ops.full(start.shape, math.log(recipe.code_deviation), start.dtype))
         self.built = True
 
-    @property
-    def layout(self) -> list[Stage]:
-        """Each stage's kernel, pool and shapes."""
-        return self._layout()
+    def call(self, images: Tensor, training: bool | None = False) -> Tensor:
+        inputs, learning = self.modelled.unpacked(images), training and self.trainable
+        if self.in_closed_form:
+            mean = self.in_closed_form(inputs)
+        elif learning:
+            mean = self.draw(self.modelled.to_unit(inputs), 0, True).mean
+        else:
+            maps, scale = self.modelled.for_encoder(inputs)
+            mean = self.infer(maps, *scale)
+        return with_every_gradient(self, mean) if learning else mean
+
+    def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
+        return input_shape[0], self.recipe.code_size or math.prod(self.layout[-1].output_shape)
 
     def distribution(self, top: Tensor) -> tuple[Tensor, Tensor]:
         """The code's mean and log deviation for the top map."""

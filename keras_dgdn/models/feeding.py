@@ -93,12 +93,12 @@ class Feeder:
         """The weights for unpacked images, from whose end `split_off` more were held out."""
         if not datasets.is_dataset(x):
             return self.targets.check_weights(by_class, by_image, len(x) + split_off)
-        if by_class is not None or by_image is not None:
+        if by_image is not None:
             raise InputError(
-                "Expected no `class_weight` or `sample_weight` with a dataset, whose batches are "
-                "taken as they come. Repeat the images that should count more, or pass arrays."
+                "Expected no `sample_weight` with a dataset. Give it batches of (images, labels, "
+                "weights) instead."
             )
-        return None
+        return self.targets.check_weights(by_class, None, 0)
 
     def held_out(self, data: Any, keep: bool = False) -> Any:
         """Give validation data as a dataset that Keras takes, or as inputs and any targets."""
@@ -120,23 +120,31 @@ class Feeder:
         count = min(most, self.modelled.peeked_values // max(1, np.size(batches[0][0])))
         return datasets.peek(data, count) if count > _PEEKED_BATCHES else batches
 
-    def from_dataset(self, data: Any, asked: length.AskedLength) -> Feed:
+    def from_dataset(self, data: Any, asked: length.AskedLength, given: Given | None) -> Feed:
         """A dataset's own batches, of which the first few are checked."""
         data = self.targets.for_dataset(data, learn=True)
         count = None if asked.steps_per_epoch else datasets.count_batches(data)
         batches = self._peek(data, count or asked.plan(self.recipe.steps or _ENDLESS, None).steps)
-        images = [as_images(x, self.modelled.image_shape) for x, _ in batches]
-        each = [self.targets.of_batch(y, len(x)) for x, y in batches]
+        images = np.concatenate([as_images(b.x, self.modelled.image_shape) for b in batches])
+        each = [self.targets.of_batch(b.y, len(b.x)) for b in batches]
         if known := [y for y in each if y is not None]:
             _check_some_are_labeled(known[:_PEEKED_BATCHES])
-        y = np.concatenate(known) if known else None
-        inputs = self.modelled.training_inputs(np.concatenate(images), y=y)
+        y, by_class = np.concatenate(known) if known else None, {}
+        if given:
+            by_class, factors = dict(enumerate(given.classes)), np.append(given.classes, 1)
+            data = datasets.with_weights(data, lambda y: factors[self.targets.check(y, len(y))])
+        if given or batches[0].weights is not None:
+            own = batches[0].weights is not None
+            by_image = np.concatenate([b.weights for b in batches]) if own else None
+            given = self.targets.check_weights(by_class, by_image, len(images))
+        inputs = self.modelled.training_inputs(images, y=y)
         if asked.epochs is None and datasets.is_tf_dataset(data):
             data = data.repeat()
             count = None
-        run = asked.plan(self.recipe.steps, count)
-        weights = self.targets.weights(y, self.recipe) if y is not None and (y >= 0).any() else None
-        return Feed(data, run, None if count else run.steps_per_epoch, inputs, y, weights)
+        run, labeled = asked.plan(self.recipe.steps, count), y is not None and (y >= 0).any()
+        weights = self.targets.weights(y, self.recipe, given) if labeled else None
+        steps = None if count else run.steps_per_epoch
+        return Feed(data, run, steps, inputs, y, weights, balanced=not given)
 
     def from_arrays(
         self,

@@ -29,6 +29,7 @@ from keras_dgdn.training.callbacks import Schedule, StopOnNaN
 from keras_dgdn.training.checkpoints import Checkpoint
 from keras_dgdn.training.optimizer import make_optimizer
 from keras_dgdn.training.recipes import Recipe
+from keras_dgdn.training.terms import Ledger
 
 if TYPE_CHECKING:
     import onnx
@@ -57,7 +58,7 @@ class ImageModel(keras.Model):
 
     recipe: Recipe
     method = "encoder"
-    _calls = 0
+    _calls, _in_own_step = 0, False
 
     def __init__(
         self,
@@ -111,6 +112,20 @@ class ImageModel(keras.Model):
 
     def build(self, input_shape: Any) -> None:
         """No weight waits for an input."""
+
+    @property
+    def metrics(self) -> list[Any]:
+        """A `Ledger` hides the terms of the loss from any model that has this one as a layer."""
+        ledgers = (each for each in self._layers if isinstance(each, Ledger))
+        return [*super().metrics, *(mean for each in ledgers for mean in each.means.values())]
+
+    def train_step(self, *args: Any) -> Any:
+        """As in Keras. Outside this step, the model is a plain layer, even in training."""
+        self._in_own_step = True
+        try:
+            return super().train_step(*args)
+        finally:
+            self._in_own_step = False
 
     def compile(self, optimizer: Any = None, loss: Any = None, **kwargs: Any) -> None:
         """Prepare for training, with the recipe's optimizer unless one is given.
@@ -172,9 +187,10 @@ class ImageModel(keras.Model):
 
         Args:
             x: Raw pixels, (n, height, width, channels); what `read_images` returned; or batches of
-                (images, targets) as a `tf.data.Dataset` or a `PyDataset`, taken as they come.
-            y: Class numbers, with -1 where there is no label; or a list of captions for each image.
-                In a dataset's batch, "" stands for no caption.
+                (images, targets) or (images, labels, weights) as a `tf.data.Dataset` or a
+                `PyDataset`, taken as they come.
+            y: Class numbers, with -1 for no label; one-hot rows, with only zeros for none;
+                or a list of captions for each image. In a dataset's batch, "" stands for none.
             batch_size: Labeled and unlabeled images together. By default, the recipe's.
             epochs: Passes over the larger of the labeled and the unlabeled group.
             steps: The length in steps instead. With no length given, the recipe's steps. Such a
@@ -182,7 +198,7 @@ class ImageModel(keras.Model):
             minutes: The length as a time instead. The schedule stretches to fit it.
             method: `"gibbs"` or `"mcem"` trains a `paper` decoder and its SVM without the encoder,
                 as in section 5.1. It takes only `x`, `y`, `verbose`, and `epochs` or `minutes`.
-            **kwargs: For a classifier on arrays or an image set, these include `class_weight`, a
+            **kwargs: For a classifier, these include `class_weight`, a
                 dict by class number or name, and `sample_weight`. Either replaces the recipe's
                 own weights for rare classes.
 
@@ -220,7 +236,7 @@ class ImageModel(keras.Model):
             self.compile()
         asked = length.AskedLength(batch_size or self.usual_batch_size, initial_epoch, **given)
         if datasets.is_dataset(x):
-            feed = feeder.from_dataset(x, asked)
+            feed = feeder.from_dataset(x, asked, weighting)
         else:
             done = int(self.optimizer.iterations.numpy())
             track = keras_bar if verbose in (1, "auto") else untracked

@@ -36,6 +36,7 @@ from keras_dgdn.models.feeding import Feed
 from keras_dgdn.models.generating import Painter
 from keras_dgdn.models.generative_model import GenerativeModel
 from keras_dgdn.models.image_model import Answer
+from keras_dgdn.models.part import with_every_gradient
 from keras_dgdn.models.solved import Patches, SolvedParts
 from keras_dgdn.solved.model import SolvedModel
 from keras_dgdn.trained_model import Exportable
@@ -118,8 +119,9 @@ class ImageVAE(GenerativeModel):
             self.dtype_policy = keras.dtype_policies.get(mixed)
         policy = self.dtype_policy
         self.feature_scale, self.density = self.modelled.feature_scale, self.modelled.density
-        self.encoder = Encoder(stages, self.recipe, self._seed(0), dtype=policy, name="encoder")
-        self.decoder = Decoder(stages, self.recipe, self._seed(1), dtype=policy, name="decoder")
+        shared = {"modelled": self.modelled, "dtype": policy}
+        self.encoder = Encoder(stages, self.recipe, self._seed(0), name="encoder", **shared)
+        self.decoder = Decoder(stages, self.recipe, self._seed(1), name="decoder", **shared)
         self.head = self._make_head()
         classes = getattr(self.head, "classes", 1)
         self.mixture = CodeMixture(self.decoder.code_size, classes, name="mixture")
@@ -131,6 +133,7 @@ class ImageVAE(GenerativeModel):
         self.solved = None
         if isinstance(self.modelled, Patches):
             self.solved = SolvedParts(self.modelled, self.novelty_scale, self.head)
+            self.encoder.in_closed_form = lambda inputs: self._codes(inputs, 0)[0]
             self.modelled.class_names = getattr(self.targets, "class_names", ())
         self._painter = Painter(self.modelled, self.recipe, *parts, self.filler)
         usual = "none" if self._bound_alone else self.recipe.augment
@@ -249,24 +252,31 @@ class ImageVAE(GenerativeModel):
         above = self.novelty_threshold if novelty else None
         return lambda x: form(lambda rows: self._codes(rows, count)[0]).outputs(ops, x, rule, above)
 
-    def _as_teacher(self, inputs: Tensor, training: bool | None) -> Any:
-        """The scope of a pass over clean images, whose outputs are the targets in training."""
-        if training and self.teacher:
-            return self.teacher.standing_in(inputs)
-        return contextlib.nullcontext()
-
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """The codes. The arguments are as in Keras."""
         return super().predict(x, *args, **kwargs) if self.method == "encoder" else self.encode(x)
 
     def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
-            return self._codes(inputs, 0 if training else self.recipe.draws)[0]
+        inputs = self.modelled.unpacked(inputs)
+        if training and self._in_own_step:
+            with self.teacher.standing_in(inputs) if self.teacher else contextlib.nullcontext():
+                return self._targets_of(inputs)
+        found = self._answers_of(inputs)
+        return with_every_gradient(self, found) if training else found
+
+    def _targets_of(self, inputs: Tensor) -> Tensor:
+        """The outputs for clean images, which are the targets of the model's own training."""
+        return self._codes(inputs, 0)[0]
+
+    def _answers_of(self, inputs: Tensor) -> Tensor:
+        return self._codes(inputs, self.recipe.draws)[0]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.decoder.code_size)
 
-    def _loss(self, x: Tensor, labels: Tensor | None, predicted: Tensor, training: bool) -> Tensor:
+    def _loss(
+        self, x: Tensor, labels: Tensor, predicted: Tensor, training: bool, weights: Tensor = None
+    ) -> Tensor:
         distorted = clean = self.modelled.to_unit(self.modelled.unpacked(x))
         if training and self.distortion:
             distorted = self.distortion(clean)
@@ -274,7 +284,7 @@ class ImageVAE(GenerativeModel):
             distorted = self.modelled.to_unit(
                 self.augment(self.modelled.as_batch(x), training=True)
             )
-        loss = self.objective.loss(self, clean, distorted, labels, predicted, training)
+        loss = self.objective.loss(self, clean, distorted, labels, predicted, training, weights)
         return loss + sum(ops.cast(extra, "float32") for extra in self.losses) / replicas.count()
 
     def compute_loss(
@@ -376,6 +386,7 @@ class ImageVAE(GenerativeModel):
         *,
         draws: int | None = None,
         novelty: bool | None = None,
+        heat: bool = True,
     ) -> None:
         """Write backbone, encoder and head as one ONNX file, once it is seen to agree with Keras.
 
@@ -386,12 +397,14 @@ class ImageVAE(GenerativeModel):
             novelty: Add the outputs `novelty` and `novel`, and `heat` in a model without classes.
                 By default, a classifier on a backbone has them, as does a model whose false
                 alarms were set.
+            heat: Whether to keep the heat map, on which any `regions` rest. A small model is
+                quicker without it.
         """
         self._require_encoder()
         novelty = self.usual_novelty if novelty is None else bool(novelty)
         if novelty:
             self._require_summary("novelty")
-        self._export(filepath, format, draws=self._draws(draws), novelty=novelty)
+        self._export(filepath, format, draws=self._draws(draws), novelty=novelty, heat=heat)
 
     def save_to_preset(
         self,
@@ -417,12 +430,16 @@ class ImageVAE(GenerativeModel):
 
     def save_assets(self, folder: str) -> None:
         self.decider.save(Path(folder))
+        if self.backbone:
+            self.backbone.save_assets(Path(folder))
         if self.solved:
             self.solved.assets.save(Path(folder))
 
     def load_assets(self, folder: str | None) -> None:
         if folder:
             self.decider.load(Path(folder), len(getattr(self.targets, "class_names", ())))
+        if folder and self.backbone:
+            self.backbone.load_assets(Path(folder))
         if folder and self.solved:
             self.solved.take(Assets.load(Path(folder)), self.normal_class)
 

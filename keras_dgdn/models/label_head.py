@@ -56,6 +56,9 @@ class LabelHead(keras.layers.Layer):
 
     def as_labels(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """A batch's labels as the other methods take them, and whether any is out of range."""
+        if len(y.shape) == 2 and y.shape[1] == self.classes:
+            rows = ops.cast(y, "float32")
+            y = ops.where(ops.max(rows, axis=1) > 0, ops.argmax(rows, axis=1), UNLABELED)
         labels = ops.cast(ops.reshape(y, (-1,)), "int32")
         return labels, ops.any(ops.logical_or(labels < UNLABELED, labels >= self.classes))
 

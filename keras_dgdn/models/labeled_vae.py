@@ -152,11 +152,11 @@ class LabeledVAE(ImageVAE):
         scale, names = self.pixel_scale.get(), self.targets.class_names
         return self.decider.stating(Metadata(scale, names, normal_class=self.normal_class))
 
-    def call(self, inputs: Tensor, training: bool | None = False) -> Tensor:
-        with self._as_teacher(inputs := self.modelled.unpacked(inputs), training):
-            draws = 0 if training else self.recipe.draws
-            outputs = self._outputs(inputs, draws, not training, not training)
-        return outputs["probabilities"]
+    def _targets_of(self, inputs: Tensor) -> Tensor:
+        return self._outputs(inputs, 0, calibrated=False, by_place=False)["probabilities"]
+
+    def _answers_of(self, inputs: Tensor) -> Tensor:
+        return self._outputs(inputs, self.recipe.draws)["probabilities"]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.head.classes)
@@ -323,7 +323,7 @@ class LabeledVAE(ImageVAE):
         self._summarize_by_class(feed.inputs, feed.y, feed, held_out)
         if datasets.is_dataset(held_out):
             batches = datasets.peek(held_out, _CALIBRATION_BATCHES)
-            x, y = (np.concatenate(part) for part in zip(*batches, strict=True))
+            x, y = (np.concatenate([each[part] for each in batches]) for part in (0, 1))
             held_out = self.modelled.inputs(x), self.targets.check(y, len(x))
         if held_out is not None and (held_out[1] != UNLABELED).any():
             self._calibrate(*held_out)
@@ -338,7 +338,8 @@ class LabeledVAE(ImageVAE):
     ) -> Tensor:
         labels, wrong = self.head.as_labels(y)
         # A dataset's batches are not all checked beforehand. This stops the run at a bad label.
-        return self._loss(x, labels, y_pred, training) + ops.where(wrong, np.float32("nan"), 0.0)
+        loss = self._loss(x, labels, y_pred, training, sample_weight)
+        return loss + ops.where(wrong, np.float32("nan"), 0.0)
 
     def compute_metrics(
         self, x: Tensor, y: Tensor, y_pred: Tensor, sample_weight: Tensor = None

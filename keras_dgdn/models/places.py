@@ -59,13 +59,13 @@ class PlaceClassifier(keras.layers.Layer):
         """
         network = ops.maximum(network, 0.0)
         evidence = ops.maximum(ops.sum(chosen * logits, axis=1), 0.0)
-        network *= (evidence / (ops.sum(network, axis=(1, 2)) + 1e-3))[:, None, None]
+        network = network * (evidence / (ops.sum(network, axis=(1, 2)) + 1e-3))[:, None, None]
         weights, size = ops.matmul(chosen, ops.transpose(self.kernel)), tuple(network.shape[1:])
         added, heat, start = (places.describe(ops, unit) - self.centre) * weights, 0.0, 0
         for shape in places.shapes(self.channels):
             part = ops.reshape(added[:, start : (start := start + math.prod(shape))], (-1, *shape))
             part = resize(ops, ops.sum(part, 3, keepdims=True), size, Image.Resampling.BILINEAR)
-            heat += part[..., 0] * (math.prod(shape[:2]) / math.prod(size))
+            heat = heat + part[..., 0] * (math.prod(shape[:2]) / math.prod(size))
         return self.factors[0] * network + self.factors[1] * heat
 
     def take_factors(self, other: "PlaceClassifier") -> None:

@@ -60,7 +60,7 @@ def search(
     """
     size, numbers = head.size, np.arange(head.size, dtype="int32")
     only_end, no_end, no_unknown = (
-        np.where(banned, _NEVER, 0).astype("float32")
+        ops.convert_to_tensor(np.where(banned, _NEVER, 0), "float32")
         for banned in (numbers != END, numbers == END, numbers == UNKNOWN)
     )
 
@@ -76,9 +76,9 @@ def search(
             log_p = ops.log_softmax(logits)
         else:
             joint = ops.reshape(ops.softmax(logits), (-1, draws, beam, size)) * shares[..., None]
-            joint += 1e-30
+            joint = joint + 1e-30
             log_p = ops.log(ops.sum(joint, axis=1))
-        log_p += no_unknown + no_end * ops.cast(ops.equal(step, 0), "float32") - penalties
+        log_p = log_p + (no_unknown + no_end * ops.cast(ops.equal(step, 0), "float32") - penalties)
         log_p = log_p * (1 - done[..., None]) + (only_end * done[..., None] + scores[..., None])
         log_p = ops.reshape(log_p, (-1, beam * size))
         if sampling:
@@ -90,12 +90,14 @@ def search(
         if draws > 1:
             shares = _take(ops.reshape(joint, (-1, beam * size)), for_each_draw(chosen))
             shares = ops.reshape(shares, (-1, draws, beam))
-            shares /= ops.sum(shares, axis=1, keepdims=True)
+            shares = shares / ops.sum(shares, axis=1, keepdims=True)
         if beam > 1:
             words, states = _take(words, parent), _take(states, for_each_draw(parent))
             penalties = _take(penalties, parent)
-        penalties += repeat_penalty * ops.cast(ops.equal(word[..., None], numbers), "float32")
-        words += word[..., None] * ops.cast(
+        penalties = penalties + repeat_penalty * ops.cast(
+            ops.equal(word[..., None], numbers), "float32"
+        )
+        words = words + word[..., None] * ops.cast(
             ops.equal(np.arange(length, dtype="int32"), step), "int32"
         )
         states = head.advance(states, head.read(for_each_draw(word), context))

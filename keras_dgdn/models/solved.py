@@ -17,7 +17,7 @@ from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.generative.novelty import NoveltyScale
 from keras_dgdn.judging import calibration, solving
 from keras_dgdn.layers.replicas import Tensor
-from keras_dgdn.learning import describing, linear_code, roles
+from keras_dgdn.learning import describing, linear_code
 from keras_dgdn.learning.closed_form import Assets, ClosedForm, LinearWeights, Standard
 from keras_dgdn.learning.density import Density, Gaussian, Mixture, widths
 from keras_dgdn.learning.linear_code import LinearCode
@@ -25,6 +25,7 @@ from keras_dgdn.learning.typical import Typical
 from keras_dgdn.models.features import Features
 from keras_dgdn.models.label_head import LabelHead
 from keras_dgdn.models.modelled import spaced
+from keras_dgdn.targets import roles
 from keras_dgdn.tracing import numpy_ops
 
 

@@ -242,8 +242,9 @@ class CaptionLists(Targets):
         return captions.CaptionRows(y, self.words, self.longest + 1, self._pack, self._seed)
 
     def for_dataset(self, data: Any, learn: bool = False) -> Any:
-        def checked(x: Any, y: Any) -> np.ndarray:
-            return captions.check_captions(y, len(x), padded=True)
+        def checked(batch: datasets.Batch) -> np.ndarray:
+            self.check_weights(None, batch.weights, len(batch.x))
+            return captions.check_captions(batch.y, len(batch.x), padded=True)
 
         def encode(y: Any, images: int, step: int) -> np.ndarray:
             rows = self.rows(captions.check_captions(y, images, padded=True))

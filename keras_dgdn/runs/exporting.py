@@ -33,7 +33,7 @@ def opened(model: str, out: Path, backbone: Any, promises: Promises) -> TrainedM
 
 
 def export(
-    loaded: TrainedModel, out: Path, beam: int | None, draws: int | None, novelty: Any
+    loaded: TrainedModel, out: Path, beam: int | None, draws: int | None, novelty: Any, heat: bool
 ) -> None:
     """Write such a model to `out`."""
     from keras_dgdn.graphs.export import export_onnx
@@ -41,4 +41,4 @@ def export(
     target = kinds.of_model(loaded.metadata()).target
     check_draws(loaded, draws)
     settings = {"draws": draws, "novelty": loaded.usual_novelty if novelty is None else novelty}
-    export_onnx(loaded.for_export(), out, **settings, **target.search_options(beam=beam))
+    export_onnx(loaded.for_export(), out, heat=heat, **settings, **target.search_options(beam=beam))

@@ -70,6 +70,7 @@ def write(model: SolvedModel, path: Any) -> None:
         archive.writestr(keras_archive.CONFIG, json.dumps(stored))
         archive.writestr(keras_archive.WEIGHTS, _weights(model))
         model.decider.save(Path(assets))
+        model.backbone.save_assets(Path(assets))
         code, surprise = model.form.code, model.form.density.surprise
         assert isinstance(code, LinearCode)
         mixture = surprise if isinstance(surprise, Mixture) else None
@@ -129,6 +130,7 @@ def read(path: str) -> SolvedModel | None:
                 return None
             with archive.open(keras_archive.WEIGHTS) as weights, h5py.File(weights) as file:
                 model = _model(config, file, parts)
+            model.backbone.load_assets(assets)
             model.decider.load(assets, len(model.metadata().class_names))
             return model
     except InputError as error:

@@ -9,8 +9,8 @@ from keras_dgdn.data import pixels
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.images import ImageSet
 from keras_dgdn.data.names import class_key as key
-from keras_dgdn.learning import roles
 from keras_dgdn.options import Options
+from keras_dgdn.targets import roles
 from keras_dgdn.targets.target import Target
 
 # With more labels than this, a fifth of them is enough to set thresholds by.

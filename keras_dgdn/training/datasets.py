@@ -3,7 +3,7 @@
 import itertools
 import sys
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import keras
 import numpy as np
@@ -36,31 +36,39 @@ def count_batches(data: Any) -> int | None:
     return known if known >= 0 else sum(1 for _ in data)
 
 
-def _split(batch: Any) -> tuple[Any, Any]:
-    """A batch's images, and its labels or None."""
+class Batch(NamedTuple):
+    """A batch's images, and any targets and weights."""
+
+    x: Any
+    y: Any = None
+    weights: Any = None
+
+
+def _split(batch: Any) -> Batch:
     parts = tuple(batch) if isinstance(batch, tuple | list) else (batch,)
-    if len(parts) > 2:
+    if len(parts) > 3:
         raise InputError(
-            f"Expected batches of images or (images, labels). Found {len(parts)} parts."
+            "Expected batches of images, (images, labels) or (images, labels, weights). "
+            f"Found {len(parts)} parts."
         )
-    return parts[0], parts[1] if len(parts) == 2 else None
+    return Batch(*parts)
 
 
-def peek(data: Any, count: int, keep: Callable[[Any, Any], Any] = lambda x, y: (x, y)) -> list[Any]:
-    """Up to `count` batches as `keep(images, labels)`: the first, or spread out if possible."""
+def peek(data: Any, count: int, keep: Callable[[Batch], Any] = lambda each: each) -> list[Any]:
+    """Give what `keep` makes of up to `count` batches: the first, or spread out if possible."""
     if is_tf_dataset(data):
         batches = data.take(count).as_numpy_iterator()
     else:
         total = count if data.num_batches is None else data.num_batches
         batches = (data[i * total // min(count, total)] for i in range(min(count, total)))
-    found = [keep(*_split(batch)) for batch in batches]
+    found = [keep(_split(batch)) for batch in batches]
     if not found:
         raise InputError("Expected batches of images. Found an empty dataset.")
     return found
 
 
 class _MappedPyDataset(keras.utils.PyDataset):
-    def __init__(self, source: Any, function: Callable[[Any, int], np.ndarray]) -> None:
+    def __init__(self, source: Any, function: Callable[[Batch], tuple[Any, ...]]) -> None:
         super().__init__(source.workers)
         self.source, self.function = source, function
 
@@ -68,9 +76,8 @@ class _MappedPyDataset(keras.utils.PyDataset):
     def num_batches(self) -> int | None:
         return self.source.num_batches
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        x, y = _split(self.source[index])
-        return x, self.function(y, len(x))
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        return self.function(_split(self.source[index]))
 
     def on_epoch_begin(self) -> None:
         self.source.on_epoch_begin()
@@ -83,14 +90,31 @@ def map_captions(data: Any, encode: Callable[[Any, int, int], np.ndarray], width
     """The dataset with `encode(captions, images, a new number)` in place of its captions."""
     calls = itertools.count()
     if not is_tf_dataset(data):
-        return _MappedPyDataset(data, lambda y, images: encode(y, images, next(calls)))
+        return _MappedPyDataset(data, lambda b: (b.x, encode(b.y, len(b.x), next(calls))))
     import tensorflow as tf
 
     def mapped(*batch: Any) -> tuple[Any, Any]:
-        x, y = _split(batch)
+        x, y, _ = _split(batch)
         y = y.to_tensor() if isinstance(y, tf.RaggedTensor) else y
         rows = tf.numpy_function(lambda y: encode(y, len(y), next(calls)), [y], tf.int32)
         return x, tf.ensure_shape(rows, (x.shape[0], width))
+
+    return data.map(tf.autograph.experimental.do_not_convert(mapped))
+
+
+def with_weights(data: Any, of_labels: Callable[[Any], np.ndarray]) -> Any:
+    """The dataset with each image's weight, or else 1, times what `of_labels` gives its label."""
+
+    def weigh(y: Any, weights: Any = None) -> np.ndarray:
+        return (of_labels(y) * np.ravel(1 if weights is None else weights)).astype("float32")
+
+    if not is_tf_dataset(data):
+        return _MappedPyDataset(data, lambda b: (b.x, b.y, weigh(b.y, b.weights)))
+    import tensorflow as tf
+
+    def mapped(x: Any, *others: Any) -> tuple[Any, ...]:
+        weights = tf.numpy_function(weigh, others, tf.float32)
+        return x, others[0], tf.ensure_shape(weights, x.shape[:1])
 
     return data.map(tf.autograph.experimental.do_not_convert(mapped))
 
@@ -114,8 +138,8 @@ class _MixedPyDataset(keras.utils.PyDataset):
     def __len__(self) -> int:
         return max(map(len, self.sources))
 
-    def __getitem__(self, index: int) -> tuple[np.ndarray, Any]:
-        (x, y), (more, _) = (
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        (x, y, weights), (more, *_) = (
             _split(source[index % (source.num_batches or index + 1)]) for source in self.sources
         )
         if _holds_text(y):
@@ -123,7 +147,8 @@ class _MixedPyDataset(keras.utils.PyDataset):
         y = np.asarray(y, "int64")
         y = y.ravel() if y.size == len(x) else y
         blanks = np.full((len(more), *y.shape[1:]), UNLABELED)
-        return np.concatenate([x, more]), np.concatenate([y, blanks])
+        batch = np.concatenate([x, more]), np.concatenate([y, blanks])
+        return batch if weights is None else (*batch, np.pad(np.ravel(weights), (0, len(more))))
 
     def on_epoch_begin(self) -> None:
         for source in self.sources:
@@ -138,13 +163,14 @@ def _mix_tf(labeled: Any, unlabeled: Any) -> Any:
     import tensorflow as tf
 
     def join(first: Any, second: Any) -> Any:
-        (x, y), (more, _) = _split(first), _split(second)
+        (x, y, weights), (more, *_) = _split(first), _split(second)
         y, blank = y.to_tensor() if isinstance(y, tf.RaggedTensor) else y, cast(Any, "")
         if y.dtype != tf.string:
             y, blank = tf.cast(y, "int32"), UNLABELED
             y = y if y.shape.rank == 2 and y.shape[1] != 1 else tf.reshape(y, [-1])
         below = [[0, tf.shape(more)[0]], *[[0, 0]] * (y.shape.rank - 1)]
-        return tf.concat([x, more], 0), tf.pad(y, below, constant_values=blank)
+        batch = tf.concat([x, more], 0), tf.pad(y, below, constant_values=blank)
+        return batch if weights is None else (*batch, tf.pad(tf.reshape(weights, [-1]), below[:1]))
 
     sizes = [count_batches(labeled), count_batches(unlabeled)]
     mixed = tf.data.Dataset.zip(labeled.repeat(), unlabeled.repeat()).map(join)

@@ -8,8 +8,19 @@ from dgdn_runtime import InputError
 from keras_dgdn.data.images import UNLABELED
 
 
+def _from_one_hot(rows: np.ndarray) -> np.ndarray:
+    """A row without a 1 has no label."""
+    ones = np.sum(rows == 1, axis=1)
+    if len(wrong := np.flatnonzero((ones > 1) | ~np.isin(rows, (UNLABELED, 0, 1)).all(axis=1))):
+        raise InputError(
+            "Expected one-hot labels to have a single 1 among zeros, unless multi_label=True. "
+            f"Found {rows[wrong[0], :10].tolist()} for image {wrong[0]}."
+        )
+    return np.where(ones, rows.argmax(axis=1), UNLABELED).astype("int32")
+
+
 def check_labels(labels: Any, images: int, classes: int) -> np.ndarray:
-    """`labels` as an int32 vector, if there is a class number or -1 for each image."""
+    """`labels` as an int32 vector, if each is a class number, -1 or a one-hot row."""
     expected = (
         f"Expected a label for each of the {images} images: a class number from 0 to "
         f"{classes - 1}, or -1 for no label."
@@ -17,13 +28,10 @@ def check_labels(labels: Any, images: int, classes: int) -> np.ndarray:
     if labels is None:
         raise InputError(f"{expected} Found none. An ImageVAE trains on images alone.")
     array = np.asarray(labels)
+    if array.shape == (images, classes) and array.dtype.kind in "buif":
+        return _from_one_hot(array)
     if array.shape not in ((images,), (images, 1)):
-        hint = (
-            " Labels are not one-hot, unless multi_label=True."
-            if array.shape == (images, classes)
-            else ""
-        )
-        raise InputError(f"{expected} Found shape {array.shape}.{hint}")
+        raise InputError(f"{expected} Found shape {array.shape}.")
     array = array.reshape(-1)
     if array.dtype.kind not in "buif":
         raise InputError(f"{expected} Found values such as {array[:1].tolist()[0]!r}.")

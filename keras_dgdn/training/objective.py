@@ -158,6 +158,7 @@ class Objective(Ledger):
         labels: Tensor | None,
         predicted: Tensor,
         training: bool,
+        weights: Tensor = None,
     ) -> Tensor:
         """This replica's loss for each image, on average.
 
@@ -168,6 +169,7 @@ class Objective(Ledger):
             labels: Class numbers or rows of words, with -1 for none; None without a head.
             predicted: The model's output for `clean`.
             training: Whether to update running statistics.
+            weights: How much each image's label counts, or None if all count the same.
         """
         if "accuracy" in self.means and (self.has_targets or not training):
             self._count_right(model.head, predicted, labels)
@@ -182,7 +184,10 @@ class Objective(Ledger):
             modelled = clean[::every]
             batch, count = ops.concatenate([hide(modelled), distorted]), ops.shape(modelled)[0]
             predicted = ops.concatenate([predicted[::every], predicted])
-            labels = None if labels is None else ops.concatenate([labels[::every], labels])
+            labels, weights = (
+                None if each is None else ops.concatenate([each[::every], each])
+                for each in (labels, weights)
+            )
         else:
             batch = hide(batch)
         posterior = model.encoder.draw(batch, count if bound else 0, training)
@@ -193,6 +198,9 @@ class Objective(Ledger):
             terms |= self._label_terms(
                 model.head, posterior.code, labels, predicted, count, training
             )
+            for name in {"label", "label_softmax"} & terms.keys() if weights is not None else ():
+                each = ops.cast(ops.reshape(weights, (-1,)), "float32")
+                terms[name] = terms[name]._replace(cost=terms[name].cost * each)
         elif contrast:
             recipe = self.recipe
             cost = contrast_cost(posterior.code, predicted, candidates, recipe.contrast_temperature)
@@ -204,6 +212,6 @@ class Objective(Ledger):
             score, error = self.nvil(modelled, sum(costs), log_q, training=training)
             terms["nvil_baseline"] = Term(error)
             # Both add a gradient and no value, so the loss that is shown stays the objective.
-            loss += ops.mean(score + (error - ops.stop_gradient(error)))
+            loss = loss + ops.mean(score + (error - ops.stop_gradient(error)))
         self.record(terms)
         return loss / replicas.count()

@@ -36,6 +36,11 @@ class Ledger(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
 
+    @property
+    def metrics(self) -> list[Any]:
+        """None. The ledger's own model lists the `means` itself."""
+        return []
+
     def open(self, names: Sequence[str]) -> None:
         """Make the variables, for terms with these names."""
         self.means = {name: keras.metrics.Mean(name, dtype="float32") for name in names}

@@ -114,3 +114,15 @@ def test_help_and_onnx_prediction_import_neither_keras_nor_tensorflow(command, r
     out = python("-c", script, command, *arguments)
     assert ("\tbar\t" if arguments else "Commands:") in out
     assert out.endswith("set()\n")
+
+
+def test_an_export_without_heat_is_smaller_and_answers_alike(dgdn, run, tmp_path):
+    dgdn("export", run / "model.keras", bare := tmp_path / "bare.onnx", "--no-heat")
+    paths, x = (run / "model.onnx", bare), shapes(9)[0]
+    whole, found = (dgdn_runtime.load(path).predict(x) for path in paths)
+    assert [(r.label, r.probability, r.sure) for r in whole] == [
+        (r.label, pytest.approx(r.probability), r.sure) for r in found
+    ]
+    assert (whole[0].heat is None, found[0].heat is None) == (False, True)
+    before, after = (len(onnx.load(path).graph.node) for path in paths)
+    assert after < before - 10

@@ -3,7 +3,7 @@ import sys
 import keras
 import numpy as np
 import pytest
-from helpers import array, shapes, small_backbone
+from helpers import array, python, shapes, small_backbone
 from keras import ops
 from PIL import Image
 
@@ -11,6 +11,7 @@ import dgdn_runtime
 import keras_dgdn as dgdn
 from keras_dgdn.features import engines
 from keras_dgdn.features.backbone import Backbone
+from keras_dgdn.features.patches import PatchBackbone
 
 
 @pytest.mark.parametrize("length", [{}, {"steps": 20}])
@@ -35,8 +36,7 @@ def test_a_classifier_on_a_keras_model(tmp_path, monkeypatch, length):
     loaded = dgdn.load(path, backbone=tmp_path / "copy.keras")
     np.testing.assert_allclose(loaded.predict(new, verbose=0), expected, atol=1e-6)
     assert dgdn.LabeledVAE.from_model(loaded, 4).encode(new) == pytest.approx(model.encode(new))
-    with pytest.raises(ValueError, match="Keras model 'small', whose weights it does not hold"):
-        dgdn.load(path)
+    np.testing.assert_allclose(dgdn.load(path).predict(new, verbose=0), expected, atol=1e-6)
     with pytest.raises(ValueError, match=r"backbone small with checksum \w+\. Found small with"):
         dgdn.load(path, backbone=small_backbone(seed=1))
 
@@ -105,3 +105,36 @@ def test_what_cannot_be_done_is_named(tmp_path, monkeypatch):
     ]:
         with pytest.raises(ValueError, match=message):
             dgdn.LabeledVAE((12, 12, 1), 2, **options)
+
+
+@pytest.mark.parametrize("leading", [0, 1, 5])
+@pytest.mark.parametrize("grid", [(4, 9), (8, 2), (7, 14), (3, 3)])
+def test_a_grid_of_tokens_keeps_its_shape(grid, leading):
+    shape, ops = (2 * grid[0], 2 * grid[1], 1), keras.ops
+    tokens = ops.reshape(ops.average_pool(images := keras.Input(shape), 2), (-1, np.prod(grid), 1))
+    network = keras.Model(images, ops.pad(tokens, [(0, 0), (leading, 0), (0, 0)]))
+    backbone, x = PatchBackbone(network, shape), np.arange(np.prod(grid)).reshape(1, *grid, 1)
+    large = ops.array(x.repeat(2, axis=1).repeat(2, axis=2), "float32")
+    assert backbone.patch_shape == (*grid, 1)
+    assert array(backbone.features(ops, large, (0, 255)))[0, -x.size :].tolist() == [*x.flat]
+
+
+def test_a_backbone_with_a_lambda_runs_no_code_when_it_is_loaded(tmp_path):
+    network = keras.Sequential([small_backbone(), keras.layers.Lambda(lambda maps: 2 * maps)])
+    network = keras.Model(images := keras.Input((12, 12, 1)), network(images))
+    dgdn.ImageVAE((12, 12, 1), backbone=network).save(path := tmp_path / "m.keras")
+    with pytest.raises(ValueError, match="Its backbone has a Lambda"):
+        dgdn.load(path)
+    assert dgdn.load(path, backbone=network).backbone.network.layer is network
+
+
+def test_a_hub_that_cannot_be_reached_is_named(tmp_path):
+    script = """if True:
+        from keras_dgdn.features import sources
+        try:
+            sources.fetch("hf://some/network", 224, {})
+        except ValueError as error:
+            print(error)"""
+    hub = "http://127.0.0.1:9"
+    said = python("-c", script, HF_ENDPOINT=hub, HF_HOME=str(tmp_path), HF_HUB_OFFLINE="1")
+    assert f"its hub at {hub} cannot be reached" in said

@@ -44,7 +44,7 @@ def test_the_most_likely_switch_is_max_pooling(pool, shape, padding):
     pooled, switches = StochasticPooling2D(pool, padding=padding, return_switches=True)(maps)
     largest = keras.layers.MaxPooling2D(pool, padding=padding)
     np.testing.assert_array_equal(array(pooled), array(largest(maps)))
-    np.testing.assert_array_equal(array(largest((maps + 9) * switches)) - 9, array(pooled))
+    np.testing.assert_array_equal(array(largest((maps + 9) * array(switches))) - 9, array(pooled))
     assert array(switches).sum() == array(pooled).size
 
 
@@ -76,7 +76,9 @@ def test_a_partial_block_is_uniform_over_its_real_places():
     layer = StochasticPooling2D(2, padding="same")
     layer.build((None, 3, 3, 1))
     drawn = layer.draw(keras.ops.zeros((1, 3, 3, 1)))
-    assert np.exp(drawn.log_q)[:, 0, 0, 1, 0].tolist() == pytest.approx([0.5, 0, 0.5, 0])
+    assert np.exp([array(each) for each in drawn.log_q])[:, 0, 0, 1, 0].tolist() == pytest.approx(
+        [0.5, 0, 0.5, 0]
+    )
     assert array(drawn.log_probability).item() == pytest.approx(-np.log(4 * 2 * 2 * 1))
 
 
@@ -88,6 +90,7 @@ def test_huge_activations_do_not_overflow():
         )
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="It traces in TensorFlow")
 @pytest.mark.parametrize("padding", ["valid", "same"])
 def test_a_size_that_is_known_only_at_run_time(padding, rng):
     pool = StochasticPooling2D(3, padding=padding, return_switches=True)

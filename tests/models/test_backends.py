@@ -1,5 +1,6 @@
 """Other backends and several devices. Each needs a process of its own: see `devices.py`."""
 
+import importlib.util
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,13 @@ def test_jax_trains_without_tensorflow_and_exports(tmp_path):
     python("-c", script, cwd=tmp_path, **JAX)
     served = dgdn_runtime.load(tmp_path / "model.onnx").predict(x)
     np.testing.assert_allclose([result.probabilities for result in served], expected, atol=1e-4)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="PyTorch is not installed")
+def test_the_layers_and_the_models_on_pytorch():
+    files = ["tests/layers", *(f"tests/models/test_{n}.py" for n in ("as_keras", "every_kind"))]
+    words = ["-m", "pytest", "--numprocesses=0", "--quiet", *files]
+    assert " passed" in python(*words, cwd=ROOT, KERAS_BACKEND="torch")
 
 
 def assert_same_updates(found, expected):
