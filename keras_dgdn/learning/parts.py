@@ -29,7 +29,8 @@ def _likeliest_weights(
     if not targets.any():
         return expected
     targets /= np.sqrt(np.square(targets).sum(axis=1).mean())
-    kernels = np.stack([*(part @ part.T for part in parts), np.eye(len(targets))])
+    exact = (part.astype("float64") for part in parts)  # Rounding must stay below the least noise.
+    kernels = np.stack([*(part @ part.T for part in exact), np.eye(len(targets))])
     start = np.log(expected)
 
     def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
