@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, class_folders, shapes, small_backbone, write_images
 
+import dgdn_runtime
 from benchmarks.paper import tables
 from keras_dgdn.learners import approach
 
@@ -14,7 +15,7 @@ PAGES += sorted(ROOT.glob("docs/*/*.md"))
 
 
 def test_the_readme_s_example(tmp_path, monkeypatch, capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
+    fit, train = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL)
     monkeypatch.chdir(tmp_path)
     x = shapes(90)[0]
     rows = zip(write_images(tmp_path / "photos", x), ["bar", "pole", "box"] * 15, strict=False)
@@ -24,7 +25,10 @@ def test_the_readme_s_example(tmp_path, monkeypatch, capsys):
     small_backbone().save("small.keras")
     monkeypatch.setattr(approach, "USUAL_BACKBONE", "small.keras")
     monkeypatch.setattr(approach, "TINY_SIDE", 0)
-    exec(example, {})
+    exec(fit.replace("hf://facebook/dinov2-small", "small.keras"), names := {})
+    assert dgdn_runtime.load("model.onnx").class_names == ["bar", "box", "pole"]
+    capsys.readouterr()
+    exec(train, names)
     lines = [line.rsplit(maxsplit=2) for line in capsys.readouterr().out.splitlines()]
     assert len(lines) == 30
     assert sum(Path(file).parent.name == label for file, label, _ in lines) > 24

@@ -40,7 +40,9 @@ class Pool:
         self.codes, self.widths = code(numpy_ops, self.rows), density.widths(backbone)
         self.y, self.units = data.train.y, grouping.units
 
-    def solve(self, labeled: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, solving.Classifier]:
+    def solve(
+        self, labeled: np.ndarray, seen: np.ndarray
+    ) -> tuple[np.ndarray, solving.SolvedClassifier]:
         """Give every image's probabilities, from a model of the `seen` rows and these labels."""
         y, parts = (
             np.where(np.isin(seen, labeled), self.y[seen], UNLABELED),

@@ -123,7 +123,8 @@ def stored_outputs(model: Any) -> dict[str, np.ndarray]:
         Image.fromarray(b.squeeze()).resize((width, height), Image.Resampling.BOX) for b in blots
     ]
     images = np.array(grown).reshape(-1, height, width, channels)
-    return {"image": images} | ModelPredictor(model).compute(images)
+    found = ModelPredictor(model).compute(images)
+    return {"image": images} | {name: each for name, each in found.items() if name != "heat"}
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class Pool:
 
 def solve(
     parts: Parts, y: np.ndarray, classes: int, grouping: Grouping, effort: Effort
-) -> solving.Classifier | None:
+) -> solving.SolvedClassifier | None:
     """Solve the classifier that `train` would. The result is None until two labels differ."""
     if len(np.unique(y[is_labeled(y)], axis=0)) < 2:
         return None

@@ -34,7 +34,7 @@ _FEW_LABELS, _NEVER = 1000, -1e4
 OnFold = Callable[[np.ndarray, np.ndarray], object]
 
 
-class Classifier(NamedTuple):
+class SolvedClassifier(NamedTuple):
     """The kernel and the bias of calibrated logits, and the hidden images' answers, if any."""
 
     kernel: np.ndarray
@@ -68,7 +68,7 @@ def _calibrated(
     count: int,
     expected: Expectation,
     on_fold: OnFold,
-) -> Classifier:
+) -> SolvedClassifier:
     """The learner on all the rows. The hidden images' `probabilities` are still logits."""
     found = cross_validate(_Telling(learner, on_fold), y, folds, count)
     learner.fit(np.arange(len(y)))
@@ -82,7 +82,7 @@ def _calibrated(
             logits[own] = factor * scores[own] + offsets
         held = dataclasses.replace(held, probabilities=logits)
     factor, offsets = calibration.fit(scores, known, expected)
-    return Classifier(learner.kernel * factor, learner.bias * factor + offsets, held)
+    return SolvedClassifier(learner.kernel * factor, learner.bias * factor + offsets, held)
 
 
 def classifier(
@@ -94,7 +94,7 @@ def classifier(
     effort: Effort = Effort(),  # noqa: B008
     on_fold: OnFold = lambda rows, kernel: None,
     good: int | None = None,
-) -> Classifier:
+) -> SolvedClassifier:
     """Solve the classifier for these labels.
 
     Args:
@@ -118,7 +118,7 @@ def classifier(
     present, counts = np.unique(given[given != UNLABELED], return_counts=True)
     if len(present) < 2:
         bias[present] = 0
-        return Classifier(kernel, bias, None)
+        return SolvedClassifier(kernel, bias, None)
     y = np.where(given == UNLABELED, given, np.searchsorted(present, given))
     # The regression takes the weights within each class. Those between classes shift the logits.
     by_class = np.bincount(y[y != UNLABELED], weights[y != UNLABELED]) / counts
@@ -141,7 +141,7 @@ def classifier(
         held = calibration.tempered(
             dataclasses.replace(held, probabilities=logits, y=given[held.rows]), 1
         )
-    return Classifier(kernel, bias, held)
+    return SolvedClassifier(kernel, bias, held)
 
 
 class Solution(NamedTuple):
@@ -171,7 +171,7 @@ class Solution(NamedTuple):
 
 
 def _with_heat(
-    found: Classifier, descriptions: np.ndarray, backbone: PatchBackbone
+    found: SolvedClassifier, descriptions: np.ndarray, backbone: PatchBackbone
 ) -> LinearWeights:
     """A summary has no places, so its evidence is given to the patches that would predict it."""
     some, first = descriptions[:: max(1, len(descriptions) // 2000)], sum(backbone.widths)
@@ -189,7 +189,7 @@ class _FoldWeights:
         self._of_row: dict[int, Callable[[], LinearWeights]] = {}
 
     def add(self, rows: np.ndarray, kernel: np.ndarray) -> None:
-        fold = Classifier(kernel.copy(), np.zeros(kernel.shape[1]), None)
+        fold = SolvedClassifier(kernel.copy(), np.zeros(kernel.shape[1]), None)
         made = functools.cache(lambda: _with_heat(fold, self._descriptions, self._backbone))
         self._of_row |= dict.fromkeys(rows.tolist(), made)
 

@@ -26,7 +26,7 @@ _ROUNDING = 1e-5
 _DIRECTIONS = 128
 # A patch is drawn as a seed in proportion to this power of its squared distance from the others.
 _GREED = 4
-_PATCHES_FOR_A_MODE, _ROUNDS, _SEEDINGS, _CHUNK = 4, 2, 8, 2048
+PATCHES_FOR_A_MODE, _ROUNDS, _SEEDINGS, _CHUNK = 4, 2, 8, 2048
 
 
 class Modes(NamedTuple):
@@ -105,7 +105,7 @@ def fit(patches: np.ndarray, most: int, rare_too: bool, given: np.ndarray | None
     follow the common looks, so that a few faulty images teach the mixture little.
     """
     x = patches - (origin := patches.mean(axis=0))
-    owners = _sorted(x, max(1, min(most, len(x) // _PATCHES_FOR_A_MODE)), rare_too)
+    owners = _sorted(x, max(1, min(most, len(x) // PATCHES_FOR_A_MODE)), rare_too)
     centres = np.vstack([_means(x, owners), *([] if given is None else [given - origin])])
     x -= centres[owners]
     variances, axes = _axes(x)

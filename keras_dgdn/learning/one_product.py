@@ -118,6 +118,7 @@ class Product:
         self.judges = fair if fair.sum() >= LEAST_GOOD else self.good
         self._sources = [(self.features, np.arange(len(self.roles)))]
         self._preference = np.zeros((len(self.roles), 1))
+        self._parts = np.arange(len(self.roles))  # The photos of one part share a number.
 
     def add_copies(self, features: Images, owners: np.ndarray) -> None:
         """Learn from changed copies too. Each is hidden whenever the image that `owners` has is."""
@@ -140,6 +141,16 @@ class Product:
                 found.append(owners[rows].repeat(each))
         return np.vstack(patches), np.concatenate(found)
 
+    def _modes(
+        self, patches: np.ndarray, owners: np.ndarray, size: Size, given: np.ndarray | None = None
+    ) -> Modes:
+        """Further photos of a part add no modes, or the mixture would learn each part by heart."""
+        used = np.unique(owners)
+        images = sum(np.isin(own, used).sum() for _, own in self._sources)
+        distinct = images * len(self.means) * len(np.unique(self._parts[used])) // len(used)
+        most = min(size.modes, distinct // modes.PATCHES_FOR_A_MODE)
+        return modes.fit(patches, most, size.rare_too, given)
+
     def judge(self, fitted: Modes, features: Images, rows: np.ndarray) -> Judged:
         """Say what these modes make of some rows of any features."""
         mixture = Mixture.of([fitted], np.zeros((1, 1)), [[0, 1, 0, 1]], self.worst)
@@ -153,8 +164,9 @@ class Product:
         """Give each fold's rows, after the modes of the `learned` images in the other folds."""
         patches, owners = self._sample(learned, size.patches)
         for turn in np.unique(self.turns):
-            others = patches[self.turns[owners] != turn]
-            fitted = modes.fit(others if len(others) else patches, size.modes, size.rare_too)
+            others = self.turns[owners] != turn
+            others |= not others.any()
+            fitted = self._modes(patches[others], owners[others], size)
             yield fitted, np.flatnonzero(self.turns == turn)
 
     def _held_out(self, learned: np.ndarray, size: Size) -> Judged:
@@ -192,7 +204,9 @@ class Product:
         common = modes.fit(self._sample(self.good, ROUGH.patches)[0], *ROUGH[1:])
         some = batches(self.features, np.arange(len(self.good)))
         grains = np.vstack([twins.grain(common, self._patches(each)) for _, each in some])
-        units = twins.joined(self.folds.units, grains)
+        units, self._parts = (
+            twins.joined(each, grains) for each in (self.folds.units, self._parts)
+        )
         self.turns = _turns(dataclasses.replace(self.folds, units=units), self.good)
 
     def fit_to_good(self) -> Fitted:
@@ -203,6 +217,6 @@ class Product:
         learned = (self.judges & ~self._strays(rough)) | ((self.roles == UNKNOWN) & usual)
         judged = self._held_out(learned, size := FINE if len(self.means) > _FINE_ABOVE else FULL)
         strays = self._strays(judged)
-        patches = self._sample((learned | self.good) & ~strays, size.patches)[0]
-        final = modes.fit(patches, size.modes, size.rare_too, self._passed(judged))
+        patches, owners = self._sample((learned | self.good) & ~strays, size.patches)
+        final = self._modes(patches, owners, size, self._passed(judged))
         return self._fitted(final, judged, strays)

@@ -261,15 +261,15 @@ class ImageVAE(GenerativeModel):
         if training and self._in_own_step:
             with self.teacher.standing_in(inputs) if self.teacher else contextlib.nullcontext():
                 return self._targets_of(inputs)
-        found = self._answers_of(inputs)
+        found = self._answers_of(inputs, 0 if training else self.recipe.draws)
         return with_every_gradient(self, found) if training else found
 
     def _targets_of(self, inputs: Tensor) -> Tensor:
         """The outputs for clean images, which are the targets of the model's own training."""
         return self._codes(inputs, 0)[0]
 
-    def _answers_of(self, inputs: Tensor) -> Tensor:
-        return self._codes(inputs, self.recipe.draws)[0]
+    def _answers_of(self, inputs: Tensor, draws: int) -> Tensor:
+        return self._codes(inputs, draws)[0]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.decoder.code_size)

@@ -155,8 +155,8 @@ class LabeledVAE(ImageVAE):
     def _targets_of(self, inputs: Tensor) -> Tensor:
         return self._outputs(inputs, 0, calibrated=False, by_place=False)["probabilities"]
 
-    def _answers_of(self, inputs: Tensor) -> Tensor:
-        return self._outputs(inputs, self.recipe.draws)["probabilities"]
+    def _answers_of(self, inputs: Tensor, draws: int) -> Tensor:
+        return self._outputs(inputs, draws)["probabilities"]
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
         return (input_shape[0], self.head.classes)

@@ -63,10 +63,11 @@ def test_from_captions_to_a_served_model(dgdn, photos, tmp_path, monkeypatch):
     )
 
     backbone.rename(moved := tmp_path / "moved.keras")
-    assert "To use a local copy" in dgdn("evaluate", run / "model.keras", *photos, fails=True)
+    held = json.loads(dgdn("evaluate", run / "model.keras", *photos, "--json"))
     in_keras = json.loads(
         dgdn("evaluate", run / "model.keras", *photos, "--json", "--backbone", moved)
     )
+    assert held == in_keras
     served = json.loads(dgdn("evaluate", run / "model.onnx", *photos, "--json"))
     assert "There is no perplexity" in dgdn.err
     assert 1 < in_keras["perplexity"] < 1.5

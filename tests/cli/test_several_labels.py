@@ -78,8 +78,8 @@ def test_a_flag_given_twice_is_not_cut_in_silence(dgdn, tmp_path):
     write_images(tmp_path, tagged(4)[0])
     twice = dgdn("check", tmp_path, "--labels", "a.csv", "--labels=b.csv", fails=True)
     assert "at most one --labels for each folder. Found 2 for 1." in twice
-    twice = dgdn("check", tmp_path, "--region", "a.png", "--region=b.png", fails=True)
-    assert "--region takes one value, and was given 2 times" in twice
+    twice = dgdn("check", tmp_path, "--label-column", "a", "--label-column=b", fails=True)
+    assert "--label-column takes one value, and was given 2 times" in twice
     dgdn("check", tmp_path, "--size", 8, "--size", 9, "--exclude", "a", "--exclude", "b")
     assert (
         dgdn.err

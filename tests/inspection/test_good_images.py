@@ -44,12 +44,13 @@ def test_strays_are_named_and_teach_nothing(train, tmp_path):
 
 
 def test_several_photos_of_each_part_do_not_lower_the_threshold(rng):
-    photos = rng.permutation(GOOD[:30].repeat(4, axis=0))
-    photos += rng.integers(0, 3, photos.shape, "uint8")
+    photos = rng.permutation(GOOD[:20].repeat(6, axis=0))
+    photos += rng.integers(0, 2, photos.shape, "uint8")
     wide = keras.layers.Conv2D(36, 6, 2, kernel_initializer=keras.initializers.Orthogonal(seed=0))
     model = dgdn.ImageVAE((24, 24, 1), backbone=keras.Sequential([keras.Input((24, 24, 1)), wide]))
     model.fit(photos, verbose=0)
     assert model.is_novel(NEW[TRUTH == 0]).mean() <= 0.05
+    assert abs(np.median(model.novelty(NEW[TRUTH == 0]))) < 2.5
     assert model.is_novel(NEW[TRUTH == 1]).all()
 
 

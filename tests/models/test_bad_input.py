@@ -20,7 +20,7 @@ WITH_NAN = np.where(np.arange(6)[:, None, None, None] == 4, np.nan, X)
         (X, Y - 2, {}, "Found -2 for image 0"),
         (X, Y / 2, {}, "Found 0.5 for image 1"),
         (X, Y[:5], {}, r"each of the 6 images.*Found shape \(5,\)"),
-        (X, np.eye(3)[Y], {}, "not one-hot"),
+        (X, 1 - np.eye(3)[Y], {}, "one-hot labels to have a single 1"),
         (X, ["cat"] * 6, {}, "Found values such as 'cat'"),
         (X, None, {}, "Found none. An ImageVAE"),
         (X, np.full(6, -1), {}, "at least one labeled image. Found that all 6 labels are -1"),
@@ -71,12 +71,12 @@ def test_the_constructor_says_what_it_expected_and_found(options, message):
         dgdn.LabeledVAE(**{"image_shape": (12, 12, 1), "classes": 3} | options)
 
 
-def test_weights_need_classes_and_arrays():
+def test_weights_need_classes_and_a_dataset_brings_its_own():
     with pytest.raises(ValueError, match="no `class_weight`"):
         dgdn.ImageVAE((12, 12, 1), architecture=TINY).fit(X, class_weight={0: 2})
     batches = pytest.importorskip("tensorflow").data.Dataset.from_tensor_slices((X, Y)).batch(3)
-    with pytest.raises(ValueError, match=r"no `class_weight` .* with a dataset"):
-        dgdn.LabeledVAE((12, 12, 1), 3, architecture=TINY).fit(batches, class_weight={0: 2})
+    with pytest.raises(ValueError, match="no `sample_weight` with a dataset"):
+        dgdn.LabeledVAE((12, 12, 1), 3, architecture=TINY).fit(batches, sample_weight=Y)
 
 
 def test_a_recipe_is_checked():

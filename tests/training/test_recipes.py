@@ -42,7 +42,7 @@ def test_what_counts_as_named():
 
 
 def test_each_field_is_explained_in_its_group_and_in_the_reference():
-    page = (ROOT / "docs" / "reference" / "recipe.md").read_text("utf-8")
+    page = (ROOT / "docs" / "research" / "recipe.md").read_text("utf-8")
     for group in dgdn.Recipe.__bases__:
         assert group.__module__ == recipe_fields.__name__
         names = [field.name for field in dataclasses.fields(group)]
