@@ -17,7 +17,7 @@ from benchmarks.sets import folders
 from dgdn_runtime.preprocessing import Preprocessing
 
 _CLASSES, _SIDE, _STEPS, _EACH = 20, 32, 1500, 500
-_SHARES, _WAYS = (0.01, 0.05, 0.1, 0.3, 0.6, 1.0), ("With the unlabeled images", "The labels alone")
+_SHARES, _WAYS = (0.01, 0.1, 0.3, 1.0), ("With the unlabeled images", "The labels alone")
 
 
 def read(folder: Path) -> list[np.ndarray]:

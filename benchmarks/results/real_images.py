@@ -169,7 +169,7 @@ def main() -> None:
     parser = flags.parser(__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("cifar10", type=Path, help=flags.NPZ)
-    parser.add_argument("--sets", nargs="+", default=real.NAMES, choices=real.NAMES)
+    parser.add_argument("--sets", nargs="+", default=real.NAMES)
     usual = ["2", "10", "30", "100 at random", "good"]
     parser.add_argument("--labels", nargs="+", default=usual, help="a number a class, or 'all'")
     methods = [*WITH_LABELS, "patchcore"]
