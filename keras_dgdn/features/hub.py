@@ -27,7 +27,7 @@ def read(folder: Path, name: str) -> dict[str, Any]:
 
 def download(name: str, pinned: str | None) -> Path:
     """Fetch `hf://owner/repo[@revision]` into the hub's cache, in a folder named for its commit."""
-    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, errors, hf_hub_download
 
     repository, _, revision = name.removeprefix("hf://").rstrip("/").partition("@")
     unreached = ConnectionError(
@@ -40,19 +40,20 @@ def download(name: str, pinned: str | None) -> Path:
     except errors.LocalEntryNotFoundError:
         raise unreached from None
 
+    unanswered: list[bool] = []
+
     def fetched(file: str) -> bool:
         """Every file comes from that one commit, even if the branch moves meanwhile."""
-        # The cache also remembers which files a commit lacks.
-        if known := try_to_load_from_cache(repository, file, revision=folder.name):
-            return isinstance(known, str)
         try:
             return bool(hf_hub_download(repository, file, revision=folder.name))
-        except errors.LocalEntryNotFoundError:
-            raise unreached from None
-        except errors.EntryNotFoundError:
+        except errors.EntryNotFoundError as error:
+            # Some mirrors answer for a missing file as if they were down, so the others are tried.
+            unanswered.append(isinstance(error, errors.LocalEntryNotFoundError))
             return False
 
     weights = next(filter(fetched, _WEIGHTS), "")
+    if not weights and all(unanswered):
+        raise unreached
     shards = read(folder, weights)["weight_map"].values() if weights.endswith("json") else []
     own = "registered_name" in read(folder, CONFIG)
     files = {str(file) for shard in shards for file in np.ravel(shard)}
