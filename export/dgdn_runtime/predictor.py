@@ -230,14 +230,19 @@ class Predictor(abc.ABC):
         found = {"label": names[first], "probability": float(row[first]), "probabilities": row}
         return found | {"labels": labels}
 
-    def _results(self, loaded: Sequence[_Loaded]) -> Iterator[Prediction]:
-        batch = np.stack([pixels for _, pixels, _ in loaded])
+    def _of_loaded(self, loaded: Sequence[_Loaded]) -> Iterator[Prediction]:
+        names, arrays, sizes = zip(*loaded, strict=True)
+        return self._results(names, np.stack(arrays), sizes)
+
+    def _results(
+        self, names: Sequence[str | None], batch: np.ndarray, sizes: Sequence[tuple[int, int]]
+    ) -> Iterator[Prediction]:
         outputs, rule = self.run(batch), self.metadata.rule
         if (rows := outputs.get("probabilities")) is not None:
             chosen = (rule or Rule()).choose(rows)
             strange = either(outputs.get("novel"), self.unusual(batch))
             sure = rule.sure(rows, strange) if rule else None
-        for i, (name, _, size) in enumerate(loaded):
+        for i, (name, size) in enumerate(zip(names, sizes, strict=True)):
             found: dict[str, Any] = dict.fromkeys(["label", "probability", "probabilities"])
             if rows is not None:
                 found.update(self._classes(rows[i], chosen[i]))
@@ -256,7 +261,7 @@ class Predictor(abc.ABC):
 
     def answer(self, image: Any) -> Prediction:
         """Give the result for one file or array, on this thread alone."""
-        return next(self._results([self._load_one(image)]))
+        return next(self._of_loaded([self._load_one(image)]))
 
     def stream(
         self, images: Any, *, on_error: Callable[[InputError], object] | None = None
@@ -276,7 +281,8 @@ class Predictor(abc.ABC):
             )
             for start in range(0, len(array), size):
                 batch = preprocessing.cast(array[start : start + size])
-                yield from self._results([(None, each, each.shape[1::-1]) for each in batch])
+                sizes = [self.image_shape[1::-1]] * len(batch)
+                yield from self._results([None] * len(batch), batch, sizes)
             return
         for loaded in ahead(self._load, _expand(images), size):
             readable = []
@@ -288,7 +294,7 @@ class Predictor(abc.ABC):
                 else:
                     on_error(outcome)
             if readable:
-                yield from self._results(readable)
+                yield from self._of_loaded(readable)
 
     def predict(self, images: Any) -> list[Prediction]:
         """A `Prediction` for each image. It takes what `stream` takes."""

@@ -266,7 +266,7 @@ class ImageVAE(GenerativeModel):
 
     def _targets_of(self, inputs: Tensor) -> Tensor:
         """The outputs for clean images, which are the targets of the model's own training."""
-        return self._codes(inputs, 0)[0]
+        return self._answers_of(inputs, 0)
 
     def _answers_of(self, inputs: Tensor, draws: int) -> Tensor:
         return self._codes(inputs, draws)[0]

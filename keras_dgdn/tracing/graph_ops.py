@@ -97,7 +97,6 @@ class GraphOps:
     sqrt = functools.partialmethod(elementwise, "Sqrt")
     sigmoid = functools.partialmethod(elementwise, "Sigmoid")
     maximum = functools.partialmethod(elementwise, "Max")
-    minimum = functools.partialmethod(elementwise, "Min")
     clip = functools.partialmethod(elementwise, "Clip")
     where = functools.partialmethod(elementwise, "Where")
     max = functools.partialmethod(_reduce, "ReduceMax")

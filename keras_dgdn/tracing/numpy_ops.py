@@ -25,7 +25,7 @@ __all__ = [
 # One of those three sets of operations, and a value that it computes with.
 Ops = Any
 Value = Any
-argmax, max, mean, min, minimum = np.argmax, np.max, np.mean, np.min, np.minimum
+argmax, max, mean, min = np.argmax, np.max, np.mean, np.min
 sum, take = np.sum, np.take
 
 
