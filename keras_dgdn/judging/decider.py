@@ -36,6 +36,7 @@ class Decider:
         novelty_scores: The novelty of held-out images like the training set.
         novelty_units: A number for each of those images, which those of one group share.
         has_strays: Whether those scores are on the scale of `learning.limits`, with any strays.
+        least_novel: A student's usual threshold of novelty is at least this high.
         usual_pixels: The limits of the training images' pixels, if the model has any.
         marks: What `data.known` keeps of the images that the model has learned from.
         chose_weights: Whether the images of `held_out` also chose among the model's checkpoints.
@@ -48,10 +49,11 @@ class Decider:
         self.novelty_scores, self.novelty_units = np.zeros(0), np.zeros(0, int)
         self.marks, self.chose_weights, self.has_strays = "", False, False
         self.usual_pixels: UsualPixels | None = None
+        self.least_novel: float | None = None
 
     def restart(self) -> None:
         """Forget all that belongs to earlier weights."""
-        self.rule, self.held_out = self._kind(), None
+        self.rule, self.held_out, self.least_novel = self._kind(), None, None
 
     def keep(self, held_out: HeldOut | None, weights: tuple[float, ...] = ()) -> None:
         """Take new answers, and put the usual thresholds in place of those from the old ones.
@@ -66,7 +68,13 @@ class Decider:
     def keep_novelty(self, scores: np.ndarray, units: np.ndarray, strays: bool = False) -> None:
         """Take the novelty of held-out images, and set the usual threshold by it."""
         self.novelty_scores, self.novelty_units, self.has_strays = scores, units, strays
-        self._flag_above(limits.LIMIT if strays else limits.usually_novel_above(scores))
+        usual = limits.LIMIT if strays else limits.usually_novel_above(scores)
+        self._flag_above(usual if self.least_novel is None else max(usual, self.least_novel))
+
+    def flag_at_most(self, share: float, scores: np.ndarray) -> None:
+        """Raise the usual threshold of novelty until it flags at most this share of the scores."""
+        self.least_novel = float(np.quantile(scores, 1 - share))
+        self.keep_novelty(self.novelty_scores, self.novelty_units, self.has_strays)
 
     def novel_above(self, share: float) -> float:
         """Give the threshold of novelty that promises this share of false alarms."""
@@ -80,6 +88,7 @@ class Decider:
         self.novelty_scores, self.novelty_units = other.novelty_scores, other.novelty_units
         self.marks, self.chose_weights = other.marks, other.chose_weights
         self.usual_pixels, self.has_strays = other.usual_pixels, other.has_strays
+        self.least_novel = other.least_novel
 
     def drop_promises(self) -> None:
         """Go back to the thresholds that the model has where none are asked for."""
@@ -132,6 +141,7 @@ class Decider:
                 "method": held and held.method,
             }
             settings |= {"chose_weights": self.chose_weights, "has_strays": self.has_strays}
+            settings["least_novel"] = self.least_novel
             settings["usual_pixels"] = self.usual_pixels and dataclasses.asdict(self.usual_pixels)
             (folder / _SETTINGS).write_text(json.dumps(settings))
             arrays = {name: getattr(held, name) for name in ARRAYS if held}
@@ -158,6 +168,7 @@ class Decider:
             self.rule = Rule.from_json(settings["rule"], classes)
             self.chose_weights = bool(settings.get("chose_weights"))
             self.has_strays = bool(settings.get("has_strays"))
+            self.least_novel = settings.get("least_novel")
             if usual := settings.get("usual_pixels"):
                 self.usual_pixels = UsualPixels.from_json(usual)
             self.novelty_scores = array("novelty")

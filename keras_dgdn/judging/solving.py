@@ -18,7 +18,7 @@ from keras_dgdn.judging.calibration import Expectation
 from keras_dgdn.judging.cross_validation import cross_validate
 from keras_dgdn.judging.decider import Decider
 from keras_dgdn.judging.held_out import HeldOut
-from keras_dgdn.learning import density, guarding, linear, linear_code
+from keras_dgdn.learning import density, guarding, limits, linear, linear_code
 from keras_dgdn.learning.closed_form import ClosedForm, LinearWeights, Standard
 from keras_dgdn.learning.describing import Described
 from keras_dgdn.learning.linear import Effort
@@ -238,5 +238,9 @@ def solve(
         )
         if weights is None and y.ndim == 1:
             balance = class_balance(y, len(names), rare_share)
+        if held and good is not None:
+            faulty = held.y != good
+            errors = int(np.sum((descriptions[held.rows, -1] > limits.LIMIT) != faulty))
+            balance = guarding.affordable(balance, held.probabilities, faulty, errors, good)
     units = described.grouping.units[rows]
     return Solution(form, held, form.standard(signs), units, without, balance)

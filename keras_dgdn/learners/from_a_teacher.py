@@ -184,10 +184,10 @@ class StudentTrainer(Trainer):
         )
         if data.reserved and self.about.class_names:
             self._keep_answers(cast("LabeledVAE", student), data.reserved)
+        if not self.about.class_names:
+            self._flag_as_few(student, said)
         if data.reserved and (share := Promises.of(self.options).false_alarms):
             self._keep_novelty(student, data.reserved, share)
-        elif not self.about.class_names:
-            self._pass_the_training_images(student, said)
         return Learned(student, fitting.record(student, done), student)
 
     def _keep_answers(self, student: "LabeledVAE", split: Split) -> None:
@@ -221,13 +221,11 @@ class StudentTrainer(Trainer):
             dataclasses.replace(calibration.tempered(held, student.temperature), spare=more)
         )
 
-    def _pass_the_training_images(self, student: "ImageVAE", said: "Answers") -> None:
-        """A few held-out groups can set a threshold that even many good training images exceed."""
-        truth, train = self._truth(self.data.train), self.data.train
-        passed = (said.verdicts == 0) & (truth == 0 if (truth == 0).any() else truth == UNLABELED)
-        if len(rows := sample(np.flatnonzero(passed), _COMPARED)):
-            least = np.quantile(train.in_chunks(student.novelty, rows), 1 - USUAL_FALSE_ALARMS)
-            student.novelty_scale.threshold.assign(max(float(least), student.novelty_threshold))
+    def _flag_as_few(self, student: "ImageVAE", said: "Answers") -> None:
+        """A few held-out groups can set a threshold that flags far more than the teacher does."""
+        rows = sample(np.arange(len(said.verdicts)), _COMPARED)
+        share = max(float(said.verdicts[rows].mean()), USUAL_FALSE_ALARMS)
+        student.decider.flag_at_most(share, self.data.train.in_chunks(student.novelty, rows))
 
     def _keep_novelty(self, student: "ImageVAE", split: Split, share: float) -> None:
         """Give the student the novelty of held-out images, with their groups, for a promise."""

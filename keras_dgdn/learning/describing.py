@@ -2,9 +2,13 @@
 
 import contextlib
 import hashlib
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dgdn_runtime.storage import replacing
 from keras_dgdn.data.folds import Folds
@@ -14,7 +18,7 @@ from keras_dgdn.features.cache import FeatureCache
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.learning import one_product, products, turning
 from keras_dgdn.learning.density import Density, Mixture, worst_count
-from keras_dgdn.learning.one_product import Product
+from keras_dgdn.learning.one_product import Fitted, Product
 from keras_dgdn.targets.roles import GOOD, UNKNOWN
 from keras_dgdn.tracing import numpy_ops
 
@@ -23,7 +27,9 @@ _FITTED_IMAGES, _FITTED_PATCHES = 2000, 1_200_000
 # The last result for each backbone is kept, unless it would take more than this share of the cache.
 _KEPT_SHARE = 0.05
 # This is part of the kept result's key. Raise it when the same images get another density.
-_VERSION = b"2"
+_VERSION = b"3"
+# Each product that is being fitted takes up to 600 MB.
+_MOST_AT_ONCE = 4
 
 
 class Described(NamedTuple):
@@ -93,6 +99,17 @@ def _chooser(backbone: PatchBackbone, summaries: np.ndarray, units: np.ndarray) 
     return found
 
 
+def _side_by_side(
+    fit_one: Callable[[Product], Fitted], each: list[Product], track: Track
+) -> list[Fitted]:
+    """The cores are shared among the products, since only a part of one fit can use several."""
+    workers = min(len(each), cores := os.cpu_count() or 1, _MOST_AT_ONCE)
+    threads = cores // workers if workers > 1 else None
+    with threadpool_limits(threads), ThreadPoolExecutor(workers) as pool:
+        done = pool.map(fit_one, each) if workers > 1 else map(fit_one, each)
+        return [next(done) for _ in track(each, "Learning what is usual", len(each))]
+
+
 def _fit(
     cache: FeatureCache,
     images: Any,
@@ -113,21 +130,21 @@ def _fit(
         chooser = _chooser(backbone, summaries[good], grouping.units[fitted[good]])
         chooser = chooser[:, np.unique(products.numbers(chooser, summaries[good]))]
     numbers = products.numbers(chooser, summaries)
-    folds, each, turned, judges, strays = Folds.unlabeled(grouping), [], [], [], []
+    folds, own, turned = Folds.unlabeled(grouping), [], []
     parts = [np.flatnonzero(numbers == number) for number in range(chooser.shape[1])]
-    for part in track(parts, "Learning what is usual", len(parts)):
-        own = fitted[part]
-        product = Product(features.subset(part), roles[own], folds.subset(own), means, worst)
+    for part in parts:
+        its = fitted[part]
+        own.append(Product(features.subset(part), roles[its], folds.subset(its), means, worst))
         if given is not None:
-            product.keep_twins_together()
+            own[-1].keep_twins_together()
         turned.append(
             given is not None
             and UNKNOWN not in roles
-            and turning.add_copies(product, _subset(images, own), cache, track)
+            and turning.add_copies(own[-1], _subset(images, its), cache, track)
         )
-        each.append(product.fit_to_all() if given is None else product.fit_to_good())
-        judges.append(own[product.judges])
-        strays.append(own[each[-1].strays])
+    each = _side_by_side(Product.fit_to_all if given is None else Product.fit_to_good, own, track)
+    judges = [fitted[part][product.judges] for part, product in zip(parts, own, strict=True)]
+    strays = [fitted[part][one.strays] for part, one in zip(parts, each, strict=True)]
     mixture = Mixture.of([one.modes for one in each], chooser, [one.lines for one in each], worst)
     density, found = Density(means, mixture), np.empty((count, each[0].descriptions.shape[1]), "f4")
     for part, one in zip(parts, each, strict=True):

@@ -26,7 +26,9 @@ _ROUNDING = 1e-5
 _DIRECTIONS = 128
 # A patch is drawn as a seed in proportion to this power of its squared distance from the others.
 _GREED = 4
-PATCHES_FOR_A_MODE, _ROUNDS, _SEEDINGS, _CHUNK = 4, 2, 8, 2048
+PATCHES_FOR_A_MODE, _SEEDINGS = 4, 8
+# So many distances are computed at a time, which a processor's cache can hold.
+_CHUNK = 2**20
 
 
 class Modes(NamedTuple):
@@ -59,22 +61,31 @@ class Modes(NamedTuple):
         return rows[..., :-2] - centres.T[(rows @ self.table).argmin(axis=2)]
 
 
-def _nearest(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    halves = np.square(centres).sum(axis=1) / 2
-    chunks = np.split(x, range(_CHUNK, len(x), _CHUNK))
-    return np.concatenate([(chunk @ centres.T - halves).argmax(axis=1) for chunk in chunks])
+def _lengths(x: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", x, x)
 
 
-def _seeds(x: np.ndarray, count: int, rare_too: bool) -> np.ndarray:
-    """With `rare_too`, most seeds are drawn where the earlier ones are far, as in k-means++."""
-    random, gaps, found = np.random.default_rng(0), np.full(len(x), np.inf), list[np.ndarray]()
-    chances = np.zeros(len(x))
-    for share in filter(len, np.array_split(np.arange(count), _SEEDINGS if rare_too else 1)):
-        if found:
-            gaps = np.minimum(gaps, np.square(x - found[-1][_nearest(x, found[-1])]).sum(axis=1))
-            chances = _GREED * np.log(gaps + 1e-30)
-        found.append(x[np.argsort(-chances - random.gumbel(size=len(x)))[: len(share)]])
-    return np.vstack(found)
+def _nearest(x: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest centre of each row that ends in a 1, and a nearness that any call may compare."""
+    table = np.vstack([centres[:, :-1].T, np.square(centres[:, :-1]).sum(axis=1) / -2])
+    owners, nearness = np.empty(len(x), int), np.empty(len(x), "float32")
+    for start in range(0, len(x), size := max(64, _CHUNK // len(centres))):
+        own, products = slice(start, start + size), x[start : start + size] @ table
+        owners[own] = products.argmax(axis=1)
+        nearness[own] = products[np.arange(len(products)), owners[own]]
+    return owners, nearness
+
+
+def _seeded(x: np.ndarray, count: int, rare_too: bool) -> np.ndarray:
+    """Each row's nearest seed. With `rare_too`, most seeds are drawn far from the earlier ones."""
+    random, lengths = np.random.default_rng(0), _lengths(x[:, :-1])
+    owners, best, chances = np.zeros(len(x), int), np.full(len(x), -np.inf), np.zeros(len(x))
+    for numbers in filter(len, np.array_split(np.arange(count), _SEEDINGS if rare_too else 1)):
+        seeds = x[np.argsort(-chances - random.gumbel(size=len(x)))[: len(numbers)]]
+        own, nearness = _nearest(x, seeds)
+        owners, best = np.where(nearness > best, numbers[own], owners), np.maximum(best, nearness)
+        chances = _GREED * np.log((lengths - 2 * best).clip(1e-30))
+    return owners
 
 
 def _means(x: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -90,12 +101,10 @@ def _axes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sorted(x: np.ndarray, count: int, rare_too: bool) -> np.ndarray:
-    """The number of each patch's mode, after a few rounds of k-means."""
-    x = x @ np.float32(_axes(x)[1][:, -_DIRECTIONS:])
-    centres = _seeds(x, count, rare_too)
-    for _ in range(_ROUNDS):
-        centres = _means(x, owners := np.unique(_nearest(x, centres), return_inverse=True)[1])
-    return owners
+    """The number of each patch's mode, after seeding as in k-means++ and a round of k-means."""
+    x = np.hstack([x @ np.float32(_axes(x)[1][:, -_DIRECTIONS:]), np.ones((len(x), 1), "float32")])
+    owners = np.unique(_seeded(x, count, rare_too), return_inverse=True)[1]
+    return np.unique(_nearest(x, _means(x, owners))[0], return_inverse=True)[1]
 
 
 def fit(patches: np.ndarray, most: int, rare_too: bool, given: np.ndarray | None = None) -> Modes:
@@ -112,7 +121,7 @@ def fit(patches: np.ndarray, most: int, rare_too: bool, given: np.ndarray | None
     whitening = np.float32(axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-8))
     counts = np.bincount(owners, minlength=len(centres))
     # A patch has drawn its centre toward itself, so a new one would lie this much farther.
-    distances = np.square(x @ whitening).sum(axis=1) * ((counts + 1) / (counts - 1).clip(1))[owners]
+    distances = _lengths(x @ whitening) * ((counts + 1) / (counts - 1).clip(1))[owners]
     usual = max(float(distances.mean()), 1e-2)
     totals = np.bincount(owners, distances / usual, len(centres))
     sizes = (totals + _SIZE_PRIOR) / (counts + _SIZE_PRIOR)

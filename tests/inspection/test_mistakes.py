@@ -6,6 +6,7 @@ from helpers import faint, marked, write_images
 
 import keras_dgdn as dgdn
 from dgdn_runtime import InputError
+from keras_dgdn.learning import guarding
 
 GOOD = marked(200)[0][::2]
 NEW, TRUTH = faint(400, 1)
@@ -63,3 +64,13 @@ def test_each_table_goes_with_its_folder(weeks, order):
 def test_folders_that_overlap_are_refused(weeks):
     with pytest.raises(InputError, match="Expected separate folders"):
         dgdn.check([weeks[0], weeks[0].parent])
+
+
+def test_rare_defects_count_more_only_while_that_pays():
+    faulty = np.arange(24) < 4
+    defect = np.r_[[0.4] * 4, [0.15] * 10, [0.01] * 10]
+    held = np.column_stack([defect, 1 - defect]), faulty
+    assert guarding.affordable((9.0, 1.0), *held, errors=10, good=1) == (9.0, 1.0)
+    # Nine times the weight would reject ten good parts to find four defects.
+    assert guarding.affordable((9.0, 1.0), *held, errors=4, good=1) == (9**0.75, 1.0)
+    assert guarding.affordable((1.2, 1.0), *held, errors=3, good=1) == ()
