@@ -131,9 +131,9 @@ class StochasticPooling2D(keras.layers.Layer):
             logits = ops.unstack(ops.reshape(flat, (len(places), *ops.shape(places[0]))))
         return blocks.shift(logits, inside)
 
-    def _draw(self, logits: list[Tensor], uniform: Tensor, like: Tensor) -> list[Tensor]:
+    def _reached(self, logits: list[Tensor], uniform: Tensor) -> list[Tensor]:
         weights = [ops.exp(ops.stop_gradient(logit)) for logit in logits]
-        return blocks.one_hot(blocks.draw(weights, ops.cast(uniform, logits[0].dtype)), like)
+        return blocks.draw(weights, ops.cast(uniform, logits[0].dtype))
 
     def _join(self, switches: list[Tensor], maps: Tensor) -> Tensor:
         return blocks.join(switches, self.pool_size, ops.shape(maps)[1:3], self.padding)
@@ -148,8 +148,8 @@ class StochasticPooling2D(keras.layers.Layer):
         batch, *field = ops.shape(places[0])
         turned = noise.uniform((1, *field), self.generator)
         turned = turned + noise.uniform((batch, 1, 1, 1), self.generator)
-        switches = self._draw(self._logits(places, inside), turned - ops.floor(turned), places[0])
-        return blocks.weighted_total(switches, places)
+        logits = self._logits(places, inside)
+        return blocks.pick(self._reached(logits, turned - ops.floor(turned)), places)
 
     def draw(self, maps: Tensor, straight_through: bool = True) -> Pooled:
         """Draw switches. Without `straight_through`, only their log-probability has a gradient."""
@@ -157,7 +157,7 @@ class StochasticPooling2D(keras.layers.Layer):
         logits = self._logits(places, inside)
         log_q = blocks.normalize(logits)
         uniform = noise.uniform(ops.shape(log_q[0]), self.generator)
-        switches = self._draw(logits, uniform, log_q[0])
+        switches = blocks.one_hot(self._reached(logits, uniform), log_q[0])
         log_probability = blocks.weighted_total(switches, log_q)
         if straight_through:
             soft = [ops.exp(log) for log in log_q]

@@ -11,10 +11,13 @@ import scipy
 
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.learning.ridge import Linear
+from keras_dgdn.tracing import numpy_ops
 
 # Neighbours are sought among this many images, so that time grows in step with the rest.
 _CANDIDATES = 20_000
-_NEIGHBOURS, _DIMENSIONS = 10, 128
+_NEIGHBOURS, _DIMENSIONS = 5, 128
+# Each main direction is divided by its length to this power, so that the longest do not rule alone.
+_EVENING = 0.8
 
 
 class Voting(NamedTuple):
@@ -25,15 +28,18 @@ class Voting(NamedTuple):
         steps: Over how many links a vote travels.
         own: The share of an image's own guess in each step's vote.
         shrinkage: How far the Gaussians' covariance is drawn toward a sphere.
+        sharpness: With this, an image's own guess is a softmax of its scores, whose spread it sets.
+            An image between two classes then follows its neighbours.
     """
 
     rounds: int
     steps: int
     own: float
     shrinkage: float
+    sharpness: float | None = None
 
 
-_ON_A_BACKBONE = Voting(rounds=8, steps=5, own=0.2, shrinkage=0.4)
+_ON_A_BACKBONE = Voting(rounds=8, steps=5, own=0.2, shrinkage=0.4, sharpness=4.0)
 
 
 def one_hot(y: np.ndarray) -> np.ndarray:
@@ -89,6 +95,9 @@ def spread(
     given, walk = y != UNLABELED, scipy.sparse.diags_array(1 / linked.sum(axis=1)) @ linked
     for _ in range(voting.rounds):
         votes = own = one_hot(np.where(given, y, scores.argmax(axis=1)))
+        if voting.sharpness:
+            logits = scores * voting.sharpness / (np.sqrt(scores.var(axis=1).mean()) + 1e-9)
+            votes = own = np.where(given[:, None], own, numpy_ops.softmax(logits))
         for _ in range(voting.steps):
             votes = voting.own * own + (1 - voting.own) * (walk @ votes)
         kernel, bias = gaussians(points, np.where(given, y, votes.argmax(axis=1)), voting.shrinkage)
@@ -103,7 +112,7 @@ def refine(x: np.ndarray, y: np.ndarray, scores: np.ndarray) -> Linear:
     classes = scores.shape[1]
     size = min(max(_DIMENSIONS, 3 * classes), *x.shape, 1024)
     _, lengths, axes = randomized_svd(x, size, n_iter=2, random_state=0)
-    projection = axes.T / np.sqrt(lengths + 1e-6 * lengths[0] + 1e-12)
+    projection = axes.T / (lengths + 1e-4 * lengths[0] + 1e-12) ** _EVENING
     points = x @ projection
     linked = links(points, min(_NEIGHBOURS, max(3, len(x) // (4 * classes)), len(x) - 1))
     kernel, bias = spread(points, linked + linked.T, y, scores, _ON_A_BACKBONE)[1]
