@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,15 @@ def refuse_idle(given: object, flag: str, where: str) -> None:
     """Refuse a flag, if it was `given`, that would change nothing. `where` says in which case."""
     if given:
         raise InputError(f"Expected no {flag} {where}, since it would change nothing.")
+
+
+def check_output(path: Path | None, overwrite: bool, *suffixes: str, flag: str = "--out") -> None:
+    """Refuse a file to write that is of the wrong kind, or that may hold somebody's work."""
+    refuse_idle(overwrite and not path, "--overwrite", f"without {flag}")
+    if path and path.suffix.lower() not in suffixes:
+        raise InputError(f"Expected a name that ends in {' or '.join(suffixes)}. Found: {path}.")
+    if path and path.exists() and not overwrite:
+        raise InputError(f"{path} exists. Choose another {flag}, or pass --overwrite.")
 
 
 def check_whole(value: Any, name: str, least: int, most: int | None = None) -> int:

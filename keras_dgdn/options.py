@@ -34,6 +34,9 @@ class Options:
     caption_column: str | None = _option("The header of the table's captions, if it is unusual.")
     group_column: str | None = _option("The header of groups that stay on one side of a split.")
     multi_label: bool = _option("An image may have several labels, or none.", bool, False)
+    labels_from_names: bool = _option(
+        "Take each label from the file's name, before its number, as in cat.12.jpg.", bool, False
+    )
     exclude: Any = _option(
         "A pattern such as *.png for files or folders to leave out. There may be several.",
         list[str],
@@ -99,6 +102,10 @@ class Options:
     false_alarms: Any = _option(
         "The share of images like the training set that may be flagged as novel.", metavar="SHARE"
     )
+    cluster: str | None = _option(
+        "The address of a Dask cluster, whose workers then share the work on the images.",
+        metavar="ADDRESS",
+    )
     overwrite: bool = _option("Replace an earlier run. Files that no run wrote stay.", bool, False)
     verbose: bool = _option("Also show each term of the objective.", bool, False)
 
@@ -124,7 +131,7 @@ class Options:
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
-TABLE = ("file_column", "label_column", "multi_label", "exclude", "encoding")
+TABLE = ("file_column", "label_column", "multi_label", "labels_from_names", "exclude", "encoding")
 GROUPED_TABLE = (*TABLE, "group_column")
 CAPTIONS = ("captions", "caption_column")
 READING = (*GROUPED_TABLE, *CAPTIONS, "validation", "size", "region", "seed", "backbone")

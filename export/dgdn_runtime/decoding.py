@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import os
 from collections.abc import Iterator
 from typing import IO, Any
@@ -9,15 +10,16 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from dgdn_runtime import dicom, tiff
+from dgdn_runtime import colours, dicom, tiff
 from dgdn_runtime.errors import InputError
-from dgdn_runtime.header import Header, Scientific
+from dgdn_runtime.header import Extent, Header, Scientific, Shape
 from dgdn_runtime.origin import Origin, of_photo
 
 Source = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
 # A model stores the version that it was trained with. The first left every TIFF file to Pillow. The
 # first two decoded a large JPEG at a fraction of its size, which other programs do not repeat.
+# They ignored colour profiles, pyramids and DICOM's `BitsStored`, and trusted a tag of alpha.
 READER = 3
 MAX_PIXELS = 250_000_000
 # Pillow's own limit is below what a 200-megapixel phone writes.
@@ -39,16 +41,20 @@ def name_of(source: Source) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
 
 
-def _identify(file: IO[bytes], reader: int) -> Image.Image | Scientific:
+def _identify(file: IO[bytes], reader: int, wanted: Shape | None) -> Image.Image | Scientific:
     file = file if file.seekable() else io.BytesIO(file.read())
     file.seek(0)
     start = file.read(132)
     file.seek(0)
     if dicom.is_dicom(start):
-        return dicom.open_dicom(file)
+        return dicom.open_dicom(file, reader)
     if start.startswith(b"PK\x03\x04"):
         raise ValueError("expected an image, found a zip file. Unpack it, and name the folder")
-    if reader > 1 and start[:4] in tiff.SIGNATURES and (found := tiff.open_tiff(file)):
+    if (
+        reader > 1
+        and start[:4] in tiff.SIGNATURES
+        and (found := tiff.open_tiff(file, reader, wanted))
+    ):
         return found
     try:
         return Image.open(file, formats=_FORMATS)
@@ -64,26 +70,15 @@ def _identify(file: IO[bytes], reader: int) -> Image.Image | Scientific:
 def _pixels_in(image: Image.Image | Scientific) -> int:
     """Three channels count as one pixel."""
     if isinstance(image, Scientific):
-        return max(image.header.height * image.header.width, image.values // 3)
+        return image.values // min(3, image.header.channels)
     return image.width * image.height
 
 
 @contextlib.contextmanager
-def _opened(source: Source, reader: int = READER) -> Iterator[Image.Image | Scientific]:
-    """The first frame of `source`. Whatever goes wrong in reading it becomes an `InputError`."""
+def _explained(source: Source) -> Iterator[None]:
+    """Whatever goes wrong in reading `source` becomes an `InputError`."""
     try:
-        with contextlib.ExitStack() as stack:
-            if isinstance(source, Image.Image):
-                image: Image.Image | Scientific = source.copy()  # Reading turns it in place.
-            elif isinstance(source, str | os.PathLike):
-                image = _identify(stack.enter_context(open(source, "rb")), reader)
-            else:
-                image = _identify(
-                    io.BytesIO(source) if isinstance(source, bytes) else source, reader
-                )
-            if _pixels_in(image) > MAX_PIXELS:
-                raise Image.DecompressionBombError(f"{_pixels_in(image):,}")
-            yield image
+        yield
     except UnidentifiedImageError:
         kinds = ", ".join(_FORMATS)
         cause = f"expected one of {kinds}, HEIC or DICOM, found an empty or other file"
@@ -103,6 +98,28 @@ def _opened(source: Source, reader: int = READER) -> Iterator[Image.Image | Scie
     raise InputError(f"Cannot read {name_of(source)}: {cause}.")
 
 
+@contextlib.contextmanager
+def _opened(
+    source: Source, reader: int = READER, wanted: Shape | None = None, settled: bool = True
+) -> Iterator[Image.Image | Scientific]:
+    """The first frame of `source`. Unless it is to be `settled`, none of its pixels are decoded."""
+    with _explained(source), contextlib.ExitStack() as stack:
+        if isinstance(source, Image.Image):
+            image: Image.Image | Scientific = source.copy()  # Reading turns it in place.
+        elif isinstance(source, str | os.PathLike):
+            image = _identify(stack.enter_context(open(source, "rb")), reader, wanted)
+        else:
+            file = io.BytesIO(source) if isinstance(source, bytes) else source
+            image = _identify(file, reader, wanted)
+        if _pixels_in(image) > MAX_PIXELS:
+            raise Image.DecompressionBombError(f"{_pixels_in(image):,}")
+        yield (
+            image.settled()
+            if settled and isinstance(image, Scientific) and image.settled
+            else image
+        )
+
+
 def _deep_layout(image: Any) -> str | None:
     """ "RGB", "RGBA" or "LA" for a 16-bit file of which Pillow would keep only 8 bits."""
     if image.format not in ("PNG", "TIFF") or not image.tile:
@@ -118,18 +135,30 @@ def _header(image: Image.Image) -> Header:
     return Header(image.height, image.width, 1 if (deep or mode) in _GREY_MODES else 3, full_scale)
 
 
-def count_pixels(source: Source) -> int:
-    """How many pixels decoding would make, from the header alone. Past the limit, one more."""
-    try:
-        with _opened(source) as image:
-            return _pixels_in(image)
-    except TooLargeError:
-        return MAX_PIXELS + 1
+def _frames(image: Image.Image) -> int:
+    return 1 + (image.format != "MPO" and bool(getattr(image, "is_animated", False)))
+
+
+def extent(source: Source, shape: Shape, reader: int = READER) -> Extent:
+    """Say, from the header alone, what decoding a file to this shape would take."""
+    with _opened(source, reader, shape, settled=False) as image:
+        if isinstance(image, Scientific):
+            header = image.header
+            # A pyramid's level has fewer values than its header, and shorter sides.
+            share = min(1, image.values / max(1, math.prod(header[:3]))) ** 0.5
+            return Extent(_pixels_in(image), round(share * max(header[:2])), header.frames)
+        return Extent(_pixels_in(image), max(image.size), _frames(image))
+
+
+def has_more_pages(data: bytes, most: int, reader: int) -> bool:
+    """Say whether a file is a TIFF of more than so many pages, which is slow even to look at."""
+    with _explained(data):
+        return data[:4] in tiff.SIGNATURES and tiff.has_more_pages(io.BytesIO(data), most, reader)
 
 
 def origin(source: Source) -> Origin:
     """A DICOM file's patient, or a photo's camera and time."""
-    with _opened(source) as image:
+    with _opened(source, settled=False) as image:
         return Origin(image.patient) if isinstance(image, Scientific) else of_photo(image)
 
 
@@ -138,17 +167,15 @@ def inspect(source: Source, reader: int = READER) -> Header:
     with _opened(source, reader) as image:
         if isinstance(image, Scientific):
             return image.header
-        header = _header(image)
-        if image.format != "MPO" and getattr(image, "is_animated", False):
-            header = header._replace(frames=2)
+        header = _header(image)._replace(frames=_frames(image))
         # Pillow would decode a whole PNG to look for a tag that is not in its header.
         tagged = image.format != "PNG" or "exif" in image.info
         if tagged and image.getexif().get(0x0112, 1) > 4:
             ImageOps.exif_transpose(image, in_place=True)
             header = header._replace(height=image.height, width=image.width)
         if image.mode == "P":
-            colours = np.asarray(image.convert("RGBA"))[..., :3]
-            return header._replace(channels=1 if (colours == colours[..., :1]).all() else 3)
+            shown = np.asarray(image.convert("RGBA"))[..., :3]
+            return header._replace(channels=1 if (shown == shown[..., :1]).all() else 3)
         return header
 
 
@@ -160,16 +187,18 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     return image.convert(mode)
 
 
-def _deep_planes(image: Any, channels: int) -> list[Image.Image]:
+def _deep_planes(image: Any, channels: int, profile: object) -> list[Image.Image]:
     """The upright channels of a 16-bit colour file, with any transparency laid over white."""
     import imagecodecs
 
     exif = image.getexif() if image.format == "TIFF" or "exif" in image.info else {}
     image.fp.seek(0)
     read = imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode
-    pixels = read(image.fp.read()).astype("float32")
-    if pixels.shape[2] > 4:  # A TIFF that stores its channels one after another.
-        pixels = np.moveaxis(pixels, 0, 2)
+    stored = read(image.fp.read())
+    if stored.shape[2] > 4:  # A TIFF that stores its channels one after another.
+        stored = np.moveaxis(stored, 0, 2)
+    pixels = stored.astype("float32")
+    pixels[..., :3] = colours.in_srgb(stored[..., :3], profile)
     if pixels.shape[2] in (2, 4):
         opacity = pixels[..., -1:] / 65535
         pixels = pixels[..., :-1] * opacity + 65535 * (1 - opacity)
@@ -182,17 +211,19 @@ def _deep_planes(image: Any, channels: int) -> list[Image.Image]:
     return planes
 
 
-def _planes(image: Image.Image, channels: int) -> list[Image.Image]:
+def _planes(image: Image.Image, channels: int, reader: int) -> list[Image.Image]:
     """The upright image, whole or channel by channel."""
     if _deep_layout(image):
-        return _deep_planes(image, channels)
+        return _deep_planes(image, channels, reader > 2 and image.info.get("icc_profile"))
     ImageOps.exif_transpose(image, in_place=True)
     if _header(image).full_scale == 255:
+        if reader > 2 and _header(image).channels == 3:
+            image = colours.picture_in_srgb(image)
         return [_flatten(image, "L" if channels == 1 else "RGB")]
     return [Image.fromarray(np.asarray(image).astype("float32"))]
 
 
-def _resized(plane: Image.Image, shape: tuple[int, int, int]) -> np.ndarray:
+def _resized(plane: Image.Image, shape: Shape) -> np.ndarray:
     """Stretch one side and then the other, in the order that Pillow 13 and every export take.
 
     Each pass rounds, so the order matters, and Pillow's own differs between its versions.
@@ -204,7 +235,7 @@ def _resized(plane: Image.Image, shape: tuple[int, int, int]) -> np.ndarray:
     return np.asarray(plane)
 
 
-def _with_gaps(plane: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+def _with_gaps(plane: np.ndarray, shape: Shape) -> np.ndarray:
     """One channel, resized. A new pixel is NaN where most of the old ones were."""
     if plane.dtype == np.uint8:
         return _resized(Image.fromarray(plane), shape)
@@ -221,7 +252,7 @@ def _require_channels(found: int, wanted: int) -> None:
         raise ValueError(f"expected an image of {wanted} channels, found {found}")
 
 
-def _of_scientific(image: Scientific, shape: tuple[int, int, int]) -> np.ndarray:
+def _of_scientific(image: Scientific, shape: Shape) -> np.ndarray:
     _require_channels(image.header.channels, shape[2])
     pixels = np.dstack([_with_gaps(plane, shape) for plane in np.moveaxis(image.pixels(), 2, 0)])
     if np.isnan(pixels).all():
@@ -229,21 +260,19 @@ def _of_scientific(image: Scientific, shape: tuple[int, int, int]) -> np.ndarray
     return pixels @ _LUMINANCE if pixels.shape[2] > shape[2] else pixels
 
 
-def decode(
-    source: Source, shape: tuple[int, int, int], reader: int = READER
-) -> tuple[np.ndarray, int | None]:
+def decode(source: Source, shape: Shape, reader: int = READER) -> tuple[np.ndarray, int | None]:
     """The pixels of `source` stretched to `shape`, on their own scale, and their full scale.
 
     Where a scientific file has no data, they are NaN.
     """
-    with _opened(source, reader) as image:
+    with _opened(source, reader, shape) as image:
         if isinstance(image, Scientific):
             return np.broadcast_to(_of_scientific(image, shape), shape), image.header.full_scale
         header = _header(image)
         _require_channels(header.channels, shape[2])
         if reader < 3:
             image.draft(None, (4 * max(shape[:2]),) * 2)
-        pixels = np.dstack([_resized(plane, shape) for plane in _planes(image, shape[2])])
+        pixels = np.dstack([_resized(plane, shape) for plane in _planes(image, shape[2], reader)])
         if not np.isfinite(pixels).all():
             raise ValueError("expected finite pixels, found NaN or infinity")
     return np.broadcast_to(pixels, shape), header.full_scale

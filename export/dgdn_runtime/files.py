@@ -3,14 +3,17 @@
 import itertools
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterator
 
 from dgdn_runtime import decoding
 from dgdn_runtime.errors import InputError
+from dgdn_runtime.terminal import printable
 
 _JUNK = ("thumbs.db", "desktop.ini", "__macosx", "__pycache__", "@eadir")
 EXTENSION = r"\.(?:jpe?g|jfif|mpo|png|webp|bmp|gif|tiff?|p[gpb]m|avif|hei[cf]|dcm|dicom)"
 _EXTENSION = re.compile(f"{EXTENSION}$", re.I)
+_VIDEO = re.compile(r"\.(?:mp4|m4v|mov|avi|mkv|webm|wmv|asf|mpe?g|mts|m2ts|3gp|flv|h264)$", re.I)
 # Names are sorted this many at a time, which keeps memory flat in a folder of any size.
 _SORTED_RUN = 10_000
 
@@ -18,6 +21,18 @@ _SORTED_RUN = 10_000
 def is_junk(name: str) -> bool:
     """Whether a file or folder is one that an operating system or tool left behind."""
     return name.startswith(".") or name.lower() in _JUNK
+
+
+def is_video(path: str) -> bool:
+    """Whether a file's name is that of a video."""
+    return bool(_VIDEO.search(path))
+
+
+def videos_left_out(count: int, example: str) -> str:
+    """Give the note for so many videos, of which this is one."""
+    return (
+        f"Videos are left out: {count:,}, such as {example}. To use one, save its frames as images."
+    )
 
 
 def is_image(path: str) -> bool:
@@ -51,10 +66,16 @@ def walk(
 
 
 def images_in(folder: str) -> Iterator[str]:
-    """The images below `folder`. A folder without any is an error."""
-    found = filter(is_image, walk(folder))
-    first = next(found, None)
-    if first is None:
-        raise InputError(f"Expected images in the folder {folder}. Found none.")
-    yield first
-    yield from found
+    """The images below `folder`. A folder without any is an error, and videos get a warning."""
+    images, videos, example = 0, 0, ""
+    for path in walk(folder):
+        if is_image(path):
+            images += 1
+            yield path
+        elif is_video(path):
+            videos, example = videos + 1, path
+    note = videos_left_out(videos, example) * bool(videos)
+    if not images:
+        raise InputError(f"Expected images in the folder {folder}. Found none. {note}".strip())
+    if note:
+        warnings.warn(printable(note), stacklevel=2)

@@ -29,11 +29,10 @@ def listening(host: str, port: int) -> Iterator[tuple[socket.socket, str]]:
 
 def run(app: Any, listener: socket.socket) -> None:
     """Answer requests until the program is stopped."""
-    import uvicorn
+    from dgdn_runtime.connections import Server
 
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)
     with contextlib.suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        Server(app).run([listener])
 
 
 def serve(

@@ -12,6 +12,13 @@ from dgdn_runtime.usual import UsualPixels
 
 # Version 2 added `rule`. In version 3 the graph resizes its input and applies the rule itself.
 FORMAT_VERSION = 3
+# A token that starts with this follows the one before it without a space, as in Chinese.
+ATTACHED = "‿"
+
+
+def joined(tokens: Iterable[str]) -> str:
+    """Give the sentence that these tokens make."""
+    return " ".join(tokens).replace(f" {ATTACHED}", "").removeprefix(ATTACHED)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Metadata:
 
     def sentence(self, tokens: Iterable[int]) -> str:
         """A row of the output `tokens` as text."""
-        return " ".join(self.vocabulary[token] for token in tokens if token)
+        return joined(self.vocabulary[token] for token in tokens if token)
 
     def to_properties(self) -> dict[str, str]:
         """The file's `metadata_props`, each a JSON value."""

@@ -10,7 +10,7 @@ _TAG = ExifTags.Base
 
 
 class Origin(NamedTuple):
-    """A DICOM file's patient, or a photo's camera and its clock's time in seconds."""
+    """A hash of a DICOM file's patient, or a photo's camera and its clock's time in seconds."""
 
     patient: str | None = None
     camera: str | None = None

@@ -6,9 +6,10 @@ import dataclasses
 import itertools
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -18,12 +19,20 @@ from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.regions import Region
 from dgdn_runtime.rule import Rule
+from dgdn_runtime.terminal import printable
 from dgdn_runtime.usual import either
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-# An image's path if it has one, its pixels as the model takes them, and its own width and height.
-_Loaded = tuple[str | None, np.ndarray, tuple[int, int]]
+
+
+class _Loaded(NamedTuple):
+    """An image's path if it has one, its pixels as the model takes them, and its own size."""
+
+    file: str | None
+    pixels: np.ndarray
+    size: tuple[int, int]
+    has_more_frames: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -197,11 +206,12 @@ class Predictor(abc.ABC):
     def _load_one(self, item: Any) -> _Loaded:
         scale, size = self.metadata.preprocessing, self.image_shape[1::-1]
         if not _is_file(item):
-            return None, scale.cast(scale.check([item])[0]), size
+            return _Loaded(None, scale.cast(scale.check([item])[0]), size)
+        item = item.read() if hasattr(item, "read") and not item.seekable() else item
         if self.has_regions:
-            item = item.read() if hasattr(item, "read") and not item.seekable() else item
             size = decoding.inspect(item, scale.reader)[1::-1]
-        return os.fspath(item) if _is_path(item) else None, self.read(item), size
+        more = decoding.extent(item, scale.image_shape, scale.reader).frames > 1
+        return _Loaded(os.fspath(item) if _is_path(item) else None, self.read(item), size, more)
 
     def _load(self, items: Sequence[Any]) -> list[_Loaded | InputError]:
         loaded: list[_Loaded | InputError] = []
@@ -231,7 +241,7 @@ class Predictor(abc.ABC):
         return found | {"labels": labels}
 
     def _of_loaded(self, loaded: Sequence[_Loaded]) -> Iterator[Prediction]:
-        names, arrays, sizes = zip(*loaded, strict=True)
+        names, arrays, sizes, _ = zip(*loaded, strict=True)
         return self._results(names, np.stack(arrays), sizes)
 
     def _results(
@@ -284,17 +294,23 @@ class Predictor(abc.ABC):
                 sizes = [self.image_shape[1::-1]] * len(batch)
                 yield from self._results([None] * len(batch), batch, sizes)
             return
+        paged, example = 0, ""
         for loaded in ahead(self._load, _expand(images), size):
             readable = []
             for outcome in loaded:
                 if not isinstance(outcome, InputError):
                     readable.append(outcome)
+                    if outcome.has_more_frames:
+                        paged, example = paged + 1, f", such as {outcome.file}" * bool(outcome.file)
                 elif on_error is None:
                     raise outcome
                 else:
                     on_error(outcome)
             if readable:
                 yield from self._of_loaded(readable)
+        if paged:
+            note = f"Files with several pages or frames give the first: {paged:,}{example}."
+            warnings.warn(printable(note), stacklevel=2)
 
     def predict(self, images: Any) -> list[Prediction]:
         """A `Prediction` for each image. It takes what `stream` takes."""

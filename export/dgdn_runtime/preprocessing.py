@@ -9,8 +9,7 @@ import numpy as np
 
 from dgdn_runtime import counted, decoding
 from dgdn_runtime.errors import InputError
-
-Shape = tuple[int, int, int]
+from dgdn_runtime.header import Shape as Shape
 
 
 def as_images(images: Any, shape: Shape) -> np.ndarray:
@@ -53,7 +52,7 @@ class Preprocessing:
         image_shape: (height, width, channels).
         low: The pixel value that the model sees as black.
         high: The pixel value that the model sees as white.
-        full_scale: The largest value of the training images' type: 255, 65535, or 1 for pixels
+        full_scale: The largest value of the training images' type, such as 255, or 1 for pixels
             from 0 to 1. A file of another depth is scaled to it. None for other float pixels.
         ranges: Each channel's own `low` and `high`, unless the images are grey or ordinary RGB.
         reader: The version of the rules by which files are read.
@@ -162,7 +161,7 @@ class Preprocessing:
     def _on_this_scale(self, array: np.ndarray) -> np.ndarray:
         if array.dtype == np.uint8 and self.full_scale == 255:
             return array
-        if array.dtype == np.uint8 and self.full_scale == 65535:
+        if (deep := (self.full_scale or 0) > 255) and array.dtype == np.uint8:
             return self._from_depth(array, 255, "An array")
         low, high = _extremes(array)
         span = self.high - self.low
@@ -171,7 +170,7 @@ class Preprocessing:
         too_large = high > self.high + 8 * span or low < self.low - 8 * span
         if self.full_scale == 255:
             too_large = high > 2 * 255 or low < -255
-        elif self.full_scale == 65535:  # Its range is only what the training set happened to span.
+        elif deep:  # Its range is only what the training set happened to span.
             too_large = False
         if too_small or too_large:
             raise InputError(

@@ -1,29 +1,24 @@
 """Answering for images over HTTP. It needs the extra `serve`."""
 
-import asyncio
-import contextlib
-import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import prometheus_client as prometheus
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
-from starlette.requests import ClientDisconnect
+from starlette.exceptions import HTTPException
 
 from dgdn_runtime import decoding
+from dgdn_runtime.door import Door
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.predictor import Prediction, Predictor
+from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.tally import Tally
 
-MAX_BYTES = 32_000_000
-# Requests are turned away while this many wait, or while those that wait hold this many bytes.
-_WAITING, _WAITING_BYTES = 256, 4 * MAX_BYTES
-# Images of more pixels than this are decoded one at a time.
-_LARGE = 4_000_000
-_UPLOAD_SECONDS = 30
+MAX_SIDE, MAX_PAGES = 65_535, 1000
 _FILE = {"type": "string", "format": "binary"}
 _BODY = {
     "required": True,
@@ -35,47 +30,24 @@ _BODY = {
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The request holds no image that can be read."},
     408: {"description": "The upload took too long."},
-    413: {"description": "The image has too many bytes or pixels."},
-    503: {"description": "The server is busy. Try again."},
+    413: {"description": "The image has too many bytes, pixels or pages."},
+    503: {"description": "The server is busy or stopping. Try again."},
 }
 
 
-class _Door:
-    """Lets requests in while memory allows, and lets a few at a time be decoded."""
-
-    def __init__(self) -> None:
-        self._requests = self._bytes = 0
-        self._any, self._large = asyncio.Semaphore(min(os.cpu_count() or 1, 8)), asyncio.Lock()
-
-    def _require_room(self) -> None:
-        if self._requests > _WAITING or self._bytes > _WAITING_BYTES:
-            raise HTTPException(503, "The server is busy. Try again.", {"Retry-After": "1"})
-
-    @contextlib.asynccontextmanager
-    async def body_of(self, request: Request) -> AsyncIterator[bytes]:
-        """The bytes are counted as they arrive, since a client need not declare their number."""
-        chunks, size = [], 0
-        self._requests += 1
-        try:
-            async with asyncio.timeout(_UPLOAD_SECONDS):
-                async for chunk in request.stream():
-                    size, self._bytes = size + len(chunk), self._bytes + len(chunk)
-                    if size > MAX_BYTES:
-                        raise HTTPException(413, f"Expected at most {MAX_BYTES:,} bytes.")
-                    self._require_room()
-                    chunks.append(chunk)
-            chunks[:] = [b"".join(chunks)]
-            yield chunks[0]
-        except (TimeoutError, ClientDisconnect):
-            raise HTTPException(408, f"Expected the image within {_UPLOAD_SECONDS} s.") from None
-        finally:
-            self._requests, self._bytes = self._requests - 1, self._bytes - size
-
-    @contextlib.asynccontextmanager
-    async def turn(self, pixels: int) -> AsyncIterator[None]:
-        """Wait until an image of this size may be decoded."""
-        async with self._large if pixels > _LARGE else contextlib.nullcontext(), self._any:
-            yield
+def _pixels_in(image: bytes, scale: Preprocessing, most: int) -> int:
+    """Count an image's pixels by its header, and refuse one that is past any limit."""
+    if decoding.has_more_pages(image, MAX_PAGES, scale.reader):
+        raise HTTPException(413, f"Expected at most {MAX_PAGES:,} pages. Found more.")
+    try:
+        pixels, side, _ = decoding.extent(image, scale.image_shape, scale.reader)
+    except decoding.TooLargeError:
+        pixels, side = most + 1, 0
+    if pixels > most:
+        raise HTTPException(413, f"Expected at most {most:,} pixels. Found more.")
+    if side > MAX_SIDE:
+        raise HTTPException(413, f"Expected sides of at most {MAX_SIDE:,} pixels. Found {side:,}.")
+    return pixels
 
 
 async def _upload(request: Request, body: bytes) -> tuple[str | None, bytes]:
@@ -120,16 +92,15 @@ def create_app(served: Predictor, max_pixels: int) -> FastAPI:
     served.predict(scale.cast(scale.to_raw(np.ones(served.image_shape))))
     # FastAPI's pages for the schema would load their scripts from the internet.
     app = FastAPI(title="keras-dgdn", docs_url=None, redoc_url=None)
-    door, counts, registry = _Door(), _Counts(served), prometheus.CollectorRegistry()
+    door, counts, registry = Door(), _Counts(served), prometheus.CollectorRegistry()
     registry.register(counts)
+    app.state.on_stop = door.close
     refused = prometheus.Counter("dgdn_refused", "Refusals.", ["status"], registry=registry)
     seconds = prometheus.Histogram("dgdn_seconds", "The time for a request.", registry=registry)
 
     async def answer(image: bytes) -> Prediction:
         async with door.turn(0):
-            pixels = await run_in_threadpool(decoding.count_pixels, image)
-        if pixels > max_pixels:
-            raise HTTPException(413, f"Expected at most {max_pixels:,} pixels. Found more.")
+            pixels = await run_in_threadpool(_pixels_in, image, scale, max_pixels)
         async with door.turn(pixels):
             return await run_in_threadpool(served.answer, image)
 
@@ -141,7 +112,7 @@ def create_app(served: Predictor, max_pixels: int) -> FastAPI:
                 async with door.body_of(request) as body:
                     name, image = await _upload(request, body)
                     result = counts.tally.add(await answer(image))
-        except InputError as error:
+        except (InputError, FormParserError) as error:
             refusal = HTTPException(500 if isinstance(error, ModelError) else 400, str(error))
         except HTTPException as error:
             refusal = HTTPException(error.status_code, error.detail, error.headers)

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,12 +18,25 @@ def cache_folder() -> Path:
 
 
 @contextlib.contextmanager
+def drafts_in(parent: Path) -> Iterator[Path]:
+    """Yield a new folder for files that will be moved into `parent`, and remove it afterwards.
+
+    On Windows a `TemporaryDirectory` is private, and its files stay so when they are moved out.
+    """
+    (folder := parent / f"{DRAFT_PREFIX}{secrets.token_hex(4)}").mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` if the block ends without an error."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as folder:
-        draft = Path(folder, target.name)
+    with drafts_in(target.parent) as folder:
+        draft = folder / target.name
         yield draft
         with draft.open("rb+") as file:  # A full disk may show only now.
             os.fsync(file.fileno())

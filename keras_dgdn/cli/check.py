@@ -1,7 +1,10 @@
 """`dgdn check`."""
 
 import json
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from dgdn_runtime import InputError
 from keras_dgdn.cli import console, flags
@@ -45,14 +48,21 @@ def _show(found: dict[str, Any]) -> None:
     )
 
 
-@flags.of(checking.check)
+@flags.of(checking.check, overwrite="Replace the file at --table.")
 def check(
-    images: flags.Folders, labels: flags.Tables = None, as_json: flags.Json = False, **keywords: Any
+    images: flags.Folders,
+    labels: flags.Tables = None,
+    as_json: flags.Json = False,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.csv", help="Write what was understood, as a table for --labels."),
+    ] = None,
+    **keywords: Any,
 ) -> None:
     """Say what training would find: classes, captions, sizes, bad files, duplicates and leakage."""
     keywords |= {} if as_json else {"examples": _EXAMPLES}
     with Display() as display:
-        found = checking.check(images, labels, progress=display, **keywords)
+        found = checking.check(images, labels, table=table, progress=display, **keywords)
     if as_json:
         print(json.dumps(found))
     else:

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from rich.progress import Progress as Bar
@@ -10,7 +9,6 @@ from rich.progress import TextColumn, TimeElapsedColumn
 
 from dgdn_runtime import InputError
 from dgdn_runtime.terminal import printable
-from keras_dgdn.checks import refuse_idle
 from keras_dgdn.progress.display import Display
 from keras_dgdn.progress.reports import Progress, Reporter
 
@@ -60,12 +58,3 @@ class Skipped:
         """Raise if any image was skipped."""
         if self._count:
             raise InputError(f"{self._count} of the images could not be read.")
-
-
-def check_output(path: Path | None, overwrite: bool, *suffixes: str) -> None:
-    """Refuse an --out of the wrong kind, or one that may hold somebody's work."""
-    refuse_idle(overwrite and not path, "--overwrite", "without --out")
-    if path and path.suffix.lower() not in suffixes:
-        raise InputError(f"Expected a name that ends in {' or '.join(suffixes)}. Found: {path}.")
-    if path and path.exists() and not overwrite:
-        raise InputError(f"{path} exists. Choose another --out, or pass --overwrite.")

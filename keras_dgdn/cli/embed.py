@@ -11,7 +11,7 @@ import typer
 
 from dgdn_runtime import InputError, presets
 from dgdn_runtime.storage import replacing
-from keras_dgdn.checks import refuse_idle
+from keras_dgdn.checks import check_output, refuse_idle
 from keras_dgdn.cli import console, flags
 from keras_dgdn.data.spreadsheet import write_csv
 from keras_dgdn.features import hub, sources
@@ -59,7 +59,7 @@ def embed(
     **keywords: Any,
 ) -> None:
     """Write each image's code with its file name. Without MODEL, a backbone gives the codes."""
-    console.check_output(out, overwrite, ".csv", *() if like else [".npz"])
+    check_output(out, overwrite, ".csv", *() if like else [".npz"])
     refuse_idle(count != _COUNT and not like, "--count", "without --like")
     trained, backbone, paths = _roles(model, images or [], backbone)
     if not paths:

@@ -29,15 +29,18 @@ Novelty = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
 Labels = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A table of files and labels. Else each folder is a class."),
+    typer.Option(
+        metavar="FILE",
+        help="A table of labels, or a labelling tool's export. Else each folder is a class.",
+    ),
 ]
 Tables = Annotated[
     list[Path] | None,
     typer.Option(
         "--labels",
         metavar="FILE",
-        help="A table of files and labels, for each of the IMAGES that has one. Else each folder "
-        "is a class.",
+        help="A table of files and labels, or a labelling tool's export, for each of the IMAGES "
+        "that has one. Else each folder is a class.",
     ),
 ]
 LOCAL_BACKBONE = "A local copy of the model's backbone."

@@ -7,6 +7,7 @@ import typer
 
 from dgdn_runtime import InputError
 from dgdn_runtime.storage import replacing
+from keras_dgdn.checks import check_output
 from keras_dgdn.cli import console, flags
 from keras_dgdn.using.opening import open_keras
 from keras_dgdn.using.streaming import sample_images
@@ -28,7 +29,7 @@ def pictures(
         x = sample_images(images, loaded.pixel_scale.get(), drawing.LOOKED_AT, reporter)
     found = {out / f"{name}.png": each for name, each in drawing.pictures(loaded, x).items()}
     for path in found:
-        console.check_output(path, overwrite, ".png")
+        check_output(path, overwrite, ".png")
     for path, picture in found.items():
         with replacing(path) as draft:
             picture.save(draft, "PNG", optimize=True)

@@ -3,16 +3,19 @@
 import itertools
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dgdn_runtime import InputError, Region, Tally
+from dgdn_runtime import InputError, Prediction, Region, Tally
+from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.terminal import printable
 from keras_dgdn.cli import console, flags
 from keras_dgdn.data import tags
 from keras_dgdn.data.spreadsheet import write_csv
+from keras_dgdn.using import on_a_cluster
 from keras_dgdn.using.opening import open_predictor
 from keras_dgdn.using.predicting import predictions
 
@@ -35,7 +38,30 @@ def _as_text(field: str, cell: Any) -> str:
     return f"{cell:.4f}" if isinstance(cell, float) else printable(cell)
 
 
-@flags.adding("exclude")
+def _print(
+    predictor: Predictor, results: Iterable[Prediction], as_json: bool, as_csv: bool
+) -> None:
+    fields = predictor.fields
+    if not (as_json or ((rule := predictor.metadata.rule) and rule.doubts)):
+        fields = [field for field in fields if field != "sure"]  # It would only repeat `novel`.
+    if not (as_json or as_csv):
+        fields = [field for field in fields if field != "regions"]
+    # On a terminal the lines themselves show the progress.
+    shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")
+    rows = ([_as_cell(field, getattr(result, field)) for field in fields] for result in shown)
+    if as_csv:
+        rounded = ([round(c, 6) if isinstance(c, float) else c for c in row] for row in rows)
+        write_csv(None, itertools.chain([fields], rounded))
+    elif as_json:
+        for result in shown:
+            print(json.dumps(result.as_json(fields)))
+    else:
+        for row in rows:
+            print(*map(_as_text, fields, row), sep="\t")
+    sys.stdout.flush()
+
+
+@flags.adding("exclude", "cluster")
 def predict(
     model: flags.Model,
     images: flags.AnyImages,
@@ -76,26 +102,9 @@ def predict(
         "seed": seed,
     }
     predictor = open_predictor(model, device, backbone, novelty=novelty or None, **search)
-    fields, tally = predictor.fields, Tally(predictor)
-    results = map(
-        tally.add, predictions(predictor, images, skipped, heat_maps, sort_into, **keywords)
-    )
-    if not (as_json or ((rule := predictor.metadata.rule) and rule.doubts)):
-        fields = [field for field in fields if field != "sure"]  # It would only repeat `novel`.
-    if not (as_json or as_csv):
-        fields = [field for field in fields if field != "regions"]
-    # On a terminal the lines themselves show the progress.
-    shown = results if sys.stdout.isatty() else console.counted(results, "Predicting")
-    rows = ([_as_cell(field, getattr(result, field)) for field in fields] for result in shown)
-    if as_csv:
-        rounded = ([round(c, 6) if isinstance(c, float) else c for c in row] for row in rows)
-        write_csv(None, itertools.chain([fields], rounded))
-    elif as_json:
-        for result in shown:
-            print(json.dumps(result.as_json(fields)))
-    else:
-        for row in rows:
-            print(*map(_as_text, fields, row), sep="\t")
-    sys.stdout.flush()
+    tally = Tally(predictor)
+    with on_a_cluster.shared(predictor, keywords.pop("cluster")) as shared:
+        results = predictions(shared, images, skipped, heat_maps, sort_into, **keywords)
+        _print(predictor, map(tally.add, results), as_json, as_csv)
     console.say(str(tally))
     skipped.finish()

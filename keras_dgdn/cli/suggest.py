@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dgdn_runtime import InputError
+from keras_dgdn.checks import check_output
 from keras_dgdn.choosing import suggesting
 from keras_dgdn.cli import console, flags
 from keras_dgdn.data.source import Source
@@ -37,7 +38,7 @@ def suggest(
     **keywords: Any,
 ) -> None:
     """List the images most worth labelling next, as a table to fill in and pass to --labels."""
-    console.check_output(out, overwrite, ".csv")
+    check_output(out, overwrite, ".csv")
     source = Source.of(images or model, labels, options := Options(**keywords))
     if images is None and device != "cpu":
         raise InputError("Expected a MODEL with --device, which says where its ONNX file runs.")

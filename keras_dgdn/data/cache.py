@@ -4,6 +4,7 @@ Pixels are stored under their own digest, and a reader holds the digests that it
 file that changes during a run gets a new row, and the run goes on reading the old one.
 """
 
+import contextlib
 import dataclasses
 import hashlib
 import io
@@ -20,13 +21,16 @@ from dgdn_runtime.origin import Origin
 from dgdn_runtime.predictor import ahead
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
+from keras_dgdn.data import bounds
 from keras_dgdn.data.catalogue import Catalogue
-from keras_dgdn.data.store import Store
+from keras_dgdn.data.store import Rows, Store
 
 # Part of the cache's name. Raise it when decoding gives other pixels.
-_VERSION = 2
-# The facts about a file, and any further rows to store with them.
-_Computed = tuple[Any, list[tuple[bytes, bytes]]]
+_VERSION = 3
+# The facts about files may take this share of the cache, at about so many bytes a row.
+_FACTS_SHARE, _FACT_BYTES = 0.1, 100
+# The facts about a file, and any row of its pixels.
+_Computed = tuple[Any, Rows]
 
 
 class Facts(NamedTuple):
@@ -66,11 +70,35 @@ class Cache:
     def __init__(self, catalogue: Catalogue) -> None:
         name = hashlib.sha256(os.fsencode(Path(catalogue.source).resolve())).hexdigest()[:20]
         self._store = Store(cache_folder() / f"images-{_VERSION}-{name}.sqlite")
-        self._catalogue = catalogue
+        self._catalogue, self._name, self._shapes = catalogue, name, dict[Path, Store]()
+        for older in self._store.path.parent.glob("images-[12]-*"):  # These held patients' IDs.
+            with contextlib.suppress(OSError):
+                older.unlink()
+
+    @property
+    def _pixels(self) -> Store:
+        """Each shape has a file of its own, so that its rows are of one size."""
+        shape = "x".join(map(str, self.scale.image_shape))
+        path = self._store.path.with_name(
+            f"images-{_VERSION}-{self._name}-{shape}-{self.scale.dtype}.sqlite"
+        )
+        return self._shapes.setdefault(path, Store(path))
+
+    def _keep(self, facts: Rows, pixels: Rows) -> None:
+        """What the oldest rows held is worked out again if it is needed."""
+        most = bounds.limit()
+        bounds.add(self._store, facts, bounds.rows_within(_FACTS_SHARE * most, _FACT_BYTES))
+        if pixels:
+            bounds.add(
+                self._pixels,
+                pixels,
+                bounds.rows_within((1 - _FACTS_SHARE) * most, len(pixels[0][1])),
+            )
+            bounds.trim("images-*.sqlite", self._store, self._pixels)
 
     def _remembered(self, purpose: str, compute: Callable[[str], _Computed]) -> Iterator[Facts]:
         def fill(files: list[tuple[int, bytes]]) -> list[Facts]:
-            keys, entries, new = [_file_key(path, purpose) for _, path in files], [], []
+            keys, entries, new, pixels = [_file_key(path, purpose) for _, path in files], [], [], []
             for (image, path), key, known in zip(files, keys, self._store.get(keys), strict=True):
                 try:
                     facts, rows = (json.loads(known), []) if known else compute(os.fsdecode(path))
@@ -78,8 +106,9 @@ class Cache:
                     entries.append(Facts(image, error=error))
                     continue
                 entries.append(Facts(image, facts))
-                new += [] if known else [*rows, (key, json.dumps(facts).encode())]
-            self._store.put(new)
+                new += [] if known else [(key, json.dumps(facts).encode())]
+                pixels += rows
+            self._keep(new, pixels)
             return entries
 
         files = self._catalogue.db.execute("SELECT id, path FROM images ORDER BY id")
@@ -126,7 +155,7 @@ class Cache:
         return np.load(io.BytesIO(stored))
 
     def _mend(self, image: int, expected: int) -> bytes:
-        """Decode a file again, whose row was damaged or deleted."""
+        """Decode a file again, whose row was damaged or has given way to others."""
         path = os.fsdecode(self._catalogue.one("SELECT path FROM images WHERE id = ?", image))
         pixels = self.scale.read_with_gaps(path)
         if digest(pixels) != expected:
@@ -134,14 +163,14 @@ class Cache:
                 f"The cache in {cache_folder()} has lost the pixels of {path}, and that file has "
                 "changed since it was first read. Put the file back, or start again."
             )
-        self._store.put([(_pixel_key(expected), pixels.tobytes())])
+        self._keep([], [(_pixel_key(expected), pixels.tobytes())])
         return pixels.tobytes()
 
     def __getitem__(self, ids: np.ndarray) -> np.ndarray:
         """The pixels that `decode` found for these images."""
         query = "SELECT digest FROM images WHERE id = ?"
         digests = [self._catalogue.one(query, image) for image in ids.tolist()]
-        found = zip(ids.tolist(), digests, self._store.get(map(_pixel_key, digests)), strict=True)
+        found = zip(ids.tolist(), digests, self._pixels.get(map(_pixel_key, digests)), strict=True)
         rows = (row or self._mend(image, expected) for image, expected, row in found)
         pixels = np.frombuffer(bytearray().join(rows), self.scale.dtype)
         return self.scale.masked(self.scale.filled(pixels.reshape(-1, *self.scale.image_shape)))

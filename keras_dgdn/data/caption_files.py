@@ -100,6 +100,7 @@ def _mend(cells: list[str], header: list[str], last: int, delimiter: str, where:
 def _table(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
     table = tables.find_header(path, columns, "caption", Findings())
     (header, grid, delimiter), chosen = table[:3], tables.choose(path, table, columns, notes)
+    folder = tables.folder_column(table, chosen)
     # caption_0, caption_1 and so on are each a caption.
     series = [i for i, cell in enumerate(header) if tables.NUMBERED_CAPTION.fullmatch(cell)]
     wanted = series if chosen["caption"] in series and not columns.caption else [chosen["caption"]]
@@ -114,6 +115,7 @@ def _table(path: Path, columns: Columns, notes: Findings) -> Iterator[Row]:
             tables.unquote(cells[chosen[role]]) if role in chosen else ""
             for role in ("file", "group", "split")
         )
+        file = file if folder is None else tables.in_folder(file, tables.unquote(cells[folder]))
         texts: list[Any] = []
         for cell in [cells[i].strip() for i in wanted if cells[i].strip()] or [""]:
             listed = _as_json(cell, list)

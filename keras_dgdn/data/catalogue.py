@@ -4,6 +4,7 @@ The catalogue is a temporary SQLite database, so that memory does not grow with 
 """
 
 import collections
+import contextlib
 import sqlite3
 import weakref
 from collections.abc import Iterable, Iterator
@@ -17,9 +18,12 @@ from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data import (
     caption_files,
     classes,
+    drawn,
+    in_names,
     joining,
     label_rows,
     layout,
+    levels,
     listing,
     masks,
     names,
@@ -27,6 +31,8 @@ from keras_dgdn.data import (
     tables,
     tags,
 )
+from keras_dgdn.data.exports import finding
+from keras_dgdn.data.exports.annotated import Texts
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.images import FAIR
 
@@ -50,7 +56,13 @@ CREATE TABLE images (
 CREATE INDEX by_name ON images (name);
 CREATE TABLE captions (image, text);
 CREATE INDEX by_image ON captions (image);
+CREATE TABLE shapes (image, drawn); -- a list in JSON, for each annotation of an image
+CREATE INDEX by_drawn_on ON shapes (image);
+CREATE TABLE others (name, path);   -- the files that are not images
 """
+
+
+_Tables = list[tuple[str, Path]]  # Each comes after the folder in which its names start.
 
 
 class Catalogue:
@@ -83,40 +95,98 @@ class Catalogue:
         self.wants_groups = columns.group != ""
         self.ignored, self.archive = 0, npz.Archive(source) if npz.is_npz(source) else None
         metadata = self._list_arrays(self.archive) if self.archive else self._list_files()
-        remarks = Findings()
-        found = [("", labels)] if labels else []
-        found = found or ([] if captions else self._with_labels(metadata, columns, remarks))
+        self.has_captions = False
+        self._read_targets(labels, captions, metadata, columns)
+
+    def _read_targets(
+        self, labels: Path | None, captions: Path | None, metadata: _Tables, columns: tables.Columns
+    ) -> None:
+        """Take the labels or captions from what was named, or else from what the folder holds."""
+        if columns.from_names and (labels or captions or self.archive):
+            raise InputError("Expected only a folder of images with --labels-from-names.")
+        remarks, given = Findings(), bool(labels or captions or columns.from_names)
+        found = (
+            [("", labels)]
+            if labels
+            else []
+            if given
+            else self._with_labels(metadata, columns, remarks)
+        )
+        texts = Texts(columns.encoding, remarks)
+        export = finding.at(labels, self.db, texts) if labels else None
+        if not (given or found or self.archive):
+            export = self._unless_classes(finding.among_images(self.db, self.source, texts))
+        by_folders = not (given or found or export or self.archive)
         if not self.archive:
-            self._read_places(not (found or captions), remarks)
-        if not (self.archive or found or captions) and self._prefers_captions(columns):
-            captions = source
+            self._read_places(by_folders, remarks)
+        if by_folders and self._prefers_captions(columns):
             self._read_places(False, remarks)
-        self.has_captions = bool(captions)
+            captions = self.source
         if captions:
-            self._read_captions(captions, columns)
-            return
-        for line in remarks.lines():
-            self.notes.add("tables", line)
+            return self._read_captions(captions, columns)
         refuse_idle(columns.caption, "--caption-column", "without captions")
-        refuse_idle(columns.encoding and not found, "--encoding", "without a table")
-        if found:
-            read, findings = label_rows.read_rows, (self.notes, self.problems)
-            self._join((at, read(path, columns, *findings)) for at, path in found)
-            classes.check_not_measured(dict(self._typed()), self.notes)
-            self._note_class_folders()
-            self._note_chosen()
-        elif named := [role for role in ("file", "label", "group") if getattr(columns, role)]:
+        refuse_idle(columns.encoding and not (found or export), "--encoding", "without a table")
+        named = [role for role in ("file", "label", "group") if getattr(columns, role)]
+        if named and (export or not found):
             raise InputError(
-                f"Expected --labels or --captions with --{named[0]}-column. Found no table."
+                f"Expected a table of labels or captions with --{named[0]}-column. Found no table."
             )
-        given = self.archive.class_names if self.archive and not found else None
-        self.class_names = self.number_classes(given)
+        if export:
+            remarks.add("tables", f"The labels come from annotations in the form of {export.tool}.")
+            self._join((at, [row]) for at, row in finding.rows(export, self.multi_label))
+        for line in dict.fromkeys(remarks.lines()):
+            self.notes.add("tables", line)
+        if found and not export:
+            self._read_tables(found, columns)
+        elif not (export or self.archive):
+            self._read_names(columns.from_names)
+        known = self.archive.class_names if self.archive and not found else None
+        self.class_names = self.number_classes(known)
+
+    def _read_tables(self, found: _Tables, columns: tables.Columns) -> None:
+        read, findings = label_rows.read_rows, (self.notes, self.problems)
+        self._join((at, read(path, columns, *findings)) for at, path in found)
+        classes.check_not_measured(dict(self._typed()), self.notes)
+        self._note_class_folders()
+        self._note_chosen()
+
+    def _read_names(self, asked: bool) -> None:
+        """Take the labels from the files' names if that was `asked` for, or else suggest it."""
+        if asked:
+            self.db.create_function("in_name", 1, in_names.label)
+            self.db.execute("UPDATE images SET label = in_name(name)")
+            if not self.one("SELECT count(label) FROM images"):
+                raise InputError(
+                    "Expected names such as cat.12.jpg with --labels-from-names. Found names such "
+                    f"as {self.one('SELECT min(name) FROM images')}."
+                )
+        elif len(self._folder_classes()) < 2 and (
+            hint := in_names.hint(name for (name,) in self.db.execute("SELECT name FROM images"))
+        ):
+            self.notes.add("labels", hint)
+
+    def _folder_classes(self) -> set[str]:
+        typed = self.db.execute("SELECT DISTINCT label FROM images WHERE label NOT NULL")
+        return {names.key(label) for (label,) in typed} - names.SPLITS.keys()
+
+    def _unless_classes(self, export: finding.Export | None) -> finding.Export | None:
+        """An export among the images gives way to folders that are plainly classes."""
+        if not export or self.multi_label:
+            return export
+        with contextlib.suppress(InputError):
+            self._read_places(True, Findings())
+        folders = {name for name in self._folder_classes() if not levels.is_container(name)}
+        if len(folders) < 2 or folders.isdisjoint({*finding.classes_in(export), *names.NORMAL}):
+            return export
+        advice = f"For the annotations of {export.tool} instead, pass --labels {self.source}."
+        self.notes.add("tables", f"The folders are taken as classes. {advice}")
+        return None
 
     def one(self, query: str, *values: Any) -> Any:
         """The single value that a query gives."""
         return self.db.execute(query, values).fetchone()[0]
 
-    def _list_arrays(self, archive: npz.Archive) -> list[tuple[str, Path]]:
+    def _list_arrays(self, archive: npz.Archive) -> _Tables:
         if self._excluded.counts:
             raise InputError("Expected a folder of images with --exclude. Found an .npz file.")
         entries = archive.entries(self.multi_label, self.notes, self.problems)
@@ -126,9 +196,11 @@ class Catalogue:
         )
         return []
 
-    def _list_files(self) -> list[tuple[str, Path]]:
+    def _list_files(self) -> _Tables:
         """Fill the catalogue, and return each Hugging Face metadata file with its folder."""
-        self.ignored, metadata = listing.list_files(self.db, self.source, self._excluded)
+        self.ignored, metadata = listing.list_files(
+            self.db, self.source, self._excluded, self.notes
+        )
         for pattern, count in self._excluded.counts.items():
             self.notes.add("patterns", f"--exclude {pattern!r} leaves out {count:,} files.")
         self.ignored += masks.leave_out_folders(self.db, self.notes)
@@ -147,8 +219,7 @@ class Catalogue:
         paths = (path for (path,) in self.db.execute("SELECT path FROM images"))
         if not caption_files.holds_captions(self.source, columns, paths):
             return False
-        typed = self.db.execute("SELECT DISTINCT label FROM images WHERE label NOT NULL")
-        if len({names.key(label) for (label,) in typed} - names.SPLITS.keys()) < 2:
+        if len(self._folder_classes()) < 2:
             return True
         advice = f"For the captions in them instead, pass --captions {self.source}."
         self.notes.add("tables", f"The folders are taken as classes. {advice}")
@@ -159,6 +230,7 @@ class Catalogue:
             raise InputError("Expected --caption-column with captions. Found --label-column.")
         if columns.multi_label:
             raise InputError("Expected labels with --multi-label. Found captions.")
+        self.has_captions = True
         self._join(caption_files.read(path, columns, self.notes))
         self.db.execute("UPDATE images SET class = 0 WHERE id IN (SELECT image FROM captions)")
         self.class_names = []
@@ -168,9 +240,14 @@ class Catalogue:
         query = "SELECT text FROM captions WHERE image = ? ORDER BY rowid"
         return [text for (text,) in self.db.execute(query, (int(image),))]
 
-    def _with_labels(
-        self, metadata: list[tuple[str, Path]], columns: tables.Columns, notes: Findings
-    ) -> list[tuple[str, Path]]:
+    def shapes_of(self, image: int) -> list[drawn.Drawn] | None:
+        """The shapes that a labelling tool has for an image, or None if it has no annotation."""
+        found = self.db.execute(
+            "SELECT drawn FROM shapes WHERE image = ?", (int(image),)
+        ).fetchall()
+        return [shape for (text,) in found for shape in drawn.from_json(text)] if found else None
+
+    def _with_labels(self, metadata: _Tables, columns: tables.Columns, notes: Findings) -> _Tables:
         """Those metadata files that hold labels. Others hold captions or the like."""
         found = []
         for folder, path in metadata:

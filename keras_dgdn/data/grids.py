@@ -1,5 +1,6 @@
 """A table file as rows of text, whatever program saved it."""
 
+import codecs
 import collections
 import csv
 import io
@@ -36,7 +37,10 @@ def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
             return path.read_bytes().decode(encoding).removeprefix("\ufeff"), encoding
         except (LookupError, UnicodeError) as error:
             raise InputError(f"Cannot read {path} with --encoding {encoding}: {error}.") from None
-    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", _WESTERN])
+    data = path.read_bytes()  # A mark with nothing after it is too short for that call to know.
+    found = UnicodeDammit(
+        b"" if data == codecs.BOM_UTF16_LE else data, user_encodings=["utf-8", _WESTERN]
+    )
     text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
     tried = encoding == _WESTERN or encoding.startswith("utf")
     if text and (not tried or found.contains_replacement_characters or "\0" in text):

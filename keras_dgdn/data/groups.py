@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from dgdn_runtime import dicom
 from keras_dgdn.data.catalogue import Catalogue
 
 # Roboflow calls each version of `coil.jpg` `coil_jpg.rf.HASH.jpg`.
@@ -91,9 +92,26 @@ def _bursts(catalogue: Catalogue, distances: Distances) -> dict[str, list[int]]:
 
 
 def of_patients(catalogue: Catalogue) -> None:
-    """Group DICOM files that a table gave no group. `--group-column ""` turns this off too."""
-    query = "UPDATE images SET grp = patient WHERE grp IS NULL AND patient NOT NULL"
-    if catalogue.wants_groups and (count := catalogue.db.execute(query).rowcount):
+    """Group DICOM files that a table gave no group. `--group-column ""` turns this off too.
+
+    Groups are written out with a run. So a patient's is called by its first file, and so is any
+    group of the table whose name is a patient's ID.
+    """
+    if not catalogue.one("SELECT count(patient) FROM images"):
+        return
+    (db := catalogue.db).create_function("hashed", 1, dicom.hashed)
+    db.executescript(
+        """DROP TABLE IF EXISTS patients; CREATE TABLE patients (hash PRIMARY KEY, called);
+        INSERT INTO patients SELECT patient, 'the patient of ' || min(name) FROM images
+        WHERE patient NOT NULL GROUP BY 1;
+        UPDATE images SET grp = (SELECT called FROM patients WHERE hash = hashed(grp))
+        WHERE grp NOT NULL AND hashed(coalesce(grp, '')) IN (SELECT hash FROM patients);
+        INSERT OR REPLACE INTO patients SELECT patient, min(grp) FROM images
+        WHERE patient NOT NULL AND grp NOT NULL GROUP BY 1;"""
+    )
+    query = """UPDATE images SET grp = (SELECT called FROM patients WHERE hash = patient)
+        WHERE grp IS NULL AND patient NOT NULL"""
+    if catalogue.wants_groups and (count := db.execute(query).rowcount):
         catalogue.notes.add("groups", f"{count:,} DICOM files have their patient as their group.")
 
 

@@ -1,5 +1,6 @@
 """Joining a table's rows to images, by name."""
 
+import json
 import posixpath
 import re
 import sqlite3
@@ -109,6 +110,8 @@ def _settle(db: sqlite3.Connection, image: int, row: Row, several: bool) -> None
             image,
         ),
     )
+    if row.shapes is not None:
+        db.execute("INSERT INTO shapes VALUES (?, ?)", (image, json.dumps(row.shapes)))
 
 
 def _add_caption(db: sqlite3.Connection, image: int, row: Row, problems: Findings) -> None:

@@ -110,6 +110,8 @@ def read_rows(path: Path, columns: Columns, notes: Findings, problems: Findings)
     table = tables.find_header(path, columns, "label", notes)
     chosen, rows = tables.choose(path, table, columns, notes), filled_rows(path, table)
     files = [cells[chosen["file"]] for _, cells in rows]
+    if (folder := tables.folder_column(table, chosen)) is not None:
+        files = [tables.in_folder(cells[chosen["file"]], cells[folder]) for _, cells in rows]
     picked = picked_column(table.header)
     hows = ["" if picked is None else names.key(cells[picked]) for _, cells in rows]
     if "label" in chosen:

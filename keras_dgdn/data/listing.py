@@ -10,6 +10,7 @@ from typing import Any
 
 from dgdn_runtime import InputError, files
 from keras_dgdn.data import names, tables
+from keras_dgdn.data.findings import Findings
 
 _PACKED = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar", ".bz2", ".xz")
 
@@ -43,8 +44,26 @@ class Exclusion:
         return False
 
 
+def _as_name(relative: str) -> str:
+    name = os.fsencode(relative).decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", name).replace(os.sep, "/")
+
+
+def name_below(folder: Path, path: Path) -> str:
+    """Give the name by which tables and messages know a file of this folder."""
+    return _as_name(os.path.relpath(path, folder))
+
+
+def _note_on_videos(db: sqlite3.Connection) -> str:
+    db.create_function("is_video", 1, files.is_video)
+    count, first = db.execute(
+        "SELECT count(*), min(name) FROM others WHERE is_video(name)"
+    ).fetchone()
+    return files.videos_left_out(count, first) if count else ""
+
+
 def list_files(
-    db: sqlite3.Connection, source: Path, excluded: Exclusion
+    db: sqlite3.Connection, source: Path, excluded: Exclusion, notes: Findings
 ) -> tuple[int, list[tuple[str, Path]]]:
     """Fill the catalogue, count the other files, and give each metadata file with its folder."""
     if not source.is_dir():
@@ -55,18 +74,21 @@ def list_files(
     junk: list[str] = []
     root, metadata, ignored, packed = os.path.join(os.path.abspath(source), ""), [], 0, ""
     for path in files.walk(root, junk.append):
-        name = os.fsencode(path[len(root) :]).decode(errors="backslashreplace")
-        name = unicodedata.normalize("NFC", name).replace(os.sep, "/")
+        name = _as_name(path[len(root) :])
         if not (left_out := excluded(name)) and files.is_image(path):
             db.execute("INSERT INTO images (name, path) VALUES (?, ?)", (name, os.fsencode(path)))
             continue
         ignored += 1
+        if not left_out:
+            db.execute("INSERT INTO others VALUES (?, ?)", (name, os.fsencode(path)))
         folder, _, base = name.rpartition("/")
         packed = name if base.lower().endswith(_PACKED) else packed
         if base.lower() in tables.METADATA and not left_out:
             metadata.append((folder, source / path[len(root) :]))
+    if videos := _note_on_videos(db):
+        notes.add("videos", videos)
     if not db.execute("SELECT 1 FROM images").fetchone():
-        advice = f" Unpack {packed} first." if packed else ""
+        advice = f" Unpack {packed} first." if packed else f" {videos}".rstrip()
         advice += (
             f" --exclude left out {n:,} files." if (n := sum(excluded.counts.values())) else ""
         )

@@ -120,9 +120,10 @@ class Several(Source):
 
     def _read(self, folder: Path, table: Path | None) -> Catalogue:
         """The flags for a table's columns do not apply to a folder that has none."""
-        plain = Columns(multi_label=self.columns.multi_label)
+        plain = Columns(multi_label=self.columns.multi_label, from_names=self.columns.from_names)
         plain = plain._replace(group="") if self.columns.group == "" else plain
         columns = plain if self.labels and not table else self.columns
+        columns = columns._replace(from_names=False) if table else columns
         return Catalogue(folder, table, columns, None, self.exclude)
 
     def _owner(self, table: Path, folders: list[Path]) -> Path:

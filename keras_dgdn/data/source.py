@@ -38,7 +38,8 @@ class Source:
     def of(cls, images: AnyPath, labels: AnyPath | None, options: Options) -> "Source":
         """Give the source that these options describe."""
         headers = options.file_column, options.label_column, options.group_column
-        columns = Columns(*headers, options.caption_column, options.encoding, options.multi_label)
+        reading = options.encoding, options.multi_label, options.labels_from_names
+        columns = Columns(*headers, options.caption_column, *reading)
         return cls(images, labels, options.captions, columns, options.exclude)
 
     @property

@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS rows (key UNIQUE, checksum, value);
 """
 # A damaged table definition gives the plain error, such as "no such column".
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+Rows = list[tuple[bytes, bytes]]  # Values after their keys
 
 
 def _checksum(key: bytes, value: bytes) -> int:
@@ -87,6 +88,30 @@ class Store:
         """Whether each key has a row. The row is not read, so it may yet prove damaged."""
         rows = self._run("SELECT 1 FROM rows WHERE key = ?", [(key,) for key in keys])
         return [row is not None for row in rows]
+
+    def span(self) -> int:
+        """How many rows have ever been stored, which is at least as many as there are."""
+        return self._run("SELECT coalesce(max(rowid), 0) FROM rows", [()])[0][0]
+
+    def used_bytes(self) -> int:
+        """The file's size, without the room that deleted rows have left."""
+        pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+        return self._run(f"SELECT (page_count - freelist_count) * page_size FROM {pragmas}", [()])[
+            0
+        ][0]
+
+    def newest_keys(self, count: int) -> list[bytes]:
+        """The keys of up to `count` rows that were stored last, in their order."""
+        numbers = range(max(1, (last := self.span()) - count + 1), last + 1)
+        found = self._run("SELECT key FROM rows WHERE rowid = ?", [(each,) for each in numbers])
+        return [row[0] for row in found if row]
+
+    def close(self) -> None:
+        """Let go of the file, which Windows would not delete otherwise. It opens again if used."""
+        with self._lock:
+            if self._db:
+                self._db.close()
+            self._db = None
 
     def keep_newest(self, count: int, lasting: bytes) -> None:
         """Drop all but the `count` rows that were stored last, and the one under `lasting`."""

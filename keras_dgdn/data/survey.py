@@ -4,7 +4,6 @@ from typing import Any
 
 from keras_dgdn.data.catalogue import Catalogue
 
-_DEPTHS = {255: "8-bit", 65535: "16-bit", 1: "float", None: "float"}
 _SIZES_LISTED = 10
 _LEAKS = "leaks between splits"
 
@@ -42,7 +41,7 @@ def _report_leaks(catalogue: Catalogue) -> None:
     db.execute("CREATE INDEX IF NOT EXISTS by_unit ON images (unit, split, picture)")
     seen = "SELECT name, split, digest FROM images WHERE unit = ? AND split = ?"
     for name, split, unit, picture, digest, group in db.execute(
-        "SELECT name, split, unit, picture, digest, nullif(grp, patient) FROM images WHERE leaked"
+        "SELECT name, split, unit, picture, digest, grp FROM images WHERE leaked"
     ):
         kin = db.execute(seen, (unit, "train")).fetchone()
         kin = kin or db.execute(seen, (unit, "val")).fetchone()
@@ -77,6 +76,10 @@ def find_problems(catalogue: Catalogue) -> None:
         )
 
 
+def _depth(full_scale: float | None) -> str:
+    return "float" if full_scale in (None, 1) else f"{int(full_scale or 0).bit_length()}-bit"
+
+
 def summarize(catalogue: Catalogue, examples: int) -> dict[str, Any]:
     """The result of `dgdn check`. `files` is `images` + `unreadable` + `ignored`."""
     db, found = catalogue.db, catalogue.problems.counts
@@ -103,7 +106,7 @@ def summarize(catalogue: Catalogue, examples: int) -> dict[str, Any]:
         "captions": catalogue.one("SELECT count(*) FROM captions JOIN images ON image = id"),
         "splits": {split: {"labeled": a, "unlabeled": b} for split, a, b in splits},
         "sizes": sizes,
-        "depths": {_DEPTHS[full_scale]: count for full_scale, count in depths},
+        "depths": {_depth(full_scale): count for full_scale, count in depths},
         "rows_without_image": found["rows with no image"],
         "duplicates": found["duplicates"],
         "leaks": found[_LEAKS],

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dgdn_runtime import InputError
 from keras_dgdn.data import grids, guessing, names
+from keras_dgdn.data.drawn import Drawn
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.spreadsheet import unescape
 
@@ -20,6 +21,16 @@ _HEADERS = {
     "split": ("split",),
 }
 FILE_HEADERS = _HEADERS["file"]
+# A column with one of these headers has the folder of each row's file.
+_FOLDER_HEADERS = (
+    "relativepath",
+    "relative_path",
+    "folder",
+    "subfolder",
+    "directory",
+    "dir",
+    "path",
+)
 TITLE_ROWS = 50
 METADATA = ("metadata.csv", "metadata.jsonl")
 NUMBERED_CAPTION = re.compile(r"\s*caption[ _-]?\d+\s*", re.I)
@@ -34,6 +45,7 @@ class Columns(NamedTuple):
     caption: str | None = None
     encoding: str | None = None
     multi_label: bool = False
+    from_names: bool = False
 
 
 class Row(NamedTuple):
@@ -45,6 +57,7 @@ class Row(NamedTuple):
     group: str
     split: str
     picked: str = ""
+    shapes: Sequence[Drawn] | None = None
 
 
 class Table(NamedTuple):
@@ -191,6 +204,21 @@ def find_header(path: Path, columns: Columns, target: str, notes: Findings) -> T
             return table
     seen = [top[0][1] for top, _, delimiter in readings if top and delimiter != " "]
     raise no_header(path, columns, target, max(seen, key=len, default=[""]))
+
+
+def folder_column(table: Table, chosen: dict[str, int]) -> int | None:
+    """Give the place of any column that has the files' folders, and no other role."""
+    keys = {_header_key(cell): i for i, cell in enumerate(table.header) if i not in chosen.values()}
+    return next((keys[name] for name in _FOLDER_HEADERS if name in keys), None)
+
+
+def in_folder(file: str, folder: str) -> str:
+    """Give a file's name below its folder, unless it has a folder of its own."""
+    if not (file and folder) or re.search(r"[/\\]", file):
+        return file
+    if guessing.names_a_file(folder):
+        return folder if re.split(r"[/\\]", folder)[-1] == file else file
+    return f"{folder}/{file}"
 
 
 def choose(path: Path, table: Table, columns: Columns, notes: Findings) -> dict[str, int]:

@@ -5,38 +5,27 @@ import functools
 import hashlib
 import itertools
 import math
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing
 from dgdn_runtime.storage import cache_folder
 from keras_dgdn.data.images import Images, Track, untracked
 from keras_dgdn.data.store import Store
-from keras_dgdn.features import keys
+from keras_dgdn.features import cluster, keys
 from keras_dgdn.features.backbone import Backbone
+from keras_dgdn.features.overflow import FeatureStore
 
 if TYPE_CHECKING:
-    from keras_dgdn.features.engines import Engine
+    from keras_dgdn.features.engines import Compute, Engine
 
 # Part of the cache's name. Raise it when the same pixels get other features.
 _VERSION = 2
 # The backbone takes this many images at once, or fewer where they would have more pixels than this.
 _BATCH, _BATCH_PIXELS = 16, 16 * 224**2
-_USUAL_GIGABYTES = "10"
-
-
-def limit() -> float:
-    """Give the most bytes that all the cached features may take together."""
-    given = os.environ.get("DGDN_CACHE_GB") or _USUAL_GIGABYTES
-    with contextlib.suppress(ValueError):
-        if 0 < float(given) < math.inf:
-            return 1e9 * float(given)
-    raise InputError(f"Expected DGDN_CACHE_GB to be a number above 0. Found: {given!r}.")
 
 
 class FeatureCache:
@@ -96,33 +85,34 @@ class FeatureCache:
         """Whether features have been kept already. Reading them makes no file if none were."""
         return any(self._folder.glob(f"{self.name}-*.sqlite"))
 
-    def _add(self, rows: list[tuple[bytes, bytes]]) -> None:
-        """Store rows. To stay within the limit, the files and then the rows that are oldest go."""
-        most, own = limit(), self._store.path
-        # SQLite adds up to two pages to a row.
-        self._store.keep_newest(max(0, int(most / (4 * self._size + 8192)) - len(rows)), keys.PROBE)
-        self._store.put(rows)
-        with contextlib.suppress(OSError):  # Another program may be deleting the same files.
-            files = sorted(self._folder.glob("features-*-*-*.*"), key=os.path.getmtime)
-            for path in (path for path in files if path != own):
-                if sum(each.stat().st_size for each in files if each.exists()) > most:
-                    path.unlink()
+    @functools.cached_property
+    def _kept(self) -> FeatureStore:
+        return FeatureStore(self._store, 4 * self._size)
+
+    def _computing(self) -> tuple["Compute", int]:
+        """The function that computes features here or on any cluster, and the size of its batch."""
+        if not (workers := cluster.current()):
+            return self.engine.compute, self.batch
+        run = workers.running(self, lambda: self.engine.graph().SerializeToString())
+        each = 4 * max(self._size, math.prod(self.scale.image_shape))
+        return lambda images: run(images)[keys.FEATURES], workers.batch(each)
 
     def rows(self, images: Callable[[Any], Any], digests: list[bytes], keep: bool) -> np.ndarray:
         """Give the features for these digests. `images` gives the pixels of any that are new."""
         rows, lacking = np.empty((len(digests), self._size), "float32"), []
         # Predicting makes no file, so that it works where nothing can be written.
         opened = keep or self.exists
-        for i, found in enumerate(self._store.get(digests) if opened else [None] * len(digests)):
+        for i, found in enumerate(self._kept.get(digests) if opened else [None] * len(digests)):
             if found:
                 rows[i] = np.frombuffer(found, "float32")
             else:
                 lacking.append(i)
-        for start in range(0, len(lacking), self.batch):
-            new = lacking[start : start + self.batch]
-            rows[new] = self.engine.compute(images(np.array(new)))
+        while lacking:
+            compute, size = self._computing()
+            new, lacking = lacking[:size], lacking[size:]
+            rows[new] = compute(images(np.array(new)))
             if keep:
-                self._add([(digests[i], rows[i].tobytes()) for i in new])
+                self._kept.add([(digests[i], rows[i].tobytes()) for i in new])
         return rows
 
     def digests(self, images: Any) -> list[bytes]:
@@ -142,10 +132,10 @@ class FeatureCache:
     ) -> Images:
         """Compute all the images' features that the cache lacks, and give them as `on_demand`."""
         kept = self.on_demand(images, digests := digests or self.digests(images))
-        lacking = np.flatnonzero(np.logical_not(self._store.has(digests)))
-        if starts := range(0, len(lacking), self.batch):
+        if len(lacking := np.flatnonzero(np.logical_not(self._kept.has(digests)))):
+            starts = range(0, len(lacking), size := self._computing()[1])
             for start in track(starts, "Computing features", len(starts)):
-                kept[lacking[start : start + self.batch]]
+                kept[lacking[start : start + size]]
         return kept
 
     def read(self, images: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_dgdn.judging import word_overlap
 from keras_dgdn.judging.word_overlap import Words
-from keras_dgdn.text.words import without_punctuation
+from keras_dgdn.text.words import counted
 
 TOKENIZATION = "lower case, split at spaces, without the punctuation around words"
 NAMES = {f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)} | {
@@ -31,7 +31,7 @@ _KEPT_BY_SHUFFLING = 0.8
 
 
 def _tokenized(texts: Sequence[str]) -> list[Words]:
-    return [without_punctuation(unicodedata.normalize("NFC", t).lower().split()) for t in texts]
+    return [counted(unicodedata.normalize("NFC", t).lower()) for t in texts]
 
 
 def _meteor(sentences: list[Words], references: list[list[Words]]) -> float | None:

@@ -37,7 +37,7 @@ def collapse(guesses: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> l
 def rare_in(data: ImageSet) -> list[str]:
     """Warn if a class has labels, but under a tenth as many as the largest."""
     counts, names = class_counts(data.train.y, len(data.class_names)), data.class_names
-    few = np.flatnonzero((counts > 0) & (counts < counts.max() / 10))
+    few = np.flatnonzero((counts > 0) & (counts < counts.max(initial=0) / 10))
     if not len(few) or data.train.tags is not None:
         return []
     listed = ", ".join(f"{names[i]!r} has {counts[i]:,}" for i in few[:5]) + ", …" * (len(few) > 5)

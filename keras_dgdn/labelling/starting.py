@@ -13,7 +13,7 @@ from keras_dgdn.progress.display import Display
 from keras_dgdn.progress.reports import Reporter
 
 
-@takes(*GROUPED_TABLE, "backbone", "size")
+@takes(*(name for name in GROUPED_TABLE if name != "labels_from_names"), "backbone", "size")
 def label(
     images: AnyPath, labels: AnyPath, *, port: int = 0, browser: bool = True, options: Options
 ) -> None:

@@ -11,7 +11,7 @@ from keras_dgdn.judging import solving, usual_pixels
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.supervised import Supervised
 from keras_dgdn.learners.trainer import Checkpoints, Learned, validation_logits
-from keras_dgdn.learning import describing
+from keras_dgdn.learning import describing, enough
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.progress.reports import Progress
 from keras_dgdn.solved.model import SolvedModel
@@ -25,6 +25,24 @@ class ClosedFormTrainer(Supervised):
     @property
     def fold_count(self) -> int:
         return solving.fold_count(self.data.train.labels)
+
+    def _within_limits(self, data: ImageSet) -> ImageSet:
+        """Memory and time then stay flat, however many images there are."""
+        self._given, kept = data, {}
+        for name in ("train", "validation", "test"):
+            split = getattr(data, name)
+            if split and len(rows := enough.rows(split.labels)) < len(split.y):
+                kept[name] = split.subset(rows)
+                self.catalogue.notes.add(
+                    "samples",
+                    f"A sample of {len(rows):,} of the {len(split.y):,} images in the {name} split "
+                    "is used. More would take time and memory, and add little.",
+                )
+        return dataclasses.replace(data, **kept)
+
+    @property
+    def given(self) -> ImageSet:
+        return self._given
 
     def prepare(self) -> dict[str, Any]:
         with approach.naming_the_ways_on():

@@ -68,6 +68,7 @@ class Supervised(Trainer):
         )
         if self.inherited and not options.resumes_older_run:
             data = self.data = self._without_inherited(data)
+        data = self.data = self._within_limits(data)
         reporter.tell(catalogue)
         if refusal := kind.target.refusal(data):
             raise InputError(refusal)
@@ -82,6 +83,10 @@ class Supervised(Trainer):
     @abc.abstractmethod
     def fold_count(self) -> int:
         """Into how many folds the labels are dealt, if the run cross-validates."""
+
+    def _within_limits(self, data: ImageSet) -> ImageSet:
+        """Give the part of the data that this way of learning uses."""
+        return data
 
     def _without_inherited(self, data: ImageSet) -> ImageSet:
         """The user's own held-out splits may have images that the starting weights have learned."""

@@ -71,12 +71,17 @@ class Trainer(abc.ABC):
     def train(self, checkpoints: Checkpoints) -> Learned:
         """Train the model, from any of these checkpoints that exist."""
 
+    @property
+    def given(self) -> ImageSet:
+        """All the images, of which the `data` may be a sample."""
+        return self.data
+
     def learned_rows(self) -> np.ndarray:
-        """Give the training images whose answers the model has been told, and their relatives.
+        """Give the `given` images whose answers the model has been told, and their relatives.
 
         A model of what is normal has been told that all its training images are.
         """
-        train = self.data.train
+        train = self.given.train
         taught = (train.y != UNLABELED) | self.kind.target.always_novelty
         if self.inherited:
             taught |= np.array([name in self.inherited for name in train.files])

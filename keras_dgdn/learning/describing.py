@@ -11,9 +11,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from dgdn_runtime.storage import replacing
+from keras_dgdn.data import bounds
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.data.images import Grouping, Images, Track, sample, untracked
-from keras_dgdn.features import cache as caches
+from keras_dgdn.features import overflow
 from keras_dgdn.features.cache import FeatureCache
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.learning import one_product, products, turning
@@ -150,7 +151,9 @@ def _fit(
     for part, one in zip(parts, each, strict=True):
         found[fitted[part]] = one.descriptions
     if len(rest := np.setdiff1d(np.arange(count), fitted)):
-        found[rest] = descriptions(density, cache.on_demand(images, digests).subset(rest), track)
+        found[rest] = descriptions(
+            density, cache.keep(_subset(images, rest), track, [digests[row] for row in rest]), track
+        )
     numbers = products.numbers(chooser, found[:, : summaries.shape[1]])
     listed = (np.sort(np.concatenate(some)) for some in (judges, strays))
     return Described(density, grouping, found, fitted, *listed, numbers, np.array(turned))  # type: ignore[call-arg]
@@ -185,10 +188,11 @@ def fit(
         if kept["key"] == key:  # A file that is missing or damaged is made again.
             density = Density(kept["means"], Mixture(*map(kept.__getitem__, Mixture._fields)))
             return Described(density, grouping, *map(kept.__getitem__, _ARRAYS))
-    found = _fit(cache, images, digests, used, roles, track)._replace(grouping=grouping)
+    with overflow.into():
+        found = _fit(cache, images, digests, used, roles, track)._replace(grouping=grouping)
     arrays = {name: getattr(found, name) for name in _ARRAYS} | found.density.surprise._asdict()
     arrays["means"] = found.density.means
-    if sum(each.nbytes for each in arrays.values()) <= _KEPT_SHARE * caches.limit():
+    if sum(each.nbytes for each in arrays.values()) <= _KEPT_SHARE * bounds.limit():
         with contextlib.suppress(OSError), replacing(path) as draft:
             np.savez(draft, key=key, **arrays)
     return found

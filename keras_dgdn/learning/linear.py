@@ -11,10 +11,10 @@ import numpy as np
 
 from keras_dgdn.data.images import UNLABELED, sample
 from keras_dgdn.learning import spreading
+from keras_dgdn.learning.enough import MOST_LABELED, MOST_UNLABELED, some_of_each
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import Linear, ridge
 
-_MOST_LABELED = 20_000
 # The refined classifier's share of the final one, where nearly every image is unlabeled.
 _MIX = 0.9
 # The penalty for tags is this many times the likeliest noise. It ranked validation images best.
@@ -31,7 +31,7 @@ class Effort(NamedTuple):
         folds: How many folds judge it. By default, as many as suit the number of labels.
     """
 
-    unlabeled: int = 5000
+    unlabeled: int = MOST_UNLABELED
     judges: int = 400
     spreading: bool = True
     folds: int | None = None
@@ -55,16 +55,6 @@ class LinearLearner(abc.ABC):
         return self._parts.rows[rows] @ self.kernel + self.bias
 
 
-def _some_of_each(y: np.ndarray, most: int, least: int = 1) -> np.ndarray:
-    """At most about `most` labeled rows. The largest classes are thinned, down to `least` each."""
-    rows = [np.flatnonzero(y == number) for number in range(y.max() + 1)]
-    counts = np.array(list(map(len, rows)))
-    limits = np.arange(1, min(most, counts.max()) + 1)
-    each = limits[np.minimum(counts, limits[:, None]).sum(axis=1) <= most].max(initial=1)
-    chosen = np.concatenate([sample(own, max(each, least)) for own in rows])
-    return chosen[: max(most, len(rows))] if least == 1 else chosen[:most]
-
-
 def _unit_spread(x: np.ndarray, linear: Linear) -> Linear:
     """The same classifier, with scores that differ by about one between an image's classes."""
     scores = x[:: max(1, len(x) // 2000)] @ linear[0] + linear[1]
@@ -82,9 +72,9 @@ class ClassLearner(LinearLearner):
     def fit(self, rows: np.ndarray) -> None:
         y, effort = self._y[rows], self._effort
         others = sample(np.flatnonzero(y == UNLABELED), effort.unlabeled)
-        rows = rows[np.append(_some_of_each(y, _MOST_LABELED), others)]
+        rows = rows[np.append(some_of_each(y, MOST_LABELED), others)]
         y, weights = self._y[rows], self._weights[rows]
-        judges, given = _some_of_each(y, effort.judges, least=5), y != UNLABELED
+        judges, given = some_of_each(y, effort.judges, least=5), y != UNLABELED
         targets, free = spreading.one_hot(y), len(np.unique(y[judges])) - 1
         x, centre, scale, noise = self._parts.weighed(rows, judges, targets[judges], free)
         kernel, bias = _unit_spread(x, ridge(x[given], targets[given], noise, weights[given]))
@@ -113,7 +103,7 @@ class TagLearner(LinearLearner):
 
     def fit(self, rows: np.ndarray) -> None:
         labeled = (self._y[rows] >= 0).any(axis=1)
-        first = rows[sample(np.flatnonzero(labeled), _MOST_LABELED)]
+        first = rows[sample(np.flatnonzero(labeled), MOST_LABELED)]
         others = rows[sample(np.flatnonzero(~labeled), self._effort.unlabeled)]
         y, shares = self._y[first], tag_shares(self._y[first])
         targets = ((y >= 0) * ((y == 1) - shares) / np.sqrt(shares * (1 - shares))).astype(

@@ -7,7 +7,6 @@ import itertools
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ import filelock
 import keras_dgdn
 from dgdn_runtime import InputError
 from dgdn_runtime.presets import is_model_file
-from dgdn_runtime.storage import DRAFT_PREFIX, replacing
+from dgdn_runtime.storage import DRAFT_PREFIX, drafts_in, replacing
 from keras_dgdn import migrating
 from keras_dgdn.data import spreadsheet
 from keras_dgdn.data.source import AnyPath, as_path
@@ -72,9 +71,9 @@ class RunFolder:
         # This holds a whole set of new files, from when the last is written until all are moved.
         self._revision = path / f"{DRAFT_PREFIX}revised"
         # These exist only until the run is complete.
-        self._unfinished = path / "unfinished"
-        self._settings = self._unfinished / "settings.json"
-        self._checkpoints = [self._unfinished / name for name in _CHECKPOINTS]
+        self.unfinished = path / "unfinished"
+        self._settings = self.unfinished / "settings.json"
+        self._checkpoints = [self.unfinished / name for name in _CHECKPOINTS]
         main, _, comparison, _, teacher, *folds = self._checkpoints
         self.checkpoints = Checkpoints(main, comparison, teacher, folds)
 
@@ -99,6 +98,10 @@ class RunFolder:
     def read_metrics(self) -> dict[str, Any]:
         """The content of `metrics.json`, which is empty where no run has finished."""
         return _read_ours(self.metrics)
+
+    def todays_metrics(self) -> dict[str, Any]:
+        """Give those metrics as this release writes them, or refuse a later release's."""
+        return (stored := self.read_metrics()) and migrating.metrics(stored, self.path)
 
     def unfinished_settings(self) -> dict[str, Any]:
         """The settings of a run that was stopped here, or nothing."""
@@ -142,7 +145,7 @@ class RunFolder:
     @contextlib.contextmanager
     def revising(self) -> Iterator["RunFolder"]:
         """Give an empty run of the same name, whose files all replace this one's, or none does."""
-        with self._locked(), tempfile.TemporaryDirectory(None, DRAFT_PREFIX, self.path) as drafts:
+        with self._locked(), drafts_in(self.path) as drafts:
             (draft := Path(drafts, self.path.resolve().name)).mkdir()
             yield RunFolder(draft)
             for path in draft.iterdir():
@@ -181,14 +184,14 @@ class RunFolder:
         if self.unfinished_settings():
             return
         taken = [path for path in (self._settings, *self._checkpoints) if path.exists()]
-        if taken or self._unfinished.is_file():
+        if taken or self.unfinished.is_file():
             raise InputError(
-                f"A run keeps its checkpoints in {self._unfinished}. Found "
-                f"{(*taken, self._unfinished)[0]}, which belongs to no unfinished run. Move it, or "
+                f"A run keeps its checkpoints in {self.unfinished}. Found "
+                f"{(*taken, self.unfinished)[0]}, which belongs to no unfinished run. Move it, or "
                 "choose another --out."
             )
         # A run that was stopped at its very start leaves only drafts, and their folder.
-        inside = {*self.path.iterdir(), *self._unfinished.glob("*")} - {self._unfinished}
+        inside = {*self.path.iterdir(), *self.unfinished.glob("*")} - {self.unfinished}
         if not overwrite and any(not path.name.startswith(DRAFT_PREFIX) for path in inside):
             raise InputError(
                 f"Expected a new or empty folder for the run. Found files in {self.path}. Choose "
@@ -236,10 +239,10 @@ class RunFolder:
         self.write_metrics(metrics)
         for path in (*self._checkpoints, self._settings):
             path.unlink(missing_ok=True)
-        for folder in (self.path, self._unfinished):
+        for folder in (self.path, self.unfinished):
             for draft in filter(Path.is_dir, folder.glob(f"{DRAFT_PREFIX}{'?' * 8}")):
                 shutil.rmtree(draft)
-        _remove_if_empty(self._unfinished)
+        _remove_if_empty(self.unfinished)
 
     def went_back(self) -> bool:
         """Say whether validation chose earlier weights, which an older model does not record."""

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from dgdn_runtime.rule import Rule
@@ -70,12 +69,3 @@ def of_model(model: TrainedModel) -> dict[str, Any]:
     """Give the keys of `metrics.json` that describe any model."""
     backbone = model.backbone and model.backbone.name
     return {"backbone": backbone, "seed": model.seed, "thresholds": thresholds(model)}
-
-
-def split_rows(catalogue: Catalogue) -> Iterator[tuple[Any, ...]]:
-    """The rows of `split.csv`."""
-    yield "file", "label", "group", "split"
-    names = dict(enumerate(catalogue.class_names))
-    query = "SELECT name, class, label, grp, split FROM images ORDER BY split DESC, class < 0, name"
-    for name, number, label, group, split in catalogue.db.execute(query):
-        yield name, label if catalogue.multi_label else names.get(number, ""), group, split

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dgdn_runtime import InputError
-from keras_dgdn import kinds, migrating
+from keras_dgdn import kinds
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.report.basis import Basis
 from keras_dgdn.runs import records
@@ -54,10 +54,7 @@ def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) ->
         if not folder.basis.is_file():
             lacking = "as in a captioner's run or one of an earlier release"
             raise _refusal(folder, f"no {folder.basis.name}, {lacking}")
-        basis, metrics = (
-            Basis.load(folder.basis),
-            migrating.metrics(folder.read_metrics(), folder.path),
-        )
+        basis, metrics = (Basis.load(folder.basis), folder.todays_metrics())
         unchanged = dict(basis.digests.items() & folder.digests().items())
         model = opening.open_model(folder.model, backbone)
         if folder.model.name not in unchanged:

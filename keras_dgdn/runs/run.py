@@ -1,6 +1,5 @@
 """A finished run."""
 
-import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 from dgdn_runtime import InputError, Prediction
 from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.terminal import printable
-from keras_dgdn import kinds, migrating
+from keras_dgdn import kinds
 from keras_dgdn.choosing import suggesting
-from keras_dgdn.data import npz
 from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.judging import side_by_side
 from keras_dgdn.judging.promises import Promises
@@ -20,7 +18,7 @@ from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.report import choices, commands
 from keras_dgdn.runs import revising
 from keras_dgdn.runs.folder import RunFolder
-from keras_dgdn.using import evaluating, opening, predicting, streaming
+from keras_dgdn.using import evaluating, on_a_cluster, opening, predicting
 
 if TYPE_CHECKING:
     from keras_dgdn.models.image_vae import ImageVAE
@@ -47,13 +45,12 @@ class Run:
         self.path: Path = as_path(path, "path")
         self._folder, self._backbone, self._model = RunFolder(self.path), backbone, model
         self._folder.complete_revision()
-        self.metrics: dict[str, Any] = self._folder.read_metrics()
+        self.metrics: dict[str, Any] = self._folder.todays_metrics()
         if not self.metrics:
             found = "no metrics.json that a run wrote" if self.path.is_dir() else "no folder"
             if self._folder.unfinished_settings():
                 found = "an unfinished one, which the call or command that started it resumes"
             raise InputError(f"Expected a finished run in {self.path}. Found {found}.")
-        self.metrics = migrating.metrics(self.metrics, self.path)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -100,6 +97,7 @@ class Run:
         heat_maps: AnyPath | None = None,
         sort_into: AnyPath | None = None,
         exclude: Any = None,
+        cluster: str | None = None,
         on_error: OnError = None,
     ) -> list[Prediction]:
         """A `dgdn_runtime.Prediction` for each image, from the run's ONNX file.
@@ -110,24 +108,12 @@ class Run:
                 be given by their paths.
             sort_into: Likewise, a folder in which to copy each file to a folder for its answer.
             exclude: Likewise, a pattern or a list of them for files to leave out.
+            cluster: The address of a Dask cluster, whose workers then share the work.
             on_error: Called with the error of each unreadable image, which is then skipped.
                 Without it, the first such image raises that error.
         """
-        if (heat_maps, sort_into, exclude) != (None,) * 3:
-            listed = images if isinstance(images, list | tuple) else [images]
-            given = {"heat_maps": heat_maps, "sort_into": sort_into}
-            folders = {
-                name: as_path(path, name) for name, path in given.items() if path is not None
-            }
-            paths = [as_path(each, "images") for each in listed]
-            return list(
-                predicting.predictions(self._served, paths, on_error, exclude=exclude, **folders)
-            )
-        if isinstance(images, str | os.PathLike):
-            images = as_path(images, "images")
-            if npz.is_npz(images):
-                return list(streaming.predictions(self._served, [images], on_error))
-        return list(self._served.stream(images, on_error=on_error))
+        with on_a_cluster.shared(self._served, cluster) as served:
+            return list(predicting.of_any(served, images, on_error, heat_maps, sort_into, exclude))
 
     def set_thresholds(
         self,
@@ -150,7 +136,7 @@ class Run:
         """
         promises = Promises.check(recall, max_error, false_alarms)
         revising.revise(self._folder, promises, clear, self._backbone)
-        self.metrics, self._model = self._folder.read_metrics(), None
+        self.metrics, self._model = self._folder.todays_metrics(), None
         vars(self).pop("_served", None)
 
     @takes(*TABLE, *CAPTIONS)

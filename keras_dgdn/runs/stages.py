@@ -8,11 +8,12 @@ from typing import Any
 
 from dgdn_runtime import InputError
 from keras_dgdn import migrating
-from keras_dgdn.data import known
+from keras_dgdn.data import known, understood
 from keras_dgdn.data.source import Source
+from keras_dgdn.features import overflow
 from keras_dgdn.features.cache import open_cache
 from keras_dgdn.judging.promises import Promises
-from keras_dgdn.learners.trainer import Trainer
+from keras_dgdn.learners.trainer import Learned, Trainer
 from keras_dgdn.options import Options
 from keras_dgdn.progress.reports import Reporter
 from keras_dgdn.report.presenter import Trained
@@ -46,7 +47,7 @@ def _decide(model: TrainedModel, options: Options) -> list[str]:
 
 
 def _mark_training_images(model: TrainedModel, trainer: Trainer) -> None:
-    data, decider = trainer.data, model.decider
+    data, decider = trainer.given, model.decider
     decider.marks = known.adding(
         decider.marks, data.train.x, trainer.learned_rows(), data.preprocessing
     )
@@ -61,11 +62,8 @@ def _keep_features(model: TrainedModel, trainer: Trainer) -> None:
             open_cache(model.backbone, data.preprocessing).keep(images, trainer.reporter.track)
 
 
-def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
-    """Fill a claimed folder, going on from an unfinished run there."""
-    from keras_dgdn.graphs.export import export_onnx
-
-    catalogue, kind, options = trainer.catalogue, trainer.kind, trainer.options
+def _begin(trainer: Trainer, folder: RunFolder) -> None:
+    catalogue, options = trainer.catalogue, trainer.options
     reporter, shared = trainer.reporter, {"seed": options.seed, "size": trainer.data.image_shape}
     settings = records.fingerprint(catalogue) | shared | trainer.prepare()
     if places := trainer.data.preprocessing.region:
@@ -75,7 +73,18 @@ def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
     if resumed:
         reporter.say(f"Resuming the unfinished run in {folder.path}.")
     reporter.say(trainer.introduce())
-    model, record, network, alone = trainer.train(folder.checkpoints)
+
+
+def _fill(trainer: Trainer, source: Source, folder: RunFolder) -> tuple[Learned, dict[str, Any]]:
+    from keras_dgdn.graphs.export import export_onnx
+
+    catalogue, kind, options, reporter = (
+        trainer.catalogue,
+        trainer.kind,
+        trainer.options,
+        trainer.reporter,
+    )
+    model, record, network, alone = learned = trainer.train(folder.checkpoints)
     _mark_training_images(model, trainer)
     unkept = _decide(model, options)
     _keep_features(model, trainer)
@@ -85,14 +94,22 @@ def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
     novelty = kind.target.always_novelty or model.usual_novelty
     export_onnx(model.for_export(), folder.export, novelty=novelty)
     served = opening.open_predictor(folder.export, known_images=True)
-    metrics: dict[str, Any] = {"kind": kind.target.name} | records.counts(catalogue, trainer.data)
+    metrics: dict[str, Any] = {"kind": kind.target.name} | records.counts(catalogue, trainer.given)
     metrics |= record | records.of_model(model) | trainer.judge(served, folder.export)
     metrics |= records.of_source(source)
     trained = Trained(trainer.scored(), model, served, network, alone)
     if basis := kind.presenter.conclude(trained, metrics, folder.report):
         basis.save(folder.basis, folder.digests())
     metrics["warnings"] += unkept + trainer.warnings()
-    folder.finish(records.split_rows(catalogue), metrics)
+    return learned, metrics
+
+
+def run(trainer: Trainer, source: Source, folder: RunFolder) -> Run:
+    """Fill a claimed folder, going on from an unfinished run there."""
+    _begin(trainer, folder)
+    with overflow.into(folder.unfinished):
+        (model, _, network, _), metrics = _fill(trainer, source, folder)
+    folder.finish(understood.split_rows(trainer.catalogue), metrics)
     for warning in metrics["warnings"]:
-        reporter.warn(warning)
+        trainer.reporter.warn(warning)
     return Run(folder.path, backbone=model.backbone and model.backbone.given, model=network)

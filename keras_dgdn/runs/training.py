@@ -1,8 +1,10 @@
 """`train`, which chooses how a run learns from a user's labels or captions."""
 
 from keras_dgdn import kinds
+from keras_dgdn.checks import refuse_idle
 from keras_dgdn.data.several import source_of
 from keras_dgdn.data.source import AnyPath, AnyPaths
+from keras_dgdn.features import cluster
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.by_steps import NetworkTrainer
@@ -25,7 +27,7 @@ def _start(options: Options) -> Start:
     return Start(opening.open_keras(given, copy), beside.listed_as_learned() if beside else ())
 
 
-@takes(*READING, *RUNNING, *NETWORK, "compare", "cross_validate", *PROMISES)
+@takes(*READING, *RUNNING, *NETWORK, "compare", "cross_validate", "cluster", *PROMISES)
 def train(
     images: AnyPaths,
     labels: AnyPaths | None = None,
@@ -60,12 +62,14 @@ def train(
     with (
         reporting(progress, options.verbose) as reporter,
         stages.claiming(folder, options, reporter) as options,
+        cluster.connected(options.cluster),
     ):
         catalogue = source.catalogue()
         kind = kinds.of_data(catalogue, options, table=bool(source.labels))
         kind.target.check_options(options)
         start = _start(options)
         options = approach.settle(catalogue, options, kind, start.model)
+        refuse_idle(options.cluster and options.backbone is None, "--cluster", "without a backbone")
         named = get_recipe(options.recipe, kind.plan.default_recipe(options.solved)).steps
         stepping = not options.solved or options.steps or options.minutes or named
         way = NetworkTrainer if stepping else ClosedFormTrainer

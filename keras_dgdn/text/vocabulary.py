@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from dgdn_runtime import InputError
-from keras_dgdn.text.words import without_punctuation
+from dgdn_runtime.metadata import ATTACHED
+from keras_dgdn.text.words import in_pieces, without_punctuation
 
 # The first two numbers. The words follow, the most common first.
 END, UNKNOWN = 0, 1
@@ -36,8 +37,7 @@ def _texts(tensor: Any) -> list[str]:
     return [each.decode() for each in tensor.numpy()]
 
 
-def tokenize(captions: Sequence[str]) -> list[list[str]]:
-    """Each caption's words as they are written, with composed accents."""
+def _between_spaces(captions: Sequence[str]) -> list[list[str]]:
     text = require_tensorflow_text()
     if not captions:
         return []
@@ -46,6 +46,11 @@ def tokenize(captions: Sequence[str]) -> list[list[str]]:
     tokens = text.WhitespaceTokenizer().tokenize(text.normalize_utf8(encoded, "NFC"))
     flat = iter(_texts(tokens.flat_values))
     return [without_punctuation(itertools.islice(flat, n)) for n in tokens.row_lengths().numpy()]
+
+
+def tokenize(captions: Sequence[str]) -> list[list[str]]:
+    """Each caption's words as they are written, with composed accents."""
+    return list(map(in_pieces, _between_spaces(captions)))
 
 
 def _folded(words: Sequence[str]) -> dict[str, str]:
@@ -81,8 +86,9 @@ def build(captions: Sequence[str]) -> list[str]:
 
 
 def encode(captions: Sequence[str], vocabulary: Sequence[str]) -> list[np.ndarray]:
-    """Each caption's numbers, closed by `END`."""
-    sentences = tokenize(captions)
+    """Each caption's numbers, closed by `END`. A stored vocabulary may have only whole words."""
+    has_pieces = any(word.startswith(ATTACHED) for word in vocabulary)
+    sentences = (tokenize if has_pieces else _between_spaces)(captions)
     folded = _folded([*vocabulary, *(word for words in sentences for word in words)])
     numbers = {folded[word]: number for number, word in enumerate(vocabulary, start=2)}
     return [

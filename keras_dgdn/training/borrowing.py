@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dgdn_runtime.metadata import joined
 from keras_dgdn.data.images import sample
 from keras_dgdn.learning import ridge
 from keras_dgdn.text import vocabulary
@@ -129,5 +130,5 @@ def borrow(features: Any, channels: int, y: np.ndarray, count: int) -> np.ndarra
         best = np.argsort(-(vectors @ expected) * suitable, kind="stable")[:_JOINED]
         offered = _joined([distinct[number] for number in best])
         fit = phrases.vectors(offered) @ expected * phrases.by_length[list(map(len, offered))]
-        wider[row] = Borrowed(" ".join(offered[n]) for n in np.argsort(-fit, kind="stable")[:count])
+        wider[row] = Borrowed(joined(offered[n]) for n in np.argsort(-fit, kind="stable")[:count])
     return wider

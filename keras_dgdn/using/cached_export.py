@@ -13,6 +13,7 @@ from dgdn_runtime.served import ServedModel
 from dgdn_runtime.storage import cache_folder
 from keras_dgdn.data.store import Store
 from keras_dgdn.features import keys
+from keras_dgdn.features.overflow import FeatureStore
 
 Outputs = dict[str, np.ndarray]
 
@@ -30,7 +31,7 @@ class CachedExport(Predictor):
     features of an image have given the answer that the whole file gives.
     """
 
-    def __init__(self, served: ServedModel, rest: Any, stores: list[Store]) -> None:
+    def __init__(self, served: ServedModel, rest: Any, stores: list[FeatureStore]) -> None:
         super().__init__(served.metadata)
         self.has_novelty, self.has_heat = served.has_novelty, served.has_heat
         self.name = served.name
@@ -75,4 +76,4 @@ def with_cache(served: ServedModel, path: Path) -> Predictor:
     from keras_dgdn.graphs import parts
 
     rest = parts.open_rest(onnx.load(path, load_external_data=False))
-    return CachedExport(served, rest, list(map(Store, files)))
+    return CachedExport(served, rest, [FeatureStore(Store(file)) for file in files])

@@ -14,6 +14,7 @@ from dgdn_runtime.storage import replacing
 from keras_dgdn.data import npz
 from keras_dgdn.report.overlays import in_its_own_shape, overlay
 from keras_dgdn.using import streaming
+from keras_dgdn.using.naming import Namer
 
 _LONGEST_SIDE = 2048
 
@@ -37,18 +38,14 @@ def predictions(
 ) -> Iterator[Prediction]:
     """Predict for these paths, and draw each `a/b.jpg` in `folder` as `a/b.heat.png`."""
     _check(predictor, paths, folder)
-    scale, taken = predictor.metadata.preprocessing, set[str]()
+    scale, namer = predictor.metadata.preprocessing, Namer()
     root = os.path.commonpath(
         [os.path.abspath(p if p.is_dir() else p.parent) for p in paths or [folder]]
     )
 
     def write(result: Prediction, pixels: np.ndarray, stem: Path) -> Prediction:
         stem = folder / os.path.relpath(stem, root)
-        names = (f"{stem}{f' ({n})' * (n > 1)}.heat.png" for n in itertools.count(1))
-        name = next(name for name in names if name.casefold() not in taken)
-        taken.add(name.casefold())
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(name) as draft:
+        with replacing(next(namer.free(stem, ".heat.png"))) as draft:
             overlay(pixels, predictor, result).save(draft, "PNG")
         return result
 

@@ -1,10 +1,11 @@
 """Copying each image into a folder for its answer."""
 
-import filecmp
-import itertools
+import collections
+import functools
+import hashlib
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from dgdn_runtime import InputError, Prediction
@@ -12,6 +13,7 @@ from dgdn_runtime.predictor import Predictor
 from dgdn_runtime.storage import replacing
 from keras_dgdn.data import npz, tags
 from keras_dgdn.data.names import key
+from keras_dgdn.using.naming import Namer
 from keras_dgdn.using.streaming import require_outside
 
 UNSURE = "unsure"
@@ -20,19 +22,20 @@ _UNFIT = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]|^[. ]|[. ]$')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.I)
 
 
-def _numbered(stem: str, suffix: str = "") -> Iterator[str]:
-    return (f"{stem}{f' ({n})' * (n > 1)}{suffix}" for n in itertools.count(1))
-
-
 def folder_names(classes: Iterable[str]) -> dict[str, str]:
     """Give each class a name of its own that every system takes for one plain folder."""
     found, taken = {}, {UNSURE, tags.NONE}
     for name in classes:
         plain = _UNFIT.sub("_", name[:50]) or "_"
         plain = f"_{plain}" if _DEVICE.match(plain) else plain
-        found[name] = next(each for each in _numbered(plain) if key(each) not in taken)
+        found[name] = next(each for each in map(str, Namer().free(plain)) if key(each) not in taken)
         taken.add(key(found[name]))
     return found
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 class Sorter:
@@ -45,7 +48,9 @@ class Sorter:
             raise InputError(f"Expected image files to sort. Found the arrays in {arrays[0]}.")
         require_outside(folder, paths, "the sorted copies")
         self._folder, self._names = folder, folder_names(predictor.class_names)
-        self._taken = set[Path]()
+        self._namer = Namer()
+        # The files of earlier calls that no image has yet been found to be, by name and content.
+        self._earlier: collections.Counter[tuple[Path, bytes]] = collections.Counter()
 
     def _places(self, result: Prediction) -> list[str]:
         if result.sure is False:
@@ -62,14 +67,18 @@ class Sorter:
             )
         folder.mkdir(parents=True, exist_ok=True)
         long = len(source.name.encode(errors="replace")) > 240
-        for name in _numbered(source.stem[: 50 if long else None], source.suffix[:20]):
-            if (target := folder / name) in self._taken:
-                continue
+        stem, own = (
+            folder / source.stem[: 50 if long else None],
+            functools.cache(lambda: _digest(source)),
+        )
+        names = self._namer.free(stem, source.suffix[:20])
+        while not (self._earlier and self._earlier[stem, own()]):
+            target = next(names)
             try:
                 target.touch(exist_ok=False)  # This claims the name, whatever else is running.
             except FileExistsError:
-                if target.is_file() and filecmp.cmp(source, target, shallow=False):
-                    break
+                if target.is_file():
+                    self._earlier[stem, _digest(target)] += 1
                 continue
             try:
                 with replacing(target) as draft:
@@ -77,8 +86,8 @@ class Sorter:
             except BaseException:
                 target.unlink()
                 raise
-            break
-        self._taken.add(target)
+            return
+        self._earlier[stem, own()] -= 1
 
     def __call__(self, result: Prediction) -> Prediction:
         for place in self._places(result):

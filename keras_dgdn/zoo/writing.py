@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dgdn_runtime import InputError
 from dgdn_runtime.manifest import KERAS, MANIFEST, ONNX, Checksum, Manifest
 from dgdn_runtime.presets import read_manifest
-from dgdn_runtime.storage import DRAFT_PREFIX
+from dgdn_runtime.storage import drafts_in
 
 if TYPE_CHECKING:
     from keras_dgdn.models.image_vae import ImageVAE
@@ -59,7 +59,7 @@ def write(folder: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     checksums = {name: Checksum.of(path) for name, path in files.items()}
     manifest = dataclasses.replace(manifest, files=checksums)
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as name:
+    with drafts_in(folder) as name:
         drafts = [shutil.copyfile(path, Path(name, each)) for each, path in files.items()]
         texts = {README: card_page(manifest)} if _may_replace_readme(folder) else {}
         for each, text in (texts | {MANIFEST: manifest.to_json()}).items():

@@ -12,7 +12,7 @@ from helpers import python, shapes, write_images
 from PIL import Image
 
 import dgdn_runtime
-from dgdn_runtime import InputError, server
+from dgdn_runtime import InputError, door, server
 from dgdn_runtime.preprocessing import Preprocessing
 
 COMMANDS = [[sys.executable, "-m", "dgdn_runtime"], [Path(sys.executable).with_name("dgdn")]]
@@ -47,6 +47,7 @@ def test_the_server_as_a_user_starts_it(run, tmp_path, command):
                 counts = client.get("/metrics").text.splitlines()
                 assert 'dgdn_answers_total{label="pôle"} 2.0' in counts
                 assert 'dgdn_refused_total{status="413"} 2.0' in counts
+                assert 'dgdn_refused_total{status="400"} 3.0' in counts
             taken = subprocess.run(
                 [*command, address.split(":")[2]], capture_output=True, text=True
             )
@@ -57,7 +58,7 @@ def test_the_server_as_a_user_starts_it(run, tmp_path, command):
 
 def test_a_full_server_says_so_and_recovers(run, tmp_path, monkeypatch):
     image = write_images(tmp_path, shapes(1)[0])[0].read_bytes()
-    monkeypatch.setattr(server, "_WAITING_BYTES", 3 * len(image))
+    monkeypatch.setattr(door, "_WAITING_BYTES", 3 * len(image))
     app = server.create_app(dgdn_runtime.load(run / "model.onnx"), 1000)
 
     async def statuses(count):
