@@ -9,6 +9,8 @@ __all__ = [
     "Classifier",
     "ImageVAE",
     "LabeledVAE",
+    "NumberModel",
+    "OutlineModel",
     "Recipe",
     "Run",
     "check",
@@ -44,6 +46,7 @@ if "_dgdn_command" not in sys.modules:
     from keras_dgdn.estimator import Classifier
     from keras_dgdn.labelling.starting import label
     from keras_dgdn.models.captioning_vae import CaptioningVAE
+    from keras_dgdn.models.heads import NumberModel, OutlineModel
     from keras_dgdn.models.image_vae import ImageVAE
     from keras_dgdn.models.labeled_vae import LabeledVAE
     from keras_dgdn.report.pictures import pictures

@@ -9,9 +9,12 @@ from keras_dgdn.options import Options
 from keras_dgdn.report.captions import CaptionPresenter
 from keras_dgdn.report.classes import ClassPresenter
 from keras_dgdn.report.normal import NormalPresenter
+from keras_dgdn.report.numbers import NumberPresenter
+from keras_dgdn.report.outlines import OutlinePresenter
 from keras_dgdn.report.presenter import Presenter
 from keras_dgdn.targets.captions import Captions
 from keras_dgdn.targets.classes import Classes
+from keras_dgdn.targets.heads import Numbers, Outlines
 from keras_dgdn.targets.normal import Normal
 from keras_dgdn.targets.tags import Tags
 from keras_dgdn.targets.target import Target
@@ -32,6 +35,8 @@ KINDS = {
         (Tags(), plans.ClassPlan(), ClassPresenter),
         (Normal(), plans.NormalPlan(), NormalPresenter),
         (Captions(), plans.CaptionPlan(), CaptionPresenter),
+        (Numbers(), plans.Plan(), NumberPresenter),
+        (Outlines(), plans.Plan(), OutlinePresenter),
     )
 }
 
@@ -46,6 +51,8 @@ def of_data(catalogue: Catalogue, options: Options, table: bool) -> Kind:
 
     Two classes ask for a classifier, and so does a flag of its own.
     """
+    if catalogue.target:
+        return KINDS[catalogue.target]
     query = "SELECT count(DISTINCT class) FROM images WHERE split = 'train' AND class >= 0"
     # A table that labels no image at all is a mistake, which a classifier's refusal explains.
     in_vain = table and not catalogue.class_names
@@ -55,4 +62,6 @@ def of_data(catalogue: Catalogue, options: Options, table: bool) -> Kind:
 
 def of_model(about: Metadata) -> Kind:
     """Give the kind that a trained model states."""
+    if about.number_names or about.outline_names:
+        return KINDS[(Numbers if about.number_names else Outlines).name]
     return _kind(about.multi_label, about.vocabulary, about.class_names)

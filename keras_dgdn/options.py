@@ -29,6 +29,15 @@ class Options:
     captions: Any = _option(
         "A file of captions, or a folder with a .txt file for each image.", metavar="FILE"
     )
+    masks: Any = _option(
+        "A folder with a mask for some of the images, or a labelling tool's export. The model then "
+        "gives outlines.",
+        metavar="FOLDER",
+    )
+    number_column: str | None = _option(
+        "The header of a table's counts or measurements. The model then gives a number.",
+        metavar="NAME",
+    )
     file_column: str | None = _option("The header of the table's file names, if it is unusual.")
     label_column: str | None = _option("The header of the table's labels, if it is unusual.")
     caption_column: str | None = _option("The header of the table's captions, if it is unusual.")
@@ -121,6 +130,10 @@ class Options:
         check_lengths(steps=self.steps, minutes=self.minutes)
         if not isinstance(self.validation, numbers.Real | None):
             raise InputError(f"Expected `validation` to be a share. Found: {self.validation!r}.")
+        asked = self.given("masks", "number_column")
+        others = self.given("captions", "label_column", "multi_label", "labels_from_names")
+        if asked and len(both := [*asked, *others]) > 1:
+            raise InputError(f"Expected only one of {' and '.join(map(flag, both))}.")
         if self.start_from and (self.recipe or self.architecture) and not self.resumes_older_run:
             raise InputError("Expected no --recipe or --architecture: --start-from brings its own.")
 
@@ -134,7 +147,8 @@ FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 TABLE = ("file_column", "label_column", "multi_label", "labels_from_names", "exclude", "encoding")
 GROUPED_TABLE = (*TABLE, "group_column")
 CAPTIONS = ("captions", "caption_column")
-READING = (*GROUPED_TABLE, *CAPTIONS, "validation", "size", "region", "seed", "backbone")
+TARGETS = (*CAPTIONS, "masks", "number_column")
+READING = (*GROUPED_TABLE, *TARGETS, "validation", "size", "region", "seed", "backbone")
 PROMISES = ("recall", "max_error", "false_alarms")
 NETWORK = ("recipe", "architecture", "augment", "head", "cell", "two_step")
 RUNNING = ("steps", "minutes", "start_from", "overwrite", "verbose")

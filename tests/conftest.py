@@ -20,7 +20,7 @@ gc.set_threshold(100_000, 50, 50)  # Tracing makes millions of objects that live
 collect_ignore = ["devices.py"]  # A program that tests start.
 settings.register_profile("quick", max_examples=20, deadline=None, derandomize=True, database=None)
 # With `--hypothesis-profile long`, a test that damages files goes on for minutes.
-settings.register_profile("long", max_examples=15_000, deadline=5000, database=None)
+settings.register_profile("long", max_examples=40_000, deadline=5000, database=None)
 settings.load_profile("quick")
 
 

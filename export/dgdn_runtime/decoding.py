@@ -156,6 +156,16 @@ def has_more_pages(data: bytes, most: int, reader: int) -> bool:
         return data[:4] in tiff.SIGNATURES and tiff.has_more_pages(io.BytesIO(data), most, reader)
 
 
+def as_stored(source: Source) -> tuple[Image.Image, bool]:
+    """Give an upright picture with its own numbers and palette, and say if it is a JPEG."""
+    with _opened(source, reader=1) as image:
+        if isinstance(image, Scientific):
+            return Image.fromarray(
+                np.nan_to_num(image.pixels()[..., 0], nan=-1).astype("int32")
+            ), False
+        return ImageOps.exif_transpose(image), image.format in ("JPEG", "MPO")
+
+
 def origin(source: Source) -> Origin:
     """A DICOM file's patient, or a photo's camera and time."""
     with _opened(source, settled=False) as image:

@@ -30,7 +30,8 @@ class Metadata:
     from `defects_above` up. A classifier that has a `normal_class` outlines what speaks for any
     other. A model of format version 1 has no `rule`. `training_marks` has short hashes of the
     images that it learned from, which keep those out of its scores. Serving does not need them. A
-    classifier is never sure of an image outside its `usual_pixels`.
+    classifier is never sure of an image outside its `usual_pixels`. A model of numbers has the name
+    of its number, and a model of outlines that of each class number in its masks.
     """
 
     preprocessing: Preprocessing
@@ -41,6 +42,8 @@ class Metadata:
     training_marks: str = dataclasses.field(default="", repr=False)
     usual_pixels: UsualPixels | None = None
     defects_above: float | None = None
+    number_names: tuple[str, ...] = ()
+    outline_names: tuple[str, ...] = ()
 
     @property
     def multi_label(self) -> bool:
@@ -68,6 +71,8 @@ class Metadata:
             "training_marks": self.training_marks,
             "usual_pixels": self.usual_pixels and dataclasses.asdict(self.usual_pixels),
             "defects_above": self.defects_above,
+            "number_names": self.number_names,
+            "outline_names": self.outline_names,
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -82,13 +87,17 @@ class Metadata:
             value("normal_class"),
         )
         marks = value("training_marks") or ""
-        if not all(isinstance(text, str) for text in [*names, *words, normal or "", marks]):
+        number, outlined = (tuple(value(key) or ()) for key in ("number_names", "outline_names"))
+        texts = [*names, *words, normal or "", marks, *number, *outlined]
+        if not all(isinstance(text, str) for text in texts):
             raise ValueError("a class, a word or the marks are not text")
         rule = value("rule") and Rule.from_json(value("rule"), len(names))
         scale = Preprocessing.from_json(value("preprocessing"))
         usual = value("usual_pixels") and UsualPixels.from_json(value("usual_pixels"))
         above = None if value("defects_above") is None else float(value("defects_above"))
-        return cls(scale, tuple(names), tuple(words), normal, rule, marks, usual, above)
+        return cls(
+            scale, tuple(names), tuple(words), normal, rule, marks, usual, above, number, outlined
+        )
 
     @classmethod
     def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from PIL import Image
 
-from dgdn_runtime import decoding, files, regions
+from dgdn_runtime import decoding, files, masks, regions
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.metadata import Metadata
 from dgdn_runtime.regions import Region
@@ -56,9 +56,12 @@ class Prediction:
         labels: In a multi-label model, every class that applies, the most likely first. `label` is
             then the most likely class, even if none applies.
         regions: In a model that inspects parts, each defect, the strongest first. The list is empty
-            for an image that passes.
+            for an image that passes. In a model of outlines, each connected piece of each class.
         drifted: Whether the image as a whole is unlike the training images, and not only a few of
             its places.
+        mask: In a model of outlines, each pixel's class number, at the file's size. 0 is none.
+        value: In a model of numbers, the image's number.
+        interval: The low and the high end, between which the true number lies nine times in ten.
     """
 
     file: str | None
@@ -74,6 +77,9 @@ class Prediction:
     labels: list[str] | None = None
     regions: list[Region] | None = None
     drifted: bool | None = None
+    mask: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
+    value: float | None = None
+    interval: tuple[float, float] | None = None
 
     def as_json(self, fields: Iterable[str]) -> dict[str, Any]:
         """Give these fields in a form that JSON can hold."""
@@ -148,7 +154,7 @@ class Predictor(abc.ABC):
         """Whether results have `regions`."""
         about = self.metadata
         inspects = about.normal_class if about.class_names else about.defects_above is not None
-        return bool(inspects and self.has_heat)
+        return bool((inspects and self.has_heat) or about.outline_names)
 
     @property
     def fields(self) -> list[str]:
@@ -160,6 +166,7 @@ class Predictor(abc.ABC):
             *["label", "probability"] * bool(about.class_names),
             *["labels"] * about.multi_label,
             *["caption"] * bool(about.vocabulary),
+            *["value", "interval"] * bool(about.number_names),
             *["novelty", "novel"] * self.has_novelty,
             *["sure"] * (judges or bool(about.usual_pixels)),
             *["regions"] * self.has_regions,
@@ -176,6 +183,10 @@ class Predictor(abc.ABC):
             wanted["probabilities"] = (count, len(about.class_names))
         wanted |= {"tokens": (count, -1)} if about.vocabulary else {}
         wanted |= dict.fromkeys(["novelty", "novel"] * self.has_novelty, (count,))
+        wanted |= {"value": (count,), "interval": (count, 2)} if about.number_names else {}
+        wanted |= (
+            {"shares": (count, len(about.outline_names), -1, -1)} if about.outline_names else {}
+        )
         for name, shape in wanted.items():
             found = outputs[name].shape if name in outputs else ()
             if len(found) != len(shape) or any(map(lambda a, b: a not in (-1, b), shape, found)):
@@ -265,6 +276,15 @@ class Predictor(abc.ABC):
                 found.update(heat=outputs["heat"][i])
             if "drift" in outputs:
                 found.update(drifted=bool(outputs["drift"][i] > 1))
+            if "value" in outputs:
+                found.update(
+                    value=float(outputs["value"][i]),
+                    interval=tuple(outputs["interval"][i].tolist()),
+                )
+            if "shares" in outputs:
+                shares, about = outputs["shares"][i], self.metadata
+                found["mask"] = masks.at_size(shares, size, about.preprocessing.region)
+                found["regions"] = masks.regions(found["mask"], shares, about.outline_names)
             result = Prediction(name, code=outputs["code"][i], **found)
             outlined = self.regions_in(result, size)
             yield result if outlined is None else dataclasses.replace(result, regions=outlined)

@@ -19,11 +19,11 @@ _FINER, _MOST = 4, 100
 
 @dataclasses.dataclass(frozen=True)
 class Region:
-    """One defect, in the pixels of the image as it was given.
+    """One defect or one piece of an outline, in the pixels of the image as it was given.
 
     Attributes:
-        label: The image's class or, in a model of good images, "defect".
-        score: The highest heat in it.
+        label: Its class or, in a model of good images, "defect".
+        score: The highest heat in it or, in an outline, its class's highest probability.
         area: How many pixels it covers.
         box: Its left, top, right and bottom.
         outline: The corners of a polygon round it, each as (x, y).

@@ -1,5 +1,6 @@
 """Answering for images over HTTP. It needs the extra `serve`."""
 
+import base64
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from dgdn_runtime import decoding
+from dgdn_runtime import decoding, masks
 from dgdn_runtime.door import Door
 from dgdn_runtime.errors import InputError, ModelError
 from dgdn_runtime.predictor import Prediction, Predictor
@@ -105,8 +106,11 @@ def create_app(served: Predictor, max_pixels: int) -> FastAPI:
             return await run_in_threadpool(served.answer, image)
 
     @app.post("/predict", openapi_extra={"requestBody": _BODY}, responses=_REFUSALS)
-    async def predict(request: Request) -> dict[str, Any]:
-        """Answer for one image, which is the request's body or a form's only file."""
+    async def predict(request: Request, mask: bool = False) -> dict[str, Any]:
+        """Answer for one image, which is the request's body or a form's only file.
+
+        With `mask`, a model of outlines also gives its mask, as a PNG file in base64.
+        """
         try:
             with seconds.time():
                 async with door.body_of(request) as body:
@@ -117,7 +121,13 @@ def create_app(served: Predictor, max_pixels: int) -> FastAPI:
         except HTTPException as error:
             refusal = HTTPException(error.status_code, error.detail, error.headers)
         else:
-            return result.as_json(served.fields) | {"file": name}
+            found = result.as_json(served.fields) | {"file": name}
+            if mask and result.mask is not None:
+                picture = await run_in_threadpool(
+                    masks.as_png, result.mask, served.metadata.outline_names
+                )
+                found["mask"] = base64.b64encode(picture).decode()
+            return found
         refused.labels(refusal.status_code).inc()
         raise refusal
 

@@ -45,7 +45,14 @@ class Suggested(NamedTuple):
         def row(*cells: Any) -> list[Any]:
             return [cell for cell, keep in zip(cells, kept, strict=True) if keep]
 
-        yield row("file", "label", "guess", "group", "split", PICKED)
+        yield row(
+            "file",
+            next(iter(self.catalogue.target_names), "label"),
+            "guess",
+            "group",
+            "split",
+            PICKED,
+        )
         for name, guess, picked in map(dict.values, self.rows):
             group = one("SELECT grp FROM images WHERE name = ?", name)
             yield row(name, "", guess, group, "train", picked)
@@ -90,20 +97,29 @@ def _pool(train: Split, space: Space) -> Pool:
 def with_model(
     predictor: Predictor, name: str, source: Source, count: int, reporter: Reporter
 ) -> Suggested:
-    """Suggest up to `count` images, by the codes and answers of the classifier called `name`."""
+    """Suggest up to `count` images, by the codes and answers of the model called `name`."""
     about, names, rule = (
         predictor.metadata,
         predictor.class_names,
         predictor.metadata.rule or Rule(),
     )
-    if not names:
+    if not (names or about.number_names):
         found = kinds.of_model(about).target.model_is
-        raise InputError(f"Expected a model with classes in {name}. Found a model {found}.")
+        raise InputError(
+            f"Expected a model with classes or numbers in {name}. Found a model {found}."
+        )
     catalogue = source.for_model(about).catalogue()
     train = _read(catalogue, count, reporter, like=about.preprocessing).train
     first = random_order(list(train.files))[: describing.MOST_IMAGES]
     train = train.subset(np.union1d(first, train.labeled(describing.MOST_IMAGES)))
     said = outcome.predict(predictor, train, np.arange(len(train.y)))
+    if not names:  # Numbers are wanted for images that stand for many, and for unusual ones.
+        chooser = Chooser(_pool(train, Space(Parts.of([said.code], [1, 0.2]))), train.y, 1)
+        guesses = dict(zip(train.files, said.value.tolist(), strict=True))
+        rows = _listed(train, chooser, names, rule, count)
+        return Suggested(
+            [row | {"guess": f"{guesses[row['file']]:.4g}"} for row in rows], catalogue
+        )
     # The table may have classes that the model lacks, so its own answers stand in for the labels.
     answers = rule.choose(said.probabilities)
     answers[train.y == UNLABELED] = UNLABELED
@@ -124,7 +140,7 @@ def without_model(source: Source, options: Options, count: int, reporter: Report
     return Suggested(_listed(train, chooser, names, chooser.rule, count), catalogue)
 
 
-@takes(*GROUPED_TABLE, "backbone")
+@takes(*GROUPED_TABLE, "number_column", "backbone")
 def suggest(
     images: AnyPath,
     labels: AnyPath | None = None,

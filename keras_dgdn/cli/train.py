@@ -11,9 +11,9 @@ from keras_dgdn.runs import training
 def train(
     images: flags.Folders, out: flags.Run, labels: flags.Tables = None, **keywords: Any
 ) -> None:
-    """Train a classifier or a captioner, and write its model files and a report in RUN.
+    """Learn from labels, captions, masks or numbers, and write the model and a report in RUN.
 
-    Without labels or captions it trains a model of the images alone. If the run is stopped, the
+    Without any of those it trains a model of the images alone. If the run is stopped, the
     same command resumes it.
     """
     with Display(keywords["verbose"]) as display:

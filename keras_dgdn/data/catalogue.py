@@ -7,7 +7,7 @@ import collections
 import contextlib
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,14 @@ class Catalogue:
         ignored: How many of the folder's files are not images.
         has_captions: Whether captions were read, in place of labels.
         multi_label: Whether an image may have several labels.
+        target: "numbers" or "masks" where the images have those, in place of labels.
+        target_names: The name of the number, or that of each class in the masks.
+        masks: What reads those masks.
     """
+
+    target = ""
+    target_names: Sequence[str] = ()
+    masks: Any = None
 
     def __init__(
         self,
@@ -95,6 +102,8 @@ class Catalogue:
         self.wants_groups = columns.group != ""
         self.ignored, self.archive = 0, npz.Archive(source) if npz.is_npz(source) else None
         metadata = self._list_arrays(self.archive) if self.archive else self._list_files()
+        if not (self.archive or columns.masks):
+            masks.warn_of_files(self.db, self.problems)
         self.has_captions = False
         self._read_targets(labels, captions, metadata, columns)
 
@@ -104,7 +113,7 @@ class Catalogue:
         """Take the labels or captions from what was named, or else from what the folder holds."""
         if columns.from_names and (labels or captions or self.archive):
             raise InputError("Expected only a folder of images with --labels-from-names.")
-        remarks, given = Findings(), bool(labels or captions or columns.from_names)
+        remarks, given = Findings(), bool(labels or captions or columns.from_names or columns.masks)
         found = (
             [("", labels)]
             if labels
@@ -113,7 +122,8 @@ class Catalogue:
             else self._with_labels(metadata, columns, remarks)
         )
         texts = Texts(columns.encoding, remarks)
-        export = finding.at(labels, self.db, texts) if labels else None
+        plain = not (columns.numbers or columns.masks)
+        export = finding.at(labels, self.db, texts) if labels and plain else None
         if not (given or found or self.archive):
             export = self._unless_classes(finding.among_images(self.db, self.source, texts))
         by_folders = not (given or found or export or self.archive)
@@ -125,28 +135,35 @@ class Catalogue:
         if captions:
             return self._read_captions(captions, columns)
         refuse_idle(columns.caption, "--caption-column", "without captions")
-        refuse_idle(columns.encoding and not (found or export), "--encoding", "without a table")
+        refuse_idle(
+            columns.encoding and not (found or export or columns.masks),
+            "--encoding",
+            "without a table",
+        )
         named = [role for role in ("file", "label", "group") if getattr(columns, role)]
+        if columns.numbers and not found:
+            raise InputError(
+                "Expected a table of numbers for --number-column. Name it with --labels."
+            )
         if named and (export or not found):
             raise InputError(
                 f"Expected a table of labels or captions with --{named[0]}-column. Found no table."
             )
         if export:
             remarks.add("tables", f"The labels come from annotations in the form of {export.tool}.")
-            self._join((at, [row]) for at, row in finding.rows(export, self.multi_label))
+            self.join((at, [row]) for at, row in finding.rows(export, self.multi_label))
         for line in dict.fromkeys(remarks.lines()):
             self.notes.add("tables", line)
         if found and not export:
             self._read_tables(found, columns)
-        elif not (export or self.archive):
+        elif plain and not (export or self.archive):
             self._read_names(columns.from_names)
         known = self.archive.class_names if self.archive and not found else None
-        self.class_names = self.number_classes(known)
+        self.class_names = self.number_classes(known) if plain else []
 
     def _read_tables(self, found: _Tables, columns: tables.Columns) -> None:
         read, findings = label_rows.read_rows, (self.notes, self.problems)
-        self._join((at, read(path, columns, *findings)) for at, path in found)
-        classes.check_not_measured(dict(self._typed()), self.notes)
+        self.join((at, read(path, columns, *findings)) for at, path in found)
         self._note_class_folders()
         self._note_chosen()
 
@@ -204,10 +221,10 @@ class Catalogue:
         for pattern, count in self._excluded.counts.items():
             self.notes.add("patterns", f"--exclude {pattern!r} leaves out {count:,} files.")
         self.ignored += masks.leave_out_folders(self.db, self.notes)
-        masks.warn_of_files(self.db, self.problems)
         return metadata
 
-    def _join(self, found: Iterable[tuple[str, Iterable[tables.Row]]]) -> None:
+    def join(self, found: Iterable[tuple[str, Iterable[tables.Row]]]) -> None:
+        """Give the images these rows' labels. Some rows' names start in the folder before them."""
         self.db.execute("UPDATE images SET label = NULL")
         rows = ((folder, row) for folder, some in found for row in some)
         matched = joining.matches(self.db, self.root, rows)
@@ -231,7 +248,7 @@ class Catalogue:
         if columns.multi_label:
             raise InputError("Expected labels with --multi-label. Found captions.")
         self.has_captions = True
-        self._join(caption_files.read(path, columns, self.notes))
+        self.join(caption_files.read(path, columns, self.notes))
         self.db.execute("UPDATE images SET class = 0 WHERE id IN (SELECT image FROM captions)")
         self.class_names = []
 

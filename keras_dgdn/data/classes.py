@@ -13,6 +13,9 @@ from keras_dgdn.data.images import MAX_CLASSES
 _DOUBTFUL = ("na", "n/a", "none", "null", "?", "-", "-1")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.I)
 _MANY = 20
+# Headers that speak for classes, and for measurements.
+_OF_CLASSES = re.compile(r"label|class|categor|choice|tag|code|type|kind|species|id\b|target", re.I)
+_MEASURED = re.compile(r"count|\bage\b|weight|length|size|area|score", re.I)
 
 
 def name_classes(
@@ -45,21 +48,23 @@ def name_classes(
     return ordered, numbers
 
 
-def check_not_measured(typed: dict[str, int], notes: Findings) -> None:
-    """Refuse a table's labels, given with their counts, if they are plainly measurements."""
+def check_not_measured(header: str, cells: Iterable[str], notes: Findings) -> None:
+    """Refuse a table's column of labels if it plainly holds measurements."""
+    typed = collections.Counter(filter(None, cells))
     numbers = {float(text.replace(",", ".")) for text in typed if _NUMBER.fullmatch(text)}
     if len(numbers) < max(5, 0.9 * len(set(map(names.class_key, typed)))):
         return
     many, seldom = len(numbers) > _MANY, 2 * len(numbers) > sum(typed.values())
     whole = all(number.is_integer() for number in numbers)
-    if whole and max(numbers) - min(numbers) < len(numbers) and min(numbers) <= 1:
+    measured = bool(_MEASURED.search(header))
+    if whole and not measured and max(numbers) - min(numbers) < len(numbers) and min(numbers) <= 1:
         return  # These count the classes off.
     message = (
         f"The labels look like measurements and not like classes: they are {len(numbers):,} "
-        f"different numbers, from {min(numbers):g} to {max(numbers):g}. This product sorts images "
-        "into classes, so group the numbers into a few ranges, or name another --label-column."
+        f"different numbers, from {min(numbers):g} to {max(numbers):g}. To learn them as numbers, "
+        f"pass --number-column {header.strip()!r}. Otherwise name another --label-column."
     )
-    if (many and seldom) if whole else (many or seldom):
+    if (many and (seldom or not _OF_CLASSES.search(header))) if whole else (many or seldom):
         raise InputError(message)
-    if many:
+    if many or measured:
         notes.add("classes", message)

@@ -83,6 +83,10 @@ class Files:
         """The names of these rows."""
         return Files(self._catalogue, self._ids[rows])
 
+    def entry(self, row: Any) -> tuple[Any, int]:
+        """The catalogue, and an image's id in it."""
+        return self._catalogue, int(self._ids[row])
+
     def path(self, row: Any) -> str | None:
         """Where an image's file is, unless it came from an array."""
         found = self._catalogue.one("SELECT path FROM images WHERE id = ?", int(self._ids[row]))

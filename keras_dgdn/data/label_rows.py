@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dgdn_runtime import InputError
-from keras_dgdn.data import guessing, names, tables, tags
+from keras_dgdn.data import classes, guessing, names, tables, tags
 from keras_dgdn.data.findings import Findings
 from keras_dgdn.data.images import AT_RANDOM, CHOSEN
 from keras_dgdn.data.spreadsheet import unescape
@@ -107,25 +107,32 @@ def _single(cell: str, file: str, where: str) -> str:
 
 def read_rows(path: Path, columns: Columns, notes: Findings, problems: Findings) -> Iterator[Row]:
     """The rows of labels. With several labels, each row's are as `tags.spell` gives them."""
-    table = tables.find_header(path, columns, "label", notes)
+    table = (
+        tables.of_files(path, columns, notes)
+        if columns.masks
+        else tables.find_header(path, columns, "label", notes)
+    )
     chosen, rows = tables.choose(path, table, columns, notes), filled_rows(path, table)
     files = [cells[chosen["file"]] for _, cells in rows]
     if (folder := tables.folder_column(table, chosen)) is not None:
         files = [tables.in_folder(cells[chosen["file"]], cells[folder]) for _, cells in rows]
     picked = picked_column(table.header)
     hows = ["" if picked is None else names.key(cells[picked]) for _, cells in rows]
-    if "label" in chosen:
+    if columns.masks:
+        labels = [""] * len(rows)
+    elif "label" in chosen:
         labels = _without_markers(path, [cells[chosen["label"]] for _, cells in rows], notes)
         if columns.multi_label:
             labels = _as_lists(path, labels, files, hows, notes)
-        else:
+        elif not columns.numbers:
             _warn_of_lists(path, labels, problems)
+            classes.check_not_measured(table.header[chosen["label"]], labels, notes)
     else:
         among = guessing.class_columns([cells for _, cells in rows], table.classes)
-        if len(classes := {i: tables.unquote(table.header[i]) for i in among}) < 2:
+        if len(named := {i: tables.unquote(table.header[i]) for i in among}) < 2:
             raise tables.no_header(path, columns, "label", table.header)
-        notes.add("tables", f"In {path}, these columns are classes: {list(classes.values())[:20]}.")
-        labels = list(_of_class_columns(path, classes, rows, columns.multi_label))
+        notes.add("tables", f"In {path}, these columns are classes: {list(named.values())[:20]}.")
+        labels = list(_of_class_columns(path, named, rows, columns.multi_label))
     for (number, cells), file, label, how in zip(rows, files, labels, hows, strict=True):
         where = f"{path}, row {number}"
         if re.search(r"[\r\n]", label):

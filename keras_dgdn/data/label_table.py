@@ -47,14 +47,7 @@ def _header(path: Path, columns: Columns) -> tuple[TableForm, tables.Table]:
     except tables.NoHeaderError:
         if columns.label:
             raise
-        # A list of files alone is found by letting its one column stand for the labels too.
-        for name in [columns.file] if columns.file else tables.FILE_HEADERS:
-            with contextlib.suppress(tables.NoHeaderError):
-                table = tables.find_header(path, columns._replace(label=name), "label", guessed)
-                table.roles["label"] = []
-                break
-        else:
-            raise
+        table = tables.of_files(path, columns, guessed)
     exported = "annotation_id" in map(names.key, table.header)
     writable = bool(table.delimiter.strip() and table.start) and not exported
     if not table.start or (table.roles["label"] and not guessed.counts["columns"]):

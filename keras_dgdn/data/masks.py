@@ -14,7 +14,7 @@ from keras_dgdn.data.findings import Findings
 _ALWAYS = re.compile(r"ground[ _-]?truths?")
 _WORD = r"(masks?|gts?|ground[ _-]?truths?|annotations?|seg|segmentations?|labels?|labelids)"
 _FOLDER = re.compile(rf"(.*[ _.-])?{_WORD}([ _.-].*)?|segmentation\w+")
-_ENDING = re.compile(rf"(.+)[ _.-]{_WORD}")
+_ENDING = re.compile(rf"(.+)[ _.-]{_WORD}", re.I)
 _SAMPLE, _SIDE = 8, 256
 
 
@@ -65,6 +65,11 @@ def leave_out_folders(db: sqlite3.Connection, notes: Findings) -> int:
     return removed
 
 
+def image_stem(stem: str) -> str:
+    """Give a mask's name without an ending such as `_mask`."""
+    return match[1] if (match := _ENDING.fullmatch(stem)) else stem
+
+
 def warn_of_files(db: sqlite3.Connection, problems: Findings) -> None:
     """Report the files that have an image's name but for their ending, and look like its mask."""
     db.create_function("stem", 1, _stem)
@@ -75,7 +80,7 @@ def warn_of_files(db: sqlite3.Connection, problems: Findings) -> None:
     kinds: dict[str, list[bytes]] = {}
     other = "SELECT 1 FROM stems WHERE stem = ? AND name != ?"
     for stem, name, path in db.execute("SELECT stem, name, path FROM stems"):
-        start = match[1] if (match := _ENDING.fullmatch(stem)) else stem
+        start = image_stem(stem)
         if db.execute(other, (start, name)).fetchall():
             ending = stem[len(start) :] + posixpath.splitext(name)[1].lower()
             kinds.setdefault(ending, []).append(path)

@@ -160,6 +160,7 @@ def read_images(
         None if like is None else like.pixel_scale.get(),
         options.given("validation", "seed"),
     )
+    split |= {"validation": 0} if catalogue.target else {}  # Such a model cross-validates.
     data = prepare(catalogue, Resizing.of(options), like=scale, **split)
     if lines := catalogue.notes.lines(10) + catalogue.problems.lines(10):
         warnings.warn("\n".join(map(printable, lines)), stacklevel=2)

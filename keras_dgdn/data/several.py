@@ -34,6 +34,10 @@ def source_of(images: Any, labels: Any, options: Options) -> Source:
     first = Source.of(folders[0], next(filter(None, tables), None), options)
     if len(folders) == 1:
         return first
+    if first.columns.numbers or first.columns.masks:
+        raise InputError(
+            "Expected one folder of images with --masks or --number-column. Found several."
+        )
     paths = tuple(as_path(each, "images") for each in folders)
     return Several(
         **vars(first),

@@ -16,6 +16,8 @@ DEFAULT_SIDE = 64
 WINDOW = 224
 # For a backbone, the longer side of small files is rounded up to one of these.
 _SMALL_SIDES = (32, 64, 112, 168, WINDOW)
+# Counts and outlines are clearly better from finer patches.
+_FOR_NUMBERS, _FOR_OUTLINES = 2 * WINDOW, 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Resizing:
         windows: Whether those are fitted to the backbone's windows, and not to their median shape.
         reader: The version of the rules for reading. The first also finds only exact copies.
         region: The picture that says which places count, if any.
+        largest: For numbers and outlines, the longer side up to which files keep their own shape.
     """
 
     size: int | None = None
@@ -37,6 +40,7 @@ class Resizing:
     windows: bool = True
     reader: int = READER
     region: Any = None
+    largest: int | None = None
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -47,7 +51,10 @@ class Resizing:
         """Give the rule for these options."""
         backbone = options.backbone is not None and options.backbone != "none"
         rules = options.windows, options.reader, options.region
-        return cls(options.size, options.minutes, backbone, *rules)
+        largest = (
+            _FOR_OUTLINES if options.masks else _FOR_NUMBERS if options.number_column else None
+        )
+        return cls(options.size, options.minutes, backbone, *rules, largest)
 
     def require_none(self, given: str) -> None:
         """Refuse a size where `given` has fixed the shape already."""
@@ -56,8 +63,8 @@ class Resizing:
 
     def _usual_side(self) -> int:
         """Time per step grows with the pixels, so a short run gets smaller images."""
-        if self.backbone:
-            return WINDOW
+        if self.largest or self.backbone:
+            return self.largest or WINDOW
         if self.minutes is None:
             return DEFAULT_SIDE
         return 32 if self.minutes < 3 else DEFAULT_SIDE if self.minutes < 30 else 2 * DEFAULT_SIDE
@@ -82,7 +89,7 @@ class Resizing:
         It is `usual` if most of the files have just that height and width.
         """
         height, width, channels = typical
-        if self.backbone and self.windows:
+        if self.backbone and self.windows and not self.largest:
             as_they_are = usual and not self.size and max(height, width) <= WINDOW
             return typical if as_they_are else (*self._in_windows(height, width), channels)
         factor = (self.size or min(self._usual_side(), max(height, width))) / max(height, width)
@@ -90,4 +97,7 @@ class Resizing:
 
     def loses_detail(self, typical: Shape) -> bool:
         """Whether such files are shrunk only because they are not read for a backbone."""
-        return not (self.size or self.backbone) and max(typical[:2]) > self._usual_side()
+        return (
+            not (self.size or self.backbone or self.largest)
+            and max(typical[:2]) > self._usual_side()
+        )

@@ -1,5 +1,6 @@
 """A table of labels or captions: finding its header and its columns."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -46,6 +47,9 @@ class Columns(NamedTuple):
     encoding: str | None = None
     multi_label: bool = False
     from_names: bool = False
+    # The rows give no classes: the `label` column holds numbers, or masks lie elsewhere.
+    numbers: bool = False
+    masks: bool = False
 
 
 class Row(NamedTuple):
@@ -119,7 +123,9 @@ def no_header(path: Path, columns: Columns, target: str, found: list[str]) -> No
     return NoHeaderError(
         f"Expected a header row with a file column ({file}) and a {target} column ({label}) "
         f"in {path}. Found: {[cell[:40] for cell in found[:20]]}. Add a header, "
-        f"or name the columns with --file-column and --{target}-column."
+        f"or name the columns with --file-column and --{'number' if columns.numbers else target}-column."
+        + " For a column of measurements, pass --number-column."
+        * (target == "label" and not columns.numbers)
     )
 
 
@@ -206,6 +212,15 @@ def find_header(path: Path, columns: Columns, target: str, notes: Findings) -> T
     raise no_header(path, columns, target, max(seen, key=len, default=[""]))
 
 
+def of_files(path: Path, columns: Columns, notes: Findings) -> Table:
+    """Find a table that may have no labels, by letting its column of files stand for those too."""
+    for name in [columns.file] if columns.file else FILE_HEADERS:
+        with contextlib.suppress(NoHeaderError):
+            table = find_header(path, columns._replace(label=name), "label", notes)
+            return table._replace(roles=table.roles | {"label": []})
+    return find_header(path, columns, "label", notes)
+
+
 def folder_column(table: Table, chosen: dict[str, int]) -> int | None:
     """Give the place of any column that has the files' folders, and no other role."""
     keys = {_header_key(cell): i for i, cell in enumerate(table.header) if i not in chosen.values()}
@@ -226,7 +241,9 @@ def choose(path: Path, table: Table, columns: Columns, notes: Findings) -> dict[
     chosen, header = {}, table.header
     for role, found in table.roles.items():
         if not found and getattr(columns, role, None):
-            raise InputError(f"Expected a column {columns.group!r} in {path}. Found: {header}.")
+            raise InputError(
+                f"Expected a column {getattr(columns, role)!r} in {path}. Found: {header}."
+            )
         if not found:
             continue
         chosen[role], name = found[0], header[found[0]].strip()

@@ -78,12 +78,17 @@ class PatchBackbone(Backbone):
         depth = self.network.depth
         return [depth * turn // _STAGES - 1 for turn in range(1, _STAGES) if depth >= _STAGES]
 
-    def _parts(self, ops: Ops, pixels: Value) -> tuple[Any, Value]:
+    def _stages(self, ops: Ops, pixels: Value) -> tuple[Any, Any, bool]:
+        """Each stage's summary and its map, and whether those are a transformer's several."""
         *inner, last = self._outputs(ops, pixels, self._stage_ends())
         inner = [_standardized(ops, each) if len(each.shape) == 3 else each for each in inner]
         summaries, maps = zip(*(self._summary_and_map(ops, s) for s in [*inner, last]), strict=True)
-        patches = maps[-2 if inner else -1]
-        if inner and len(inner[0].shape) == 3:
+        return summaries, maps, bool(inner) and len(inner[0].shape) == 3
+
+    def _parts(self, ops: Ops, pixels: Value) -> tuple[Any, Value]:
+        summaries, maps, of_a_transformer = self._stages(ops, pixels)
+        patches = maps[-2:][0]
+        if of_a_transformer:
             for earlier, share in zip(maps, self._texture, strict=False):
                 patches = patches + earlier * share
         size = tuple(min(side, _PATCHES) for side in patches.shape[1:3])

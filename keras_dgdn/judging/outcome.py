@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     novel: np.ndarray | None = None
     novelty: np.ndarray | None = None
     unusual: np.ndarray | None = None
+    value: Any = None
 
     @property
     def y(self) -> np.ndarray:

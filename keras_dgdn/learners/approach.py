@@ -28,7 +28,7 @@ def backbone_for(catalogue: Catalogue, options: Options) -> object:
     if options.backbone is not None:
         return None if options.backbone == NO_BACKBONE else options.backbone
     large = (options.size or pixels.usual_longer_side(catalogue)) > TINY_SIDE
-    return USUAL_BACKBONE if large else None
+    return USUAL_BACKBONE if large or catalogue.target else None
 
 
 @contextlib.contextmanager
@@ -60,7 +60,8 @@ def settle(
             raise InputError("Expected no `--backbone none`: the model of --start-from has one.")
         backbone: object = earlier.backbone
     elif (backbone := backbone_for(catalogue, options)) is not None and options.backbone is None:
-        note = f"The model is built on {backbone}. With `--backbone none` it trains from scratch."
+        note = f"The model is built on {backbone}."
+        note += " With `--backbone none` it trains from scratch." * (not catalogue.target)
         if flags := _for_scratch(catalogue, options):
             note = (
                 f"The model trains from scratch, because of {' and '.join(flags)}. Without that it "

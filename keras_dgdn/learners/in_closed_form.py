@@ -89,12 +89,6 @@ class ClosedFormTrainer(Supervised):
 
     def train(self, checkpoints: Checkpoints) -> Learned:
         started, model = time.monotonic(), self._solve(self.data)
-        record: dict[str, Any] = {
-            "architecture": None,
-            "steps": 0,
-            "kept_step": 0,
-            "history": {"step": []},
-        }
-        seconds = round(time.monotonic() - started, 1)
+        seconds = time.monotonic() - started
         alone = ModelPredictor(self._solve(self._labeled_alone())) if self.options.compare else None
-        return Learned(model, record | {"seconds": seconds}, None, alone)
+        return Learned.without_steps(model, seconds, alone)

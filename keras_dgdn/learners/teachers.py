@@ -49,11 +49,12 @@ class OpenedTeacher:
         return [round(float(each), 2) for each in (*found["code"][0, :8], *np.ravel(answer)[:8])]
 
 
-def _refuse_captions(metadata: Metadata, name: str) -> None:
-    if metadata.vocabulary:
+def _require_teachable(metadata: Metadata, name: str) -> None:
+    target = kinds.of_model(metadata).target
+    if not (target.has_classes or target.always_novelty):
         raise InputError(
             f"Expected a classifier or a model of normal images as the teacher. Found that {name} "
-            "writes captions, which a student cannot learn."
+            f"gives {target.name}, which a student cannot learn."
         )
 
 
@@ -66,7 +67,7 @@ def _exported(model: object, name: str, path: Path) -> Path:
             f"Found: {model!r:.60}."
         )
     trained = cast(TrainedModel, model)
-    _refuse_captions(about := trained.metadata(), name)
+    _require_teachable(about := trained.metadata(), name)
     export_onnx(trained.for_export(), path, novelty=kinds.of_model(about).target.always_novelty)
     return path
 
@@ -96,7 +97,7 @@ def open_teacher(
     if backbone is not None:
         raise InputError(f"Expected no --backbone for {name}, which holds all that it needs.")
     predictor = opening.open_predictor(export, novelty=None, known_images=True)
-    _refuse_captions(predictor.metadata, name)
+    _require_teachable(predictor.metadata, name)
     held = (
         given.decider.held_out
         if export == made

@@ -47,6 +47,14 @@ class Learned(NamedTuple):
     network: "ImageVAE | None" = None
     alone: Predictor | None = None
 
+    @classmethod
+    def without_steps(
+        cls, model: TrainedModel, seconds: float, alone: Predictor | None = None
+    ) -> "Learned":
+        """Give the result for a model that was solved in closed form."""
+        record = {"architecture": None, "steps": 0, "kept_step": 0, "history": {"step": []}}
+        return cls(model, record | {"seconds": round(seconds, 1)}, None, alone)
+
 
 class Trainer(abc.ABC):
     """Reads a run's images as it is made, and refuses what cannot be learned from them."""

@@ -3,7 +3,6 @@
 Keras is loaded only when a model is built.
 """
 
-import abc
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
     from keras_dgdn.models.image_vae import ImageVAE
 
 
-class Plan(abc.ABC):
-    """A plan holds no state."""
+class Plan:
+    """A plan holds no state. This one serves the kinds that have no DGDN."""
 
     def default_recipe(self, backbone: bool) -> Recipe:
         """Give the recipe of a model that is given none."""
@@ -33,9 +32,9 @@ class Plan(abc.ABC):
         """Say whether the run ends on the weights that validated best, and not on the last."""
         return True
 
-    @abc.abstractmethod
     def build(self, data: ImageSet, earlier: "ImageVAE | None", **keywords: Any) -> "ImageVAE":
         """Build the untrained model, from the weights of any `earlier` one."""
+        raise NotImplementedError
 
 
 class NormalPlan(Plan):

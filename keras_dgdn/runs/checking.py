@@ -59,6 +59,8 @@ def check(
         catalogue = source.catalogue()
         catalogue.db.executescript(_KEEP_SPLITS)
         target, _, presenter = kind = kinds.of_data(catalogue, options, table=bool(source.labels))
+        if catalogue.target:
+            target.check_options(options)
         options = approach.settle(catalogue, options, kind, None)
         data = target.read(catalogue, options, track=reporter.track)
     presenter.remark(catalogue, data, options)

@@ -13,7 +13,7 @@ from keras_dgdn.choosing import suggesting
 from keras_dgdn.data.source import AnyPath, Source, as_path
 from keras_dgdn.judging import side_by_side
 from keras_dgdn.judging.promises import Promises
-from keras_dgdn.options import CAPTIONS, GROUPED_TABLE, TABLE, Options, takes
+from keras_dgdn.options import GROUPED_TABLE, TABLE, TARGETS, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.report import choices, commands
 from keras_dgdn.runs import revising
@@ -66,7 +66,7 @@ class Run:
         if "distillation" in self.metrics:
             lines += side_by_side.summarize(self.metrics["distillation"])
         lines += [f"Model: {folder.model} and {folder.export}", f"Report: {folder.report}"]
-        if self.metrics.get("backbone") and self.metrics["kind"] != "captions":
+        if self.metrics.get("backbone") and self.metrics["kind"] in ("classes", "tags", "normal"):
             words = [str(self.path), *self.metrics["sources"]]
             words += [
                 word for table in self.metrics["label_tables"] for word in ("--labels", table)
@@ -80,7 +80,7 @@ class Run:
     def model(self) -> "ImageVAE":
         """The Keras model."""
         if self._model is None:
-            self._model = opening.open_keras(self._folder.model, self._backbone)
+            self._model = opening.open_keras(self._folder.model, self._backbone, any_kind=True)
         return self._model
 
     @cached_property
@@ -96,6 +96,7 @@ class Run:
         *,
         heat_maps: AnyPath | None = None,
         sort_into: AnyPath | None = None,
+        masks: AnyPath | None = None,
         exclude: Any = None,
         cluster: str | None = None,
         on_error: OnError = None,
@@ -107,13 +108,25 @@ class Run:
             heat_maps: A folder in which to draw each image under its heat. The images must then
                 be given by their paths.
             sort_into: Likewise, a folder in which to copy each file to a folder for its answer.
+            masks: Likewise, a new folder in which a model of outlines writes each image's mask, and
+                a table of counts and areas.
             exclude: Likewise, a pattern or a list of them for files to leave out.
             cluster: The address of a Dask cluster, whose workers then share the work.
             on_error: Called with the error of each unreadable image, which is then skipped.
                 Without it, the first such image raises that error.
         """
         with on_a_cluster.shared(self._served, cluster) as served:
-            return list(predicting.of_any(served, images, on_error, heat_maps, sort_into, exclude))
+            return list(
+                predicting.of_any(
+                    served,
+                    images,
+                    on_error,
+                    exclude,
+                    heat_maps=heat_maps,
+                    sort_into=sort_into,
+                    masks=masks,
+                )
+            )
 
     def set_thresholds(
         self,
@@ -139,7 +152,7 @@ class Run:
         self.metrics, self._model = self._folder.todays_metrics(), None
         vars(self).pop("_served", None)
 
-    @takes(*TABLE, *CAPTIONS)
+    @takes(*TABLE, *TARGETS)
     def evaluate(
         self,
         images: AnyPath,

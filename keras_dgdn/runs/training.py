@@ -8,8 +8,9 @@ from keras_dgdn.features import cluster
 from keras_dgdn.judging.promises import Promises
 from keras_dgdn.learners import approach
 from keras_dgdn.learners.by_steps import NetworkTrainer
+from keras_dgdn.learners.heads import HeadTrainer
 from keras_dgdn.learners.in_closed_form import ClosedFormTrainer
-from keras_dgdn.learners.supervised import Start
+from keras_dgdn.learners.supervised import Start, Supervised
 from keras_dgdn.options import NETWORK, PROMISES, READING, RUNNING, Options, takes
 from keras_dgdn.progress.display import Watcher, reporting
 from keras_dgdn.runs import stages
@@ -39,8 +40,9 @@ def train(
     """Train on a folder of images, and write the model, its ONNX file and a report in `out`.
 
     This is `dgdn train`, and each of its flags is a keyword. Labels give a classifier, and captions
-    a captioner. Images of one class, or without labels, give a model that flags unusual images. If
-    the run is stopped, the same call resumes it.
+    a captioner. `masks` give outlines, and a `number_column` numbers. Images of one class, or
+    without labels, give a model that flags unusual images. If the run is stopped, the same call
+    resumes it.
 
     Args:
         images: A folder, a list of folders, or an `.npz` file.
@@ -72,5 +74,6 @@ def train(
         refuse_idle(options.cluster and options.backbone is None, "--cluster", "without a backbone")
         named = get_recipe(options.recipe, kind.plan.default_recipe(options.solved)).steps
         stepping = not options.solved or options.steps or options.minutes or named
-        way = NetworkTrainer if stepping else ClosedFormTrainer
+        way: type[Supervised] = NetworkTrainer if stepping else ClosedFormTrainer
+        way = HeadTrainer if catalogue.target else way
         return stages.run(way(catalogue, kind, options, start, reporter), source, folder)

@@ -4,11 +4,6 @@ The file is laid out as Keras does it, so `load` opens it as a `LabeledVAE` or a
 the weights of the layers that hold the closed form, and none for the DGDN.
 """
 
-import importlib.metadata
-import io
-import json
-import tempfile
-import time
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -16,9 +11,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from dgdn_runtime import InputError
 from dgdn_runtime.preprocessing import Preprocessing
-from dgdn_runtime.storage import replacing
 from keras_dgdn import keras_archive, migrating
 from keras_dgdn.features.patches import PatchBackbone
 from keras_dgdn.learning.closed_form import Assets, ClosedForm, LinearWeights, Standard
@@ -32,7 +25,7 @@ _NOVELTY, _PIXELS = "layers/novelty_scale/vars", "layers/pixel_scale/vars"
 _SIGNS = 4
 
 
-def _weights(model: SolvedModel) -> bytes:
+def _weights(model: SolvedModel) -> dict[str, np.ndarray]:
     form, scale = model.form, model.scale
     centre, factor = np.full(_SIGNS, form.standard.centre), np.eye(_SIGNS) * form.standard.factor
     means, surprise = form.density
@@ -43,40 +36,31 @@ def _weights(model: SolvedModel) -> bytes:
         _PIXELS: (scale.low, scale.high, scale.full_scale or 0, 1),
     }
     layers |= {_READOUT: form.linear, _HEAD: [form.temperature]} if form.linear else {}
-    with h5py.File(data := io.BytesIO(), "w") as file:
-        for name, arrays in layers.items():
-            for number, array in enumerate(arrays):
-                file[f"{name}/{number}"] = np.asarray(array, "float32")
-        file[f"{_PIXELS}/reading"] = np.append(scale.reader, scale.ranges)
-        if scale.region:
-            file[f"{_PIXELS}/region"] = np.frombuffer(scale.region.encode(), "uint8")
-    return data.getvalue()
+    found = {
+        f"{name}/{n}": np.asarray(a, "float32")
+        for name, own in layers.items()
+        for n, a in enumerate(own)
+    }
+    found[f"{_PIXELS}/reading"] = np.append(scale.reader, scale.ranges)
+    if scale.region:
+        found[f"{_PIXELS}/region"] = np.frombuffer(scale.region.encode(), "uint8")
+    return found
 
 
 def write(model: SolvedModel, path: Any) -> None:
     """Write a model's file, atomically."""
-    module, name = ("labeled_vae", "LabeledVAE") if model.form.linear else ("image_vae", "ImageVAE")
-    config = model.config | {"format_version": migrating.MODEL_VERSION, "has_network": False}
-    stored = {"module": f"keras_dgdn.models.{module}", "class_name": name, "config": config}
-    stored["registered_name"] = f"keras_dgdn>{name}"
-    about = {"keras_version": importlib.metadata.version("keras")}
-    about["date_saved"] = time.strftime("%Y-%m-%d@%H:%M:%S")
-    with (
-        tempfile.TemporaryDirectory() as assets,
-        replacing(path) as draft,
-        zipfile.ZipFile(draft, "w") as archive,
-    ):
-        archive.writestr("metadata.json", json.dumps(about))
-        archive.writestr(keras_archive.CONFIG, json.dumps(stored))
-        archive.writestr(keras_archive.WEIGHTS, _weights(model))
-        model.decider.save(Path(assets))
-        model.backbone.save_assets(Path(assets))
+
+    def save_assets(folder: Path) -> None:
+        model.decider.save(folder)
+        model.backbone.save_assets(folder)
         code, surprise = model.form.code, model.form.density.surprise
         assert isinstance(code, LinearCode)
         mixture = surprise if isinstance(surprise, Mixture) else None
-        Assets(model.form.typical, code, mixture).save(Path(assets))
-        for asset in Path(assets).iterdir():
-            archive.write(asset, f"{keras_archive.ASSETS}/{asset.name}")
+        Assets(model.form.typical, code, mixture).save(folder)
+
+    module, name = ("labeled_vae", "LabeledVAE") if model.form.linear else ("image_vae", "ImageVAE")
+    config = model.config | {"format_version": migrating.MODEL_VERSION, "has_network": False}
+    keras_archive.write(path, module, name, config, _weights(model), save_assets)
 
 
 def _arrays(file: h5py.File, layer: str, *shapes: tuple[int, ...]) -> list[Any]:
@@ -119,23 +103,13 @@ def read(path: str) -> SolvedModel | None:
     That includes a damaged file, of which `load` then says what is wrong.
     """
     config = migrating.model_config(keras_archive.read_config(path)[2])
-    if not (config.get("backbone") and config["recipe"]["patches"]):
+    if not (config.get("backbone") and config.get("recipe", {}).get("patches")):
         return None
-    try:
-        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
-            names = (name for name in archive.namelist() if name.startswith(keras_archive.ASSETS))
-            archive.extractall(folder, names)
-            parts = Assets.load(assets := Path(folder, keras_archive.ASSETS))
-            if parts.code is None:
-                return None
+    with keras_archive.assets_of(path) as assets, zipfile.ZipFile(path) as archive:
+        if (parts := Assets.load(assets)).code is not None:
             with archive.open(keras_archive.WEIGHTS) as weights, h5py.File(weights) as file:
                 model = _model(config, file, parts)
             model.backbone.load_assets(assets)
             model.decider.load(assets, len(model.metadata().class_names))
             return model
-    except InputError as error:
-        raise InputError(
-            f"{keras_archive.expected(path)} Found one that does not load: {error}"
-        ) from None
-    except Exception:  # A damaged archive fails in many ways.
-        return None
+    return None

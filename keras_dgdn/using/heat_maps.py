@@ -39,9 +39,7 @@ def predictions(
     """Predict for these paths, and draw each `a/b.jpg` in `folder` as `a/b.heat.png`."""
     _check(predictor, paths, folder)
     scale, namer = predictor.metadata.preprocessing, Namer()
-    root = os.path.commonpath(
-        [os.path.abspath(p if p.is_dir() else p.parent) for p in paths or [folder]]
-    )
+    root = streaming.common_folder(paths)
 
     def write(result: Prediction, pixels: np.ndarray, stem: Path) -> Prediction:
         stem = folder / os.path.relpath(stem, root)

@@ -46,19 +46,19 @@ def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> 
     loaded = load(path, backbone=backbone)
     if not (any_kind or hasattr(loaded, "architecture")):
         raise InputError(
-            f"Expected a DGDN in {path}. Found a {type(loaded).__name__}, which only Python and "
-            "`dgdn pictures` take."
+            f"Expected a DGDN in {path}. Found a {type(loaded).__name__}, which this command "
+            "does not take."
         )
     return loaded
 
 
 def open_model(model: AnyPath, backbone: Any = None) -> TrainedModel:
     """Open a `.keras` file or a preset. Keras is not loaded for a model in closed form."""
-    from keras_dgdn.solved import files
+    from keras_dgdn.solved import files, heads
 
     path = _keras_file(model)
     with standing_in(backbone):
-        solved = files.read(os.path.abspath(path))
+        solved = heads.read(os.path.abspath(path)) or files.read(os.path.abspath(path))
     return solved or open_keras(path, backbone)
 
 

@@ -35,6 +35,13 @@ def require_outside(folder: Path, paths: list[Path], what: str) -> None:
         )
 
 
+def common_folder(paths: list[Path]) -> str:
+    """Give the folder below which all these files and folders lie."""
+    return os.path.commonpath(
+        [os.path.abspath(p if p.is_dir() else p.parent) for p in paths or [Path()]]
+    )
+
+
 def without(paths: list[Path], exclude: Any) -> Iterator[Path]:
     """The paths, with each folder replaced by those of its images that no pattern excludes."""
     excluded = Exclusion(exclude)

@@ -10,12 +10,13 @@ from keras_dgdn import keras_archive
 from keras_dgdn.features.backbone import standing_in
 from keras_dgdn.lecture import Autoencoder, DenseVAE, StyleVAE
 from keras_dgdn.models.captioning_vae import MISMATCH, CaptioningVAE
+from keras_dgdn.models.heads import NumberModel, OutlineModel
 from keras_dgdn.models.image_vae import ImageVAE
 from keras_dgdn.models.labeled_vae import LabeledVAE
 from keras_dgdn.models.normal_student import NormalStudent
 
 _KINDS = (ImageVAE, LabeledVAE, CaptioningVAE, NormalStudent, Autoencoder, DenseVAE, StyleVAE)
-_OURS = [keras.saving.get_registered_name(model) for model in _KINDS]
+_OURS = [keras.saving.get_registered_name(each) for each in (*_KINDS, NumberModel, OutlineModel)]
 
 
 def _root_cause(error: BaseException) -> BaseException:

@@ -24,6 +24,10 @@ _LOOKED_AT = 200
 _TELLTALE = re.compile(r'"(image_id|file_name|imagePath|shapes|filepath)"|<annotation')
 
 
+class NoExportError(InputError):
+    """A path holds no annotations of any known tool."""
+
+
 class Export(NamedTuple):
     """The annotations of one tool. Each comes after the folder that its image's name starts in."""
 
@@ -178,7 +182,7 @@ def at(path: Path, db: sqlite3.Connection, texts: Texts) -> Export | None:
         }
         found = _only(list(_Folder(db, others, texts).exports()), path)
     if not found:
-        raise InputError(
+        raise NoExportError(
             "Expected a table, or annotations of YOLO, Pascal VOC, COCO, CVAT, LabelMe or FiftyOne "
             f"for these images, at {path}. Found none."
         )
