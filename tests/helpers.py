@@ -50,6 +50,19 @@ def faint(count, seed):
     return np.where(x == 250, strength, x).astype("uint8"), y
 
 
+def blobs(count, seed=0):
+    """Grainy images of 48 by 64 with a light disc and a dark bar, and masks with 1 and 2 for those."""
+    rng, (rows, columns) = np.random.default_rng(seed), np.mgrid[:48, :64]
+    masks = np.zeros((count, 48, 64), "uint8")
+    for mask in masks:
+        (row, column), top = rng.integers(14, 34, 2), rng.integers(4, 24)
+        mask[np.hypot(rows - row, columns - column) < rng.integers(7, 13)] = 1
+        mask[top : top + 18, 48:58] = 2
+    return np.uint8(np.array([120, 210, 30])[masks] + rng.integers(0, 20, masks.shape))[
+        ..., None
+    ], masks
+
+
 def odd_frames(shape):
     """What a broken camera gives: black, white, grey, a dark sensor's grain, and noise."""
     rng, blank = np.random.default_rng(0), np.zeros(shape)

@@ -9,12 +9,13 @@ from keras_dgdn.cli import flags
 from keras_dgdn.labelling import starting
 
 
-@flags.of(starting.label)
+@flags.of(starting.label, masks="A folder for masks, which you then paint. It need not exist yet.")
 def label(
     images: flags.Folder,
     labels: Annotated[
-        Path, typer.Option(metavar="FILE", help="The table for the labels. It need not exist yet.")
-    ],
+        Path | None,
+        typer.Option(metavar="FILE", help="The table for the labels. It need not exist yet."),
+    ] = None,
     port: flags.Port = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     **keywords: Any,

@@ -69,7 +69,7 @@ def of_file(path: Path, by_palette: bool) -> Marked:
     blurred = not numbered and (is_lossy or len(np.unique(values)) > MOST_CLASSES)
     values = _sharpened(np.asarray(image.convert("RGB")), path) if blurred else values
     found, places, counts = np.unique(
-        np.where(known, values, -1).astype("int32"), False, True, True
+        np.where(known, values.astype("int32"), -1), False, True, True
     )
     usable = (found >= 0) & ~(blurred & (found > 0) & (counts < _BLEND * counts[found > 0].sum()))
     names = list(map(str if numbered else _colour_name, found[usable].tolist()))
@@ -98,21 +98,28 @@ def _of_runs(shape: drawn.Drawn, corners: np.ndarray) -> Image.Image:
     return picture.resize(tuple(np.ptp(corners, axis=0).round().clip(1).astype(int)))
 
 
+def _within(corners: np.ndarray, width: int, height: int) -> np.ndarray:
+    """The pixels whose middles lie in a polygon. Pillow would add all that its edges touch."""
+    crossings = np.zeros((height, width + 1), bool)
+    for (x, y), (next_x, next_y) in zip(corners - 0.5, np.roll(corners, -1, axis=0) - 0.5, strict=True):
+        rows = np.arange(*np.ceil(sorted([y, next_y])).clip(0, height).astype(int))
+        columns = np.ceil(x + (rows - y) * (next_x - x) / (next_y - y or 1)).clip(0, width)
+        crossings[rows, columns.astype(int)] ^= True
+    return np.logical_xor.accumulate(crossings, axis=1)[:, :-1]
+
+
 def of_shapes(shapes: list[drawn.Drawn], width: int, height: int) -> Marked:
     """Paint a labelling tool's shapes. The largest go first, so that a nucleus shows on its cell."""
     names = [NONE, *dict.fromkeys(shape.label for shape in shapes)]
     pen = ImageDraw.Draw(canvas := Image.new("L", (width, height)))
 
     def area(shape: drawn.Drawn) -> float:
-        return sum(shape.runs[1::2]) or np.prod(
-            np.ptp(shape.on_image(*(shape.size or canvas.size)), axis=0)
-        )
+        filled = sum(shape.runs[1::2]) / max(1, sum(shape.runs)) if shape.runs else 1
+        return filled * np.prod(np.ptp(shape.on_image(width, height), axis=0))
 
     for shape in sorted(shapes, key=area, reverse=True):
         number, corners = names.index(shape.label, 1), shape.on_image(width, height)
-        # Pillow also fills the pixels that an edge touches, so each corner moves half a pixel in.
-        inward = corners - 0.5 * np.sign(corners - corners.mean(axis=0))
-        points = np.floor(inward).clip(-4 * max(canvas.size), 4 * max(canvas.size)).ravel().tolist()
+        points = np.floor(corners).clip(-4 * max(canvas.size), 4 * max(canvas.size)).ravel().tolist()
         if shape.kind in (drawn.ROWS, drawn.COLUMNS):
             canvas.paste(number, tuple(corners[0].round().astype(int)), _of_runs(shape, corners))
         elif len(corners) == 1:
@@ -120,5 +127,5 @@ def of_shapes(shapes: list[drawn.Drawn], width: int, height: int) -> Marked:
         elif shape.kind == drawn.LINE or len(corners) == 2:
             pen.line(points, number, _LINE_WIDTH)
         else:
-            pen.polygon(points, number)
+            canvas.paste(number, mask=Image.fromarray(_within(corners, width, height)))
     return Marked(np.asarray(canvas).astype("int8"), names)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from dgdn_runtime import InputError, decoding, files
+from dgdn_runtime.masks import NAMES_KEY
 from keras_dgdn.data import listing, mask_pixels, masks, names, pairing
 from keras_dgdn.data.catalogue import Catalogue
 from keras_dgdn.data.exports import finding
@@ -60,6 +62,7 @@ class Masks:
         )
         query = "SELECT id FROM images WHERE class = 0"
         found, gaps = set[str](), False
+        painted = any(NAMES_KEY in decoding.as_stored(path)[0].info for path in paths.values())
         for (image,) in catalogue.db.execute(query).fetchall():
             places, own = self._marked(image)
             found, gaps = (
@@ -68,11 +71,11 @@ class Masks:
             )
         others = found - {NONE, UNKNOWN}
         self._has_unknown = UNKNOWN in found and bool(others) and all(map(_is_small_number, others))
-        self._clear_is_none = gaps and NONE not in found and len(found) == 1
+        self._clear_is_none = gaps and not painted and NONE not in found and len(found) == 1
         self.names = in_order(others if self._has_unknown else found)
         if self._has_unknown:
             catalogue.notes.add("masks", "In the masks, 255 stands for a pixel that is unknown.")
-        if gaps:
+        if gaps and not painted:
             meaning = (
                 "no class, since there is only one other" if self._clear_is_none else "unknown"
             )
@@ -112,6 +115,12 @@ class Masks:
             )
         last = 0 if self._clear_is_none else UNLABELED
         return np.array([*(numbers[names.key(name)] for name in own), last], "int8")[places]
+
+
+def mask_name(catalogue: Catalogue, image: str) -> str:
+    """Name a new mask as its image is named. It keeps the extension if another image has that stem."""
+    stem = posixpath.splitext(image)[0]
+    return f"{stem if len(pairing.Pairing(catalogue.db).candidates(f'{stem}.png')) == 1 else image}.png"
 
 
 def _pictures(catalogue: Catalogue, folder: Path) -> dict[int, Path]:

@@ -112,6 +112,8 @@ def cross_validate(
     (dealt, method), found = folds.of_labels(FOLDS), dict[int, np.ndarray]()
     for fold in dealt:
         rest = np.delete(np.arange(len(examples)), fold.hidden)
+        if not any(examples[row].counts.any() for row in rest):
+            continue
         model = outlines.fit(backbone, [examples[row] for row in rest], folds.units[rest], seed)
         for row in fold.scored:
             shares = model.outputs(numpy_ops, backbone, examples[row].features)["shares"]

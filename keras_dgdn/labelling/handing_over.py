@@ -16,7 +16,9 @@ def _word(path: AnyPath) -> str:
 def training_command(source: Source, backbone: object, size: int | None) -> str:
     """The command spares the runs that exist, and can itself be repeated after more labels."""
     columns = source.columns
-    words = ["dgdn", "train", _word(source.images), "--labels", _word(source.labels or "")]
+    words = ["dgdn", "train", _word(source.images)]
+    for flag, path in (("--labels", source.labels), ("--masks", source.masks)):
+        words += [flag, _word(path)] if path else []
     flags = {f"{role}-column": getattr(columns, role) for role in ("file", "label", "group")}
     flags |= {"encoding": columns.encoding, "size": size}
     flags["backbone"] = backbone if isinstance(backbone, str | os.PathLike) else None

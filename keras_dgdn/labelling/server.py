@@ -16,7 +16,8 @@ _MAX_BYTES, _FOLDER = 20_000_000, Path(__file__).with_name("page")
 # The system's own table of types is not used, since Windows's may call a script plain text.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; "
+    "frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -38,14 +39,14 @@ def _refusal(request: Request, token: str, port: int) -> tuple[int, str] | None:
     return None
 
 
-def create_app(routes: APIRouter, token: str, port: int) -> FastAPI:
+def create_app(routes: APIRouter, token: str, port: int, page: str = "index.html") -> FastAPI:
     """The application, all of whose addresses start with `/token/`. Each error is a sentence."""
     app, files = FastAPI(openapi_url=None), {path.name: path for path in _FOLDER.iterdir()}
     app.include_router(routes, prefix=f"/{token}")
 
     @app.get(f"/{token}/{{name}}")
     @app.get(f"/{token}/")
-    def static(name: str = "index.html") -> Response:
+    def static(name: str = page) -> Response:
         if name not in files:
             return lost()
         return Response(files[name].read_bytes(), media_type=_TYPES.get(files[name].suffix))

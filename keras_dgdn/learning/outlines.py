@@ -95,7 +95,11 @@ class Example:
         # The pixels are drawn once, in an order of which any start is a fair draw.
         known, random = np.flatnonzero(mask >= 0), np.random.default_rng(0)
         chances = self.counts[mask.flat[known]] ** _EVENING
-        self.drawn = random.choice(known, Effort().pixels // 4, p=chances / chances.sum())
+        self.drawn = (
+            random.choice(known, Effort().pixels // 4, p=chances / chances.sum())
+            if len(known)
+            else known
+        )
         self.textures = self.at_drawn(cues.of_texture(numpy_ops, self.pixels))
 
     def at_drawn(self, planes: np.ndarray, count: int | None = None) -> np.ndarray:
@@ -171,6 +175,8 @@ def fit(
 ) -> Painter:
     """Solve the model. `units` has a number for each example, which those of one group share."""
     grid, rows, labels = backbone.patch_shape[:2], [], []
+    units = units[[each.counts.any() for each in examples]]  # A mask may be unknown all over.
+    examples = [each for each in examples if each.counts.any()]
     turns = _turns(examples, units, grid)
     tried = (
         _regression(examples, turns, backbone.depths, each, effort.patches)

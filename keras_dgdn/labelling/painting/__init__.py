@@ -1,0 +1,1 @@
+"""The labelling page for outlines, on which a person paints a few strokes."""
