@@ -51,7 +51,7 @@ def faint(count, seed):
 
 
 def blobs(count, seed=0):
-    """Grainy images of 48 by 64 with a light disc and a dark bar, and masks with 1 and 2 for those."""
+    """Grainy images with a light disc and a dark bar, and masks with 1 and 2 for those."""
     rng, (rows, columns) = np.random.default_rng(seed), np.mgrid[:48, :64]
     masks = np.zeros((count, 48, 64), "uint8")
     for mask in masks:

@@ -1,4 +1,4 @@
-"""The paper's way to join patches and pixels, unpooling by an encoder's switches, beside the default.
+"""Outlines by the paper's unpooling, which follows an encoder's switches, beside the default.
 
 Usage: python -m benchmarks.research.unpooling DATA --validation [--sets cells] [--seeds 0 1]
 
@@ -43,7 +43,9 @@ def network(depth: int, classes: int) -> keras.Model:
     return keras.Model(inputs, layers.Conv2D(classes, 5, padding="same")(x))
 
 
-def by_unpooling(model: Any, files: list[Path], truths: list[np.ndarray], known: int, steps: int) -> list[Any]:
+def by_unpooling(
+    model: Any, files: list[Path], truths: list[np.ndarray], known: int, steps: int
+) -> list[Any]:
     """Train on the first `known` files, and give the outlines of the others."""
     backbone, scale, random = model.backbone, model.solved.scale, np.random.default_rng(0)
     rows, columns, depth = backbone.patch_shape
@@ -51,19 +53,30 @@ def by_unpooling(model: Any, files: list[Path], truths: list[np.ndarray], known:
     patches = backbone.split(numpy_ops, features)[0].reshape(-1, rows, columns, depth)
     patches = patches - patches.mean(axis=(1, 2), keepdims=True)
     shape = (_POOLED * rows, _POOLED * columns, 3)
-    pixels = np.float32(list(map(Preprocessing(shape).read, files))) / 64
-    pixels, y = pixels - pixels.mean(axis=(1, 2), keepdims=True), [resized(each, shape) for each in truths]
+    pixels = np.array(list(map(Preprocessing(shape).read, files)), "float32") / 64
+    pixels, y = (
+        pixels - pixels.mean(axis=(1, 2), keepdims=True),
+        [resized(each, shape) for each in truths],
+    )
     net, weights = network(depth, len(model.solved.names)), np.bincount(np.ravel(y[:known])) ** -0.3
-    net.compile(keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(3e-3, steps)), keras.losses.SparseCategoricalCrossentropy(True))
+    net.compile(
+        keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(3e-3, steps)),
+        keras.losses.SparseCategoricalCrossentropy(True),
+    )
     for _ in range(steps):
         places = random.integers((known, rows - _CROP + 1, columns - _CROP + 1), size=(_BATCH, 3))
         fine, coarse, wanted = (
-            np.array([each[n][f * r : f * (r + _CROP), f * c : f * (c + _CROP)] for n, r, c in places])
+            np.array(
+                [each[n][f * r : f * (r + _CROP), f * c : f * (c + _CROP)] for n, r, c in places]
+            )
             for each, f in ((pixels, _POOLED), (patches, 1), (y, _POOLED))
         )
         net.train_on_batch([fine, coarse], np.int32(wanted), (weights / weights[0])[wanted])
     logits = net.predict([pixels[known:], patches[known:]], 4, verbose=0).transpose(0, 3, 1, 2)
-    return [masks.at_size(own, truth.shape[::-1]) for own, truth in zip(logits, truths[known:], strict=True)]
+    return [
+        masks.at_size(own, truth.shape[::-1])
+        for own, truth in zip(logits, truths[known:], strict=True)
+    ]
 
 
 def main() -> None:
@@ -81,12 +94,24 @@ def main() -> None:
         model = dgdn.OutlineModel(shape)
         x = np.array(list(map(model.solved.scale.read, files)))
         model.fit(x[:count], np.array([resized(each, shape) for each in truths[:count]]), verbose=0)
-        started, unpooled = time.perf_counter(), by_unpooling(model, files, truths, count, args.steps)
+        started, unpooled = (
+            time.perf_counter(),
+            by_unpooling(model, files, truths, count, args.steps),
+        )
         print(f"{name}, draw {seed}: unpooling took {time.perf_counter() - started:.0f} s")
-        default = [resized(own, t.shape) for own, t in zip(model.predict(x[count:]), truths[count:], strict=True)]
+        default = [
+            resized(own, t.shape)
+            for own, t in zip(model.predict(x[count:]), truths[count:], strict=True)
+        ]
         for way, given in (("default", default), ("unpooling", unpooled)):
-            found = outlines.score(zip(given, truths[count:], strict=True), np.arange(len(given)), model.solved.names)
-            print(f"{name}, draw {seed}, {way}:", {k: round(v, 3) for k, v in heads.in_short(found).items()}, flush=True)
+            found = outlines.score(
+                zip(given, truths[count:], strict=True), np.arange(len(given)), model.solved.names
+            )
+            print(
+                f"{name}, draw {seed}, {way}:",
+                {k: round(v, 3) for k, v in heads.in_short(found).items()},
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def mask_path(folder: Path, row: dict[str, str]) -> Path:
 def mask_of(folder: Path, row: dict[str, str]) -> np.ndarray:
     """Read a row's mask, in which 255 stands for the class 1."""
     with Image.open(mask_path(folder, row)) as file:
-        return np.where(np.asarray(file) == 255, 1, file).astype("int8")
+        return np.where(np.asarray(file) == 255, 1, np.asarray(file)).astype("int8")
 
 
 def in_short(found: dict[str, Any]) -> dict[str, float]:
@@ -67,7 +67,7 @@ def in_short(found: dict[str, Any]) -> dict[str, float]:
 def _filters(path: Path) -> np.ndarray:
     """Each pixel's colours, slopes and curvatures at several scales, as ilastik has them."""
     with Image.open(path) as file:
-        x, found = np.float32(file.convert("RGB")), list[Any]()
+        x, found = np.asarray(file.convert("RGB"), "float32"), list[Any]()
     for scale in (0.7, 1.6, 3.5, 8):
         a, b, c = (
             ndimage.gaussian_filter(x.mean(axis=2), scale, o) for o in ((2, 0), (0, 2), (1, 1))

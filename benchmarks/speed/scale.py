@@ -1,7 +1,6 @@
 """Time, memory and disk of `dgdn train` at 10,000 and at 100,000 images, and of `--sort-into`.
 
-The images are 28×28 PNG files, so that DINOv2-small has four patches of each and is quick. An
-image's description has its usual size.
+The images are 28×28 PNG files, of which a thousand have a label. The backbone is DINOv2-small.
 """
 
 import os

@@ -12,7 +12,7 @@ from PIL import Image, PngImagePlugin
 from dgdn_runtime import counted
 from dgdn_runtime.regions import Region
 
-# A mask's PNG file keeps its classes' names under this key, and has this number where it is unknown.
+# A mask's PNG file keeps its classes' names under this key. This number marks what is unknown.
 NAMES_KEY, UNKNOWN = "dgdn classes", 255
 # The colour of each class number. That of 0 is black, and each next hue lies far from the last.
 COLOURS = np.array(
@@ -46,7 +46,7 @@ def _pieces(inside: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
 
 
 def regions(mask: np.ndarray, shares: np.ndarray, names: Sequence[str]) -> list[Region]:
-    """Give each connected piece of each class. The surest come first, and among those the largest."""
+    """Give each connected piece of each class: the surest first, and among those the largest."""
     found, factors = [], np.tile(np.divide(shares.shape[:0:-1], mask.shape[::-1]), 2)
     for number in filter(None, np.unique(mask).tolist()):
         for ring, area in _pieces(mask == number):

@@ -50,6 +50,6 @@ def suggest(
             found = suggesting.with_model(predictor, model, source, count, reporter)
     write_csv(out, found.table())
     console.say(
-        f"Fill in the second column of the first {len(found.rows)} rows. The rows below them are the "
-        "labels that you had, so pass this table alone to `dgdn train --labels`."
+        f"Fill in the second column of the first {len(found.rows)} rows. The rows below them are "
+        "what you had, so pass this table alone to `dgdn train --labels`."
     )

@@ -38,16 +38,18 @@ def palette_of(image: Image.Image) -> dict[int, str] | None:
     if image.mode != "P":
         return None
     colours = _packed(np.resize(image.getpalette() or [0], (256, 3))).tolist()
-    return {number: _colour_name(colours[number]) for number in np.unique(image).tolist()}
+    return {
+        number: _colour_name(colours[number]) for number in np.unique(np.asarray(image)).tolist()
+    }
 
 
 def _sharpened(colours: np.ndarray, path: Path) -> np.ndarray:
-    """JPEG and soft brushes blur a mask, so each channel is rounded to full, none or perhaps half."""
+    """JPEG and soft brushes blur a mask, so each channel is rounded to full, none or half."""
     from scipy import ndimage
 
     middling = (colours > 95) & (colours < 160)
     step = 127.5 if ndimage.binary_erosion(middling, np.ones((5, 5, 1))).any() else 255
-    rounded = np.uint8(np.ceil(np.rint(colours / step) * step))
+    rounded = np.ceil(np.rint(colours / step) * step).astype("uint8")
     gaps = np.abs(rounded.astype("int16") - colours).max(axis=2)[colours.max(axis=2) > 24]
     if (colours.any() and not rounded.any()) or (gaps.size and np.mean(gaps < 48) < 0.3):
         raise InputError(
@@ -101,7 +103,9 @@ def _of_runs(shape: drawn.Drawn, corners: np.ndarray) -> Image.Image:
 def _within(corners: np.ndarray, width: int, height: int) -> np.ndarray:
     """The pixels whose middles lie in a polygon. Pillow would add all that its edges touch."""
     crossings = np.zeros((height, width + 1), bool)
-    for (x, y), (next_x, next_y) in zip(corners - 0.5, np.roll(corners, -1, axis=0) - 0.5, strict=True):
+    for (x, y), (next_x, next_y) in zip(
+        corners - 0.5, np.roll(corners, -1, axis=0) - 0.5, strict=True
+    ):
         rows = np.arange(*np.ceil(sorted([y, next_y])).clip(0, height).astype(int))
         columns = np.ceil(x + (rows - y) * (next_x - x) / (next_y - y or 1)).clip(0, width)
         crossings[rows, columns.astype(int)] ^= True
@@ -109,7 +113,7 @@ def _within(corners: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 def of_shapes(shapes: list[drawn.Drawn], width: int, height: int) -> Marked:
-    """Paint a labelling tool's shapes. The largest go first, so that a nucleus shows on its cell."""
+    """Paint a tool's shapes. The largest go first, so that a nucleus shows on its cell."""
     names = [NONE, *dict.fromkeys(shape.label for shape in shapes)]
     pen = ImageDraw.Draw(canvas := Image.new("L", (width, height)))
 
@@ -119,7 +123,9 @@ def of_shapes(shapes: list[drawn.Drawn], width: int, height: int) -> Marked:
 
     for shape in sorted(shapes, key=area, reverse=True):
         number, corners = names.index(shape.label, 1), shape.on_image(width, height)
-        points = np.floor(corners).clip(-4 * max(canvas.size), 4 * max(canvas.size)).ravel().tolist()
+        points = (
+            np.floor(corners).clip(-4 * max(canvas.size), 4 * max(canvas.size)).ravel().tolist()
+        )
         if shape.kind in (drawn.ROWS, drawn.COLUMNS):
             canvas.paste(number, tuple(corners[0].round().astype(int)), _of_runs(shape, corners))
         elif len(corners) == 1:

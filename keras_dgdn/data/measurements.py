@@ -54,7 +54,7 @@ def _mark_of(parts: dict[str, tuple[str, str, str]]) -> str:
                 "decimal one or may part the thousands. Write no mark for thousands, or give one "
                 "number another count of decimals."
             )
-    return next(iter(shown), ".")
+    return next(iter(shown), None) or "."
 
 
 def read(cells: Cells) -> list[float]:

@@ -27,7 +27,7 @@ def _is_small_number(name: str) -> bool:
 
 
 def in_order(found: Iterable[str]) -> list[str]:
-    """Give the name of each class number. Small numbers keep their own, and others are counted off."""
+    """Name each class number. Small numbers keep their own, and the others are counted off."""
     own = list({names.key(name): name for name in sorted(found) if name != NONE}.values())
     if all(map(_is_small_number, own)):
         return list(map(str, range(max(map(int, own), default=0) + 1)))
@@ -67,7 +67,7 @@ class Masks:
             places, own = self._marked(image)
             found, gaps = (
                 found | {own[n] for n in np.unique(places) if n >= 0},
-                gaps or (places < 0).any(),
+                gaps or bool((places < 0).any()),
             )
         others = found - {NONE, UNKNOWN}
         self._has_unknown = UNKNOWN in found and bool(others) and all(map(_is_small_number, others))
@@ -96,8 +96,8 @@ class Masks:
         found = mask_pixels.of_file(self.paths[image], self._by_palette)
         if found.places.shape != (height, width):
             raise InputError(
-                f"Expected the mask {self.paths[image]} to have its image's size, {width}×{height}. "
-                f"Found {found.places.shape[1]}×{found.places.shape[0]}."
+                f"Expected the mask {self.paths[image]} to have its image's size, "
+                f"{width}×{height}. Found {found.places.shape[1]}×{found.places.shape[0]}."
             )
         return found
 
@@ -118,13 +118,14 @@ class Masks:
 
 
 def mask_name(catalogue: Catalogue, image: str) -> str:
-    """Name a new mask as its image is named. It keeps the extension if another image has that stem."""
+    """Name a new mask after its image, with the extension too if another image has that stem."""
     stem = posixpath.splitext(image)[0]
-    return f"{stem if len(pairing.Pairing(catalogue.db).candidates(f'{stem}.png')) == 1 else image}.png"
+    alone = len(pairing.Pairing(catalogue.db).candidates(f"{stem}.png")) == 1
+    return f"{stem if alone else image}.png"
 
 
 def _pictures(catalogue: Catalogue, folder: Path) -> dict[int, Path]:
-    """Masks that lie among the images leave the catalogue. There, they need an ending like `_mask`."""
+    """The masks leave the catalogue. In the images' own folder, they end like `_mask`."""
     db, root = catalogue.db, Path(os.path.abspath(folder))
     among = catalogue.source.resolve().is_relative_to(folder.resolve())
     paths = [Path(each) for each in files.walk(str(root)) if files.is_image(each)]

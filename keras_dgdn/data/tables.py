@@ -120,10 +120,11 @@ def _candidates(cells: Sequence[str], columns: Columns, target: str) -> dict[str
 def no_header(path: Path, columns: Columns, target: str, found: list[str]) -> NoHeaderError:
     """The error for a table whose likeliest header is `found`."""
     file, label = (getattr(columns, r) or "/".join(_HEADERS[r][:4]) for r in ("file", target))
+    kind = "number" if columns.numbers else target
     return NoHeaderError(
         f"Expected a header row with a file column ({file}) and a {target} column ({label}) "
         f"in {path}. Found: {[cell[:40] for cell in found[:20]]}. Add a header, "
-        f"or name the columns with --file-column and --{'number' if columns.numbers else target}-column."
+        f"or name the columns with --file-column and --{kind}-column."
         + " For a column of measurements, pass --number-column."
         * (target == "label" and not columns.numbers)
     )

@@ -70,7 +70,7 @@ class DepthMaps(_Depths):
         )
 
     def split(self, ops: Ops, features: Value) -> tuple[Value, Value]:
-        """Cut features into (n, places, channels) patches and (n, channels, height, width) pixels."""
+        """Give the (n, places, channels) patches and the (n, channels, height, width) pixels."""
         (rows, columns, depth), (height, width, channels) = self.patch_shape, self.image_shape
         patches = ops.reshape(features[:, : rows * columns * depth], (-1, rows * columns, depth))
         return patches, ops.reshape(

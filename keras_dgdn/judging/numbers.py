@@ -32,7 +32,7 @@ class Answers(NamedTuple):
 
 
 def _reach(gaps: np.ndarray, units: np.ndarray) -> float:
-    """Few answers seldom reach far enough, so it is at least what a normal distribution predicts."""
+    """Few answers seldom reach far enough, so it is no less than a normal distribution gives."""
     groups = len(np.unique(units))
     normal = special.stdtrit(max(1, groups - 1), (1 + HOLDS) / 2) * np.sqrt(np.mean(gaps**2))
     ranked = thresholds.exceeded_by(gaps, 1 - HOLDS, units)
@@ -70,8 +70,8 @@ def score(answers: Answers) -> dict[str, Any]:
     errors, plain = np.abs(values - truth), np.abs(np.median(truth) - truth)
     gain = resampling.interval(lambda rows: np.mean(plain[rows] - errors[rows]), units)
     warning = (
-        f"The model is not clearly better than always answering the median, {np.median(truth):.4g}. "
-        "The images may not show this number, or it takes more measurements."
+        "The model is not clearly better than always answering the median, which is "
+        f"{np.median(truth):.4g}. The images may not show this number, or it takes more of them."
     )
     return {
         "images": len(truth),
@@ -89,6 +89,6 @@ def describe(found: dict[str, Any]) -> str:
     span = found["interval"] and " (95% interval {:.3g} to {:.3g})".format(*found["interval"])
     return (
         f"off by {found['error']:.3g} on average{span or ''} on {found['images']:,} images, where "
-        f"their median is off by {found['median_error']:.3g}. The intervals held {found['held']:.0%} "
-        f"of the true numbers, and were {found['width']:.3g} wide."
+        f"their median is off by {found['median_error']:.3g}. The intervals held "
+        f"{found['held']:.0%} of the true numbers, and were {found['width']:.3g} wide."
     )

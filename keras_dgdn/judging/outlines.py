@@ -54,7 +54,7 @@ def score(
         (counted(given, truth, len(names)), np.mean(truth >= 0) >= _WHOLE) for given, truth in pairs
     )
     counts, whole = map(np.array, zip(*each_image, strict=True))
-    classes = []
+    classes: list[dict[str, Any]] = []
     for name, own, overlap in zip(names[1:], counts.swapaxes(0, 1), _overlaps(counts), strict=True):
         given, true, _, matched, met = own.sum(axis=0).tolist()
         precision, recall = matched / max(given, 1), met / max(true, 1)
@@ -67,14 +67,15 @@ def score(
         classes += [found] * bool(given or true)
     span = resampling.interval(lambda rows: mean_overlap(counts[rows]), units)
     warnings = [
-        f"The outlines of the class {each['name']!r} miss by far. Give more masks that show it, or a "
-        "larger --size if it is only a few pixels wide."
+        f"The outlines of the class {each['name']!r} miss by far. Give more masks that show it, "
+        "or a larger --size if it is only a few pixels wide."
         for each in classes
         if max(each["iou"], each["f1"]) < _POOR
     ]
     if not whole.all():
         warnings.append(
-            "Only the marked pixels were scored. Strokes seldom reach an edge, so the scores flatter the model."
+            "Only the marked pixels were scored. Strokes seldom reach an edge, so the scores "
+            "flatter the model."
         )
     found = {"images": len(counts), "mean_iou": mean_overlap(counts), "classes": classes}
     return found | {"interval": span and np.clip(span, 0, 1).tolist(), "warnings": warnings}
@@ -91,7 +92,8 @@ def describe(found: dict[str, Any]) -> str:
             else f", and its area is off by {each['area_error']:.1%}"
         )
         lines.append(
-            f"  Class {each['name']}: IoU {each['iou']:.3f}, F1 within 2 pixels {each['f1']:.3f}{area}."
+            f"  Class {each['name']}: IoU {each['iou']:.3f}, "
+            f"F1 within 2 pixels {each['f1']:.3f}{area}."
         )
     return "\n".join(lines)
 
@@ -111,7 +113,7 @@ def cross_validate(
     """Outline each image by a model that saw no mask of its group. One mask alone gives None."""
     (dealt, method), found = folds.of_labels(FOLDS), dict[int, np.ndarray]()
     for fold in dealt:
-        rest = np.delete(np.arange(len(examples)), fold.hidden)
+        rest = np.delete(np.arange(len(examples)), fold.hidden).tolist()
         if not any(examples[row].counts.any() for row in rest):
             continue
         model = outlines.fit(backbone, [examples[row] for row in rest], folds.units[rest], seed)

@@ -52,7 +52,12 @@ class Learned(NamedTuple):
         cls, model: TrainedModel, seconds: float, alone: Predictor | None = None
     ) -> "Learned":
         """Give the result for a model that was solved in closed form."""
-        record = {"architecture": None, "steps": 0, "kept_step": 0, "history": {"step": []}}
+        record: dict[str, Any] = {
+            "architecture": None,
+            "steps": 0,
+            "kept_step": 0,
+            "history": {"step": []},
+        }
         return cls(model, record | {"seconds": round(seconds, 1)}, None, alone)
 
 

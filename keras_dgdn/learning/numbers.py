@@ -1,4 +1,4 @@
-"""A number for each image: a Gaussian process on its mean patch, which also says how unsure it is."""
+"""A number for each image, and a doubt about it, from a Gaussian process on its mean patch."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

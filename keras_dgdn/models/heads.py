@@ -1,6 +1,5 @@
 """The Keras faces of the models of numbers and of outlines."""
 
-import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -80,7 +79,8 @@ class _Head(keras.Model):
             train, catalogue = x.train, x.train.files.entry(0)[0]
             if catalogue.target != self.target.name or x.image_shape != model.scale.image_shape:
                 raise InputError(
-                    f"Expected images of {model.scale.image_shape}, read with {self.target.given_by}."
+                    f"Expected images of {model.scale.image_shape}, read with "
+                    f"{self.target.given_by}."
                 )
             model.scale, model.names = x.preprocessing, catalogue.target_names
             images, rows, grouping = train.x, train.labeled(), train.files.grouping()
@@ -157,7 +157,7 @@ class _Head(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
         solved = HeadModel.from_config(HEADS[cls.target.name], config)
         model = cls(solved.scale.image_shape, backbone=solved.backbone)  # type: ignore[call-arg]
-        model.solved = dataclasses.replace(solved)
+        model.solved = solved
         return model
 
 
@@ -239,7 +239,7 @@ class OutlineModel(_Head):
                 f"Expected masks of shape {shape}, with whole numbers from -1 to {most - 1} and "
                 f"some pixel known. Found {y.dtype} of shape {y.shape}."
             )
-        return (y >= 0).any(axis=(1, 2))
+        return y.max(axis=(1, 2)) >= 0
 
     def fit(self, x: Any, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
         if not isinstance(x, ImageSet):

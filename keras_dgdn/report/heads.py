@@ -31,7 +31,7 @@ class HeadPresenter(Presenter):
 
     @abc.abstractmethod
     def _estimated(self, trained: Trained) -> tuple[dict[str, Any], dict[str, Any]] | None:
-        """Give the scores of the images that were hidden in turn, and the page's values for them."""
+        """Give the scores of the images that were hidden in turn, and their part of the page."""
 
     @abc.abstractmethod
     def _scored(
@@ -46,7 +46,7 @@ class HeadPresenter(Presenter):
     def conclude(self, trained: Trained, metrics: dict[str, Any], report: Path) -> None:
         from keras_dgdn.report import rendering
 
-        data, served, shown = trained.data, trained.served, {}
+        data, served, shown = trained.data, trained.served, dict[str, Any]()
         if estimated := self._estimated(trained):
             metrics["estimate"], shown = estimated
         lead = "estimate" if estimated else None

@@ -17,7 +17,7 @@ TABLE = "areas.csv"
 
 def totals(result: Prediction, predictor: Predictor) -> dict[str, int]:
     """Give each class's number of regions and its area in pixels, under a table's headers."""
-    found = {}
+    found: dict[str, int] = {}
     for name in predictor.metadata.outline_names[1:]:
         areas = [region.area for region in result.regions or () if region.label == name]
         found |= {f"count of {name}": len(areas), f"area of {name}": sum(areas)}

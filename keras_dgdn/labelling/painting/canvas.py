@@ -1,7 +1,7 @@
 """The masks that the page paints. Each stroke is on the disk before the page is told so.
 
-A mask is a PNG file in the user's folder, which is replaced whole. Before that, a line is added to a
-journal with the pixels that the stroke covers, so that it can be undone even after a restart.
+A mask is a PNG file in the user's folder, which is replaced whole. Before that, a journal gets
+the pixels that the stroke covers, so that it can be undone even after a restart.
 """
 
 import base64
