@@ -99,17 +99,18 @@ def test_onnx_files_of_version_3_give_their_answers(name):
 
 
 @pytest.mark.parametrize("file", ["model.onnx", "model.keras"])
-@pytest.mark.parametrize("name", ["solved", "places"])
+@pytest.mark.parametrize("name", ["solved", "places", "normal", "masks", "numbers"])
 def test_runs_of_version_4_give_their_answers(name, file):
-    folder, needed = FORMATS / "4" / name, (name, file) == ("solved", "model.keras")
+    folder, needed = FORMATS / "4" / name, name != "places" and file == "model.keras"
     backbone = FORMATS / "2" / "backbone.keras" if needed else None
     stored = open_predictor(folder / file, backbone=backbone, novelty=None)
     results = stored.predict(np.load(folder / "images.npy"))
     answers = json.loads((folder / "answers.json").read_text())
     for found, expected in zip(results, answers, strict=True):
         for field, value in expected.items():
+            value = np.array(value) if field == "mask" else value
             assert getattr(found, field) == pytest.approx(value, abs=1e-3)
-    assert dgdn.Run(folder).metrics["kind"] == "classes"
+    assert dgdn.Run(folder).metrics["kind"] == ("classes" if name in ("solved", "places") else name)
 
 
 def test_a_run_of_version_4_takes_new_thresholds(tmp_path):

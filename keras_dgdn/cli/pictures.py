@@ -23,6 +23,8 @@ def pictures(
     if out.exists() and not out.is_dir():
         raise InputError(f"Expected a folder for the pictures at {out}. Found a file.")
     loaded = open_keras(model, any_kind=True)
+    if not hasattr(loaded, "reconstruct"):
+        raise InputError(f"Expected a model that redraws images in {model}. Found none.")
     from keras_dgdn.report import pictures as drawing
 
     with console.reporter() as reporter:

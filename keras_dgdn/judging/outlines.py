@@ -9,7 +9,7 @@ from scipy import ndimage
 from keras_dgdn.data.folds import Folds
 from keras_dgdn.features.depths import DepthMaps
 from keras_dgdn.judging import resampling
-from keras_dgdn.learning import outlines
+from keras_dgdn.learning import outlines, strokes
 from keras_dgdn.tracing import numpy_ops
 
 FOLDS = 5
@@ -116,7 +116,7 @@ def cross_validate(
         rest = np.delete(np.arange(len(examples)), fold.hidden).tolist()
         if not any(examples[row].counts.any() for row in rest):
             continue
-        model = outlines.fit(backbone, [examples[row] for row in rest], folds.units[rest], seed)
+        model = strokes.fit(backbone, [examples[row] for row in rest], folds.units[rest], seed)
         for row in fold.scored:
             shares = model.outputs(numpy_ops, backbone, examples[row].features)["shares"]
             found[row] = shares[0].argmax(axis=0).astype("int8")

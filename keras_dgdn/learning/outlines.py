@@ -38,6 +38,9 @@ class Effort(NamedTuple):
     centrings: Sequence[int] = (1, 0)
 
 
+QUICK = Effort(patches=3000, pixels=20_000, steps=250, centrings=(1,))
+
+
 class Painter(NamedTuple):
     """The solved model.
 

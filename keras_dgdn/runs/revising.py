@@ -10,6 +10,7 @@ from keras_dgdn.judging.promises import Promises
 from keras_dgdn.report.basis import Basis
 from keras_dgdn.runs import records
 from keras_dgdn.runs.folder import RunFolder
+from keras_dgdn.targets.heads import HeadTarget
 from keras_dgdn.trained_model import TrainedModel
 from keras_dgdn.using import opening
 
@@ -51,6 +52,8 @@ def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) ->
     if promises == Promises() and not clear:
         raise InputError("Expected --recall, --max-error, --false-alarms or --clear. Found none.")
     with folder.revising() as draft:
+        if isinstance(target := kinds.KINDS[folder.todays_metrics()["kind"]].target, HeadTarget):
+            raise InputError(f"Expected a model that has thresholds. Found one {target.model_is}.")
         if not folder.basis.is_file():
             lacking = "as in a captioner's run or one of an earlier release"
             raise _refusal(folder, f"no {folder.basis.name}, {lacking}")

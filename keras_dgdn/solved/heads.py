@@ -20,7 +20,7 @@ from keras_dgdn.features.depths import DepthMaps, DepthMeans
 from keras_dgdn.judging import numbers
 from keras_dgdn.judging import outlines as judging
 from keras_dgdn.judging.decider import Decider
-from keras_dgdn.learning import outlines
+from keras_dgdn.learning import outlines, strokes
 from keras_dgdn.learning.numbers import Line, NumberLearner
 from keras_dgdn.tracing import numpy_ops
 from keras_dgdn.trained_model import Answerer
@@ -61,7 +61,7 @@ def _solve_outlines(backbone: DepthMaps, lesson: Lesson) -> tuple[outlines.Paint
             "Expected masks that mark two classes, or one class and the background. Found one."
         )
     held = judging.cross_validate(backbone, examples, folds, seed)
-    return outlines.fit(backbone, examples, folds.units, seed), held
+    return strokes.fit(backbone, examples, folds.units, seed), held
 
 
 class HeadKind(NamedTuple):

@@ -13,6 +13,7 @@ from keras_dgdn.data.source import AnyPath
 from keras_dgdn.features.backbone import standing_in
 from keras_dgdn.model_predictor import ModelPredictor
 from keras_dgdn.starting_keras import start_keras
+from keras_dgdn.targets.heads import HeadTarget
 from keras_dgdn.trained_model import TrainedModel
 from keras_dgdn.using.cached_export import with_cache
 
@@ -38,7 +39,7 @@ def _keras_file(model: AnyPath) -> Path:
 
 
 def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> "ImageVAE":
-    """Open the DGDN in a `.keras` file or a preset or, with `any_kind`, a lecture's model too."""
+    """Open the DGDN in a `.keras` file or a preset or, with `any_kind`, any other of our models."""
     path = _keras_file(model)
     start_keras()
     from keras_dgdn.zoo.loading import load
@@ -46,8 +47,8 @@ def open_keras(model: AnyPath, backbone: Any = None, any_kind: bool = False) -> 
     loaded = load(path, backbone=backbone)
     if not (any_kind or hasattr(loaded, "architecture")):
         raise InputError(
-            f"Expected a DGDN in {path}. Found a {type(loaded).__name__}, which this command "
-            "does not take."
+            f"Expected a DGDN in {path}. Found a model of the class {type(loaded).__name__}, "
+            "which this command does not take."
         )
     return loaded
 
@@ -105,8 +106,10 @@ def open_predictor(
                 "which holds its backbone and its search as they were exported."
             )
         served = dgdn_runtime.load(path, device)
-        if novelty is None:
-            novelty = kinds.of_model(served.metadata).target.always_novelty
+        target = kinds.of_model(served.metadata).target
+        novelty = target.always_novelty if novelty is None else novelty
+        if novelty and isinstance(target, HeadTarget):
+            raise InputError(f"Expected no --novelty, which a model {target.model_is} lacks.")
         if novelty and not served.has_novelty:
             raise InputError(
                 f"Expected an export with novelty in {path}. Make one with `dgdn export --novelty`."

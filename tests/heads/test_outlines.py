@@ -24,6 +24,7 @@ from keras_dgdn.cli.app import app
 from keras_dgdn.data import drawn, mask_pixels
 from keras_dgdn.data.source import Source
 from keras_dgdn.judging import outlines
+from keras_dgdn.learning import outlines as learning
 from keras_dgdn.options import Options
 
 X, MASKS = blobs(12)
@@ -168,6 +169,14 @@ def test_from_a_few_masks_to_a_served_model(tmp_path, net):
         Image.open(io.BytesIO(base64.b64decode(answer["mask"]))), result.mask
     )
     assert np.mean(run.model.predict(X[8:]) == MASKS[8:]) > 0.98
+    for words, refusal in (
+        (("pictures", out / "model.keras", large.parent, "--out", tmp_path / "p"), "redraws"),
+        (("predict", out / "model.onnx", large, "--novelty"), "of outlines lacks"),
+        (("thresholds", out, "--max-error", 0.1), "Found one of outlines"),
+    ):
+        error = CliRunner().invoke(app, list(map(str, words))).exception
+        assert isinstance(error, InputError)
+        assert refusal in str(error)
 
 
 def test_an_exports_polygons_are_masks(tmp_path, net):
@@ -200,6 +209,18 @@ def test_fit_takes_strokes_and_the_model_is_a_layer(tmp_path, net):
     served = [each.mask for each in dgdn_runtime.load(tmp_path / "m.onnx").predict(X[:2])]
     in_keras = keras.ops.convert_to_numpy(model(X[:2])).argmax(axis=3)
     assert np.mean(np.array([served, in_keras]) == expected) > 0.999
+
+
+def test_sparse_masks_are_filled_in_and_keep_their_strokes(net, monkeypatch):
+    seen, fit = [], learning.fit
+    monkeypatch.setattr(learning, "fit", lambda *given: seen.append(given[1][:]) or fit(*given))
+    y = np.array([MASKS[0], np.where(np.arange(64) % 8, -1, MASKS[1].astype(int))])
+    y[1, :2, 0] = 2  # A stroke stands even where the first model is sure of another class.
+    dgdn.OutlineModel(X.shape[1:], backbone=net).fit(X[:2], y, verbose=0)
+    whole, filled = (each.mask for each in seen[-1])
+    np.testing.assert_array_equal(whole, y[0])
+    np.testing.assert_array_equal(filled[y[1] >= 0], y[1][y[1] >= 0])
+    assert np.mean(filled == MASKS[1]) > 0.8
 
 
 def test_a_class_may_fill_a_whole_image(net):

@@ -17,9 +17,8 @@ from keras_dgdn.labelling.painting.canvas import Canvas
 from keras_dgdn.learning import outlines
 from keras_dgdn.tracing import numpy_ops
 
-# The model is that of `train`. It is solved again after each stroke, so it looks at far less.
-_QUICK = outlines.Effort(patches=3000, pixels=20_000, steps=250, centrings=(1,))
-# It learns from so many masks, the newest first. The next image is one of so many without a mask.
+# The model is solved again after each stroke, so it learns from only the newest masks. The next
+# image is one of so many without a mask.
 _MASKS, _CANDIDATES = 8, 24
 # An image's doubt is that of this share of its patches, which are the least sure ones.
 _DOUBTFUL = 0.1
@@ -85,7 +84,7 @@ class Helper:
             own = list(self._examples.values())
             enough = np.count_nonzero(sum(each.counts for each in own)) > 1
             self._model = (
-                outlines.fit(self._backbone, own, np.arange(len(own)), 0, _QUICK)
+                outlines.fit(self._backbone, own, np.arange(len(own)), 0, outlines.QUICK)
                 if enough
                 else None
             )
