@@ -148,7 +148,7 @@ def one_draw(args: argparse.Namespace, name: str, seed: int) -> dict[str, float]
         )
     if column:
         truth = np.array([float(row[column]) for row in scored])
-        found = numbers.score(numbers.Answers.of(results, truth, units))
+        found = numbers.score(numbers.Estimates.of(results, truth, units))
         median = np.abs(np.median([float(row[column]) for row in known]) - truth).mean()
         own = {key: found[key] for key in ("error", "held", "width")} | {
             "estimate": estimate["error"]

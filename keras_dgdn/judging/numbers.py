@@ -16,7 +16,7 @@ from keras_dgdn.targets.heads import LEAST_NUMBERS
 HOLDS, FOLDS = 0.9, 10
 
 
-class Answers(NamedTuple):
+class Estimates(NamedTuple):
     """For some images: the true number, the model's number and interval, and the group."""
 
     truth: np.ndarray
@@ -25,7 +25,7 @@ class Answers(NamedTuple):
     units: np.ndarray
 
     @classmethod
-    def of(cls, results: Iterable[Prediction], truth: np.ndarray, units: np.ndarray) -> "Answers":
+    def of(cls, results: Iterable[Prediction], truth: np.ndarray, units: np.ndarray) -> "Estimates":
         """Take the numbers and the intervals from a model's results."""
         values, intervals = zip(*((each.value, each.interval) for each in results), strict=True)
         return cls(truth, np.array(values), np.array(intervals), units)
@@ -41,7 +41,7 @@ def _reach(gaps: np.ndarray, units: np.ndarray) -> float:
 
 def solve(
     learner: NumberLearner, truth: np.ndarray, folds: Folds
-) -> tuple[Line, Answers, np.ndarray, str]:
+) -> tuple[Line, Estimates, np.ndarray, str]:
     """Give the model, its answers for numbers hidden in turn, their rows, and the method."""
     found = (
         cross_validate(learner, truth, folds, FOLDS) if folds.fair.sum() >= LEAST_NUMBERS else None
@@ -58,13 +58,13 @@ def solve(
     spans = (deviations * [reaches[turn] for turn in turns])[:, None] * [-1, 1]
     return (
         line,
-        Answers(held.y, values, np.maximum(values[:, None] + spans, line.least), held.units),
+        Estimates(held.y, values, np.maximum(values[:, None] + spans, line.least), held.units),
         held.rows,
         held.method,
     )
 
 
-def score(answers: Answers) -> dict[str, Any]:
+def score(answers: Estimates) -> dict[str, Any]:
     """Set the mean error beside that of always giving these images' median."""
     truth, values, intervals, units = answers
     errors, plain = np.abs(values - truth), np.abs(np.median(truth) - truth)

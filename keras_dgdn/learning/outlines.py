@@ -29,7 +29,7 @@ _EVENING = -0.3
 _CLEARLY = 0.85
 
 
-class Effort(NamedTuple):
+class Budget(NamedTuple):
     """How much a learner looks at. The labelling page gives it less, to stay quick."""
 
     patches: int = 16_000
@@ -38,10 +38,10 @@ class Effort(NamedTuple):
     centrings: Sequence[int] = (1, 0)
 
 
-QUICK = Effort(patches=3000, pixels=20_000, steps=250, centrings=(1,))
+QUICK = Budget(patches=3000, pixels=20_000, steps=250, centrings=(1,))
 
 
-class Painter(NamedTuple):
+class Outliner(NamedTuple):
     """The solved model.
 
     Attributes:
@@ -99,7 +99,7 @@ class Example:
         known, random = np.flatnonzero(mask >= 0), np.random.default_rng(0)
         chances = self.counts[mask.flat[known]] ** _EVENING
         self.drawn = (
-            random.choice(known, Effort().pixels // 4, p=chances / chances.sum())
+            random.choice(known, Budget().pixels // 4, p=chances / chances.sum())
             if len(known)
             else known
         )
@@ -174,19 +174,19 @@ def fit(
     examples: Sequence[Example],
     units: np.ndarray,
     seed: int = 0,
-    effort: Effort = Effort(),  # noqa: B008
-) -> Painter:
+    budget: Budget = Budget(),  # noqa: B008
+) -> Outliner:
     """Solve the model. `units` has a number for each example, which those of one group share."""
     grid, rows, labels = backbone.patch_shape[:2], [], []
     units = units[[each.counts.any() for each in examples]]  # A mask may be unknown all over.
     examples = [each for each in examples if each.counts.any()]
     turns = _turns(examples, units, grid)
     tried = (
-        _regression(examples, turns, backbone.depths, each, effort.patches)
-        for each in effort.centrings
+        _regression(examples, turns, backbone.depths, each, budget.patches)
+        for each in budget.centrings
     )
     best = min(tried, key=lambda each: each.error * (_CLEARLY if each.centring else 1))
-    count = effort.pixels // len(examples)
+    count = budget.pixels // len(examples)
     for each, turn in zip(examples, turns, strict=True):
         scores = (
             _centred(numpy_ops, each.patches, best.centring) @ best.without[:, :-1]
@@ -199,7 +199,7 @@ def fit(
         rows.append(np.hstack([each.at_drawn(unseen, count), each.textures[:count], colours]))
         labels.append(each.mask.flat[each.drawn[:count]])
     layers = perceptron.fit(
-        np.vstack(rows), np.concatenate(labels), best.kernel.shape[1], effort.steps, seed
+        np.vstack(rows), np.concatenate(labels), best.kernel.shape[1], budget.steps, seed
     )
     arrays = best.centring, best.kernel[:-1], best.kernel[-1], *layers
-    return Painter(*(np.asarray(each, "float32") for each in arrays))
+    return Outliner(*(np.asarray(each, "float32") for each in arrays))

@@ -188,7 +188,7 @@ class NumberModel(_Head):
         return numbers.score(self.solved.held[0])
 
     def _score(self, x: Any, y: np.ndarray) -> dict[str, Any]:
-        return numbers.score(numbers.Answers.of(self._results(x), y, np.arange(len(y))))
+        return numbers.score(numbers.Estimates.of(self._results(x), y, np.arange(len(y))))
 
     def predict(self, x: Any, *, verbose: Any = 0) -> np.ndarray:
         """Give each image's number."""

@@ -10,7 +10,7 @@ from dgdn_runtime import Prediction
 from dgdn_runtime.predictor import Predictor
 from keras_dgdn.data.images import Files, Split, sample
 from keras_dgdn.judging import numbers
-from keras_dgdn.judging.numbers import Answers
+from keras_dgdn.judging.numbers import Estimates
 from keras_dgdn.report.heads import HeadPresenter
 from keras_dgdn.report.presenter import Trained
 from keras_dgdn.solved.heads import HeadModel
@@ -18,7 +18,7 @@ from keras_dgdn.solved.heads import HeadModel
 _PLOTTED, _CARDS = 400, 10
 
 
-def plot(answers: Answers, name: str) -> Any:
+def plot(answers: Estimates, name: str) -> Any:
     """Draw each answer with its interval over the true number, as a Pillow image."""
     from matplotlib.figure import Figure
     from PIL import Image
@@ -42,13 +42,13 @@ def plot(answers: Answers, name: str) -> Any:
     return Image.open(data)
 
 
-def _answers(results: Iterable[Prediction], files: Files) -> Answers:
+def _answers(results: Iterable[Prediction], files: Files) -> Estimates:
     entries = map(files.entry, range(len(files)))
     truth = [own.one("SELECT label FROM images WHERE id = ?", image) for own, image in entries]
-    return Answers.of(results, np.array(truth, float), files.grouping().units)
+    return Estimates.of(results, np.array(truth, float), files.grouping().units)
 
 
-def _page(served: Predictor, answers: Answers, split: Split, rows: np.ndarray) -> dict[str, Any]:
+def _page(served: Predictor, answers: Estimates, split: Split, rows: np.ndarray) -> dict[str, Any]:
     from keras_dgdn.report import figures, overlays
 
     worst = np.argsort(-np.abs(answers.values - answers.truth), kind="stable")[:_CARDS]

@@ -33,7 +33,7 @@ _MOST_MASKS, _MOST_BYTES = 60, 600_000_000
 _SCALE = "preprocessing.json"
 
 
-class Lesson(NamedTuple):
+class Problem(NamedTuple):
     """What a formula is solved from. `truth` gives the number or the mask of a row."""
 
     features: Images
@@ -43,15 +43,15 @@ class Lesson(NamedTuple):
     seed: int
 
 
-def _solve_numbers(backbone: DepthMeans, lesson: Lesson) -> tuple[Line, Any]:
-    truth = np.array(list(map(lesson.truth, range(len(lesson.features)))), float)
-    learner = NumberLearner(lesson.features[:], backbone.depths, truth)
-    line, *held = numbers.solve(learner, truth, lesson.folds)
+def _solve_numbers(backbone: DepthMeans, problem: Problem) -> tuple[Line, Any]:
+    truth = np.array(list(map(problem.truth, range(len(problem.features)))), float)
+    learner = NumberLearner(problem.features[:], backbone.depths, truth)
+    line, *held = numbers.solve(learner, truth, problem.folds)
     return line, held
 
 
-def _solve_outlines(backbone: DepthMaps, lesson: Lesson) -> tuple[outlines.Painter, Any]:
-    features, truth, folds, classes, seed = lesson
+def _solve_outlines(backbone: DepthMaps, problem: Problem) -> tuple[outlines.Outliner, Any]:
+    features, truth, folds, classes, seed = problem
     examples = [
         outlines.Example(backbone, features[row], truth(row), classes)
         for row in range(len(features))
@@ -79,7 +79,7 @@ class HeadKind(NamedTuple):
     names: str
     backbone: Any
     formula: Any
-    solve: Callable[[Any, Lesson], tuple[Any, Any]]
+    solve: Callable[[Any, Problem], tuple[Any, Any]]
     most: Callable[[int], int]
 
 
@@ -91,7 +91,7 @@ HEADS = {
         "OutlineModel",
         "outline_names",
         DepthMaps,
-        outlines.Painter,
+        outlines.Outliner,
         _solve_outlines,
         lambda size: max(2, min(_MOST_MASKS, _MOST_BYTES // (4 * size))),
     ),
@@ -135,8 +135,8 @@ class HeadModel:
         self.rows = rows = sample(rows, self.kind.most(self.backbone.size))
         features = open_cache(self.backbone, self.scale).keep(x.subset(rows), track)
         folds = Folds(np.zeros(len(rows), int), grouping.units[rows], grouping.fair[rows])
-        lesson = Lesson(features, lambda row: truth(rows[row]), folds, len(self.names), self.seed)
-        self.formula, self.held = self.kind.solve(self.backbone, lesson)
+        problem = Problem(features, lambda row: truth(rows[row]), folds, len(self.names), self.seed)
+        self.formula, self.held = self.kind.solve(self.backbone, problem)
 
     def metadata(self) -> Metadata:
         """Give what an export says about itself."""

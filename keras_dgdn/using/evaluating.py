@@ -22,7 +22,7 @@ def _split_to_score(catalogue: Catalogue, word: str, reporter: Reporter) -> str:
     if not (splits := [split for (split,) in catalogue.db.execute(query)]):
         total = catalogue.one("SELECT count(*) FROM images")
         raise InputError(
-            f"Expected images with a {word} in {catalogue.source}. Found {total} without one."
+            f"Expected images to score in {catalogue.source}. Found {total} without a {word}."
         )
     split = next(name for name in ("test", "val", "train") if name in splits)
     if len(splits) > 1:

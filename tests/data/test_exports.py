@@ -205,6 +205,22 @@ def folders(tmp_path_factory):
     return {tool: tmp_path_factory.mktemp(tool) for tool in TOOLS}
 
 
+@pytest.mark.parametrize(
+    ("classes", "given", "label"),
+    [
+        (CLASSES, 1, "piqûre"),
+        (CLASSES, 1.0, "piqûre"),
+        (CLASSES, "1", "piqûre"),
+        (["1", "2"], "1", "1"),
+    ],
+)
+def test_fiftyones_class_numbers_may_be_written_in_any_way(tmp_path, classes, given, label):
+    content = json.dumps({"classes": classes, "labels": {"000": given}})
+    assert (
+        column(read(write(tmp_path, {"labels.json": content}), several=False), "label")[0] == label
+    )
+
+
 ODD = ["", "null", "[]", "{}", "[[]]", "-1", "1e999", "NaN", "true", '"\\ud800"', '" "', "9" * 5000]
 ODD += ["&a;", "<a>", "*a", "\n", "\0", "[" * 5000, "segmentation", "mask", "polygon", "circle"]
 ODD += ['{"size": [2, 2], "counts": "o"}', "ellipse", "points", "samples", "..", "(none)"]

@@ -179,7 +179,7 @@ def test_what_cannot_be_distilled_is_named(run, captioner, tmp_path):
     out, teacher = tmp_path / "small", run / "model.onnx"
     shutil.copytree(run, tmp_path / "own")
     for arguments, options, message in [
-        ((captioner, images), {}, "writes captions"),
+        ((captioner, images), {}, "gives captions"),
         ((3, images), {}, "Expected the teacher to be a run"),
         ((tmp_path / "none.onnx", images), {}, "Found nothing"),
         ((teacher, images), {}, "Expected the model's classes"),

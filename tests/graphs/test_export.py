@@ -43,6 +43,8 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         "dgdn_format": 3,
         "class_names": ["bar", "pôle", "=box"],
         "vocabulary": [],
+        "number_names": [],
+        "outline_names": [],
         "normal_class": None,
         "defects_above": None,
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255}

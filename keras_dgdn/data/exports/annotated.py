@@ -26,6 +26,7 @@ class Annotated(NamedTuple):
 
 def name(value: Any) -> str:
     """Give the text of a class's or a file's name, which a tool may have written as a number."""
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     if isinstance(value, bool) or not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f"a name is {value!r:.40}")
     return str(value).strip().encode(errors="replace").decode()

@@ -28,16 +28,18 @@ def fits(content: Any) -> bool:
     return listed or isinstance(content.get("labels"), dict)
 
 
+def _class(given: Any, classes: Any) -> str:
+    """A label is a class's name, or its place among the classes, which may be written as text."""
+    text = name(given)
+    is_name = isinstance(given, str) and not (text.isdecimal() and text not in (classes or ()))
+    return text if is_name or not classes else name(dict(enumerate(classes))[int(text)])
+
+
 def _annotated(where: str, file: Any, given: Any, classes: Any) -> Annotated:
     tags, shapes = [], []
     for entry in given if isinstance(given, list) else [given]:
         entry = entry if isinstance(entry, dict) else {"label": entry}
-        label = entry["label"]
-        tags.append(
-            label := name(
-                dict(enumerate(classes))[label] if classes and isinstance(label, int) else label
-            )
-        )
+        tags.append(label := _class(entry["label"], classes))
         if entry.get("bounding_box"):
             left, top, width, height = map(float, entry["bounding_box"])
             shapes.append(drawn.box(label, [left, top, left + width, top + height], (1, 1)))

@@ -40,7 +40,7 @@ class Helper:
         )
         self.rows = {data.train.files.entry(r)[1]: r for r in random_order(list(data.train.files))}
         self._examples: dict[tuple[int, int, int], outlines.Example] = {}
-        self._model: outlines.Painter | None = None
+        self._model: outlines.Outliner | None = None
         self._ready: set[int] = set()
 
     def _features(self, image: int) -> np.ndarray:
@@ -62,7 +62,7 @@ class Helper:
                     pass
                 self._features(image)
 
-    def _solved(self) -> outlines.Painter | None:
+    def _solved(self) -> outlines.Outliner | None:
         """The model for the present masks, once those mark two classes."""
         with self.lock:
             canvas, count = self._canvas, len(self._canvas.classes)
