@@ -176,5 +176,6 @@ def take(catalogue: Catalogue, path: Path, encoding: str | None = None) -> None:
         raise InputError(f"Expected a folder of masks, or a labelling tool's export. Found {path}.")
     catalogue.masks = found = Masks(catalogue, {} if export else _pictures(catalogue, path))
     catalogue.target, catalogue.target_names = "masks", found.names
-    if listed := ", ".join(f"{n} for {name!r}" for n, name in enumerate(found.names) if n):
+    if len(found.names) > 2 and not all(map(_is_small_number, found.names)):
+        listed = ", ".join(f"{n} for {name!r}" for n, name in enumerate(found.names) if n)
         catalogue.notes.add("masks", f"The model's masks will have 0 for no class, {listed}.")

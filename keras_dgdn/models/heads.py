@@ -11,7 +11,7 @@ from keras import ops
 
 from dgdn_runtime import InputError, counted
 from dgdn_runtime.preprocessing import Preprocessing, as_images
-from keras_dgdn.checks import check_shape, check_whole
+from keras_dgdn.checks import check_shape, check_whole, refuse_idle
 from keras_dgdn.data import known
 from keras_dgdn.data.images import Grouping, Images, ImageSet
 from keras_dgdn.data.mask_pixels import MOST_CLASSES
@@ -64,7 +64,14 @@ class _Head(keras.Model):
         return self.solved
 
     def fit(
-        self, x: Any, y: Any = None, *, groups: Any = None, verbose: Any = "auto"
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        validation_data: Any = None,
+        verbose: Any = "auto",
+        **others: Any,
     ) -> keras.callbacks.History:
         """Solve the model. The history has one epoch, with its cross-validated scores.
 
@@ -72,8 +79,12 @@ class _Head(keras.Model):
             x: Raw pixels, (n, height, width, channels), or what `read_images` returned.
             y: The targets, as the model's class describes them.
             groups: For arrays, a group for each image. A group is always hidden whole.
+            validation_data: Images and their targets, whose scores the history then has instead.
             verbose: Whether to print the scores.
+            others: Keras's other arguments, such as `epochs`, are refused.
         """
+        for name, value in others.items():
+            refuse_idle(value is not None, name, "for a model that is solved in one go")
         model = self.solved
         if isinstance(x, ImageSet):
             train, catalogue = x.train, x.train.files.entry(0)[0]
@@ -99,7 +110,8 @@ class _Head(keras.Model):
         model.solve(images, rows, truth, grouping)
         related = known.with_relatives(np.isin(np.arange(len(images)), rows), grouping.units)
         model.decider.marks = known.adding("", images, related, model.scale)
-        found, self.history = self._estimate(truth), keras.callbacks.History()
+        found = self.evaluate(*validation_data) if validation_data else self._estimate(truth)
+        self.history = keras.callbacks.History()
         self.history.history = {f"val_{k}": [v] for k, v in found.items() if isinstance(v, float)}
         if verbose:
             print(
@@ -122,8 +134,11 @@ class _Head(keras.Model):
         found = model.formula.outputs(ops, model.backbone, features)[self.output_name]
         return ops.transpose(found, (0, 2, 3, 1)) if len(found.shape) == 4 else found
 
-    def _results(self, x: Any) -> list[Any]:
-        return ModelPredictor(self._fitted()).predict(as_images(x, self.solved.scale.image_shape))
+    def _results(self, x: Any, batch_size: int | None = None) -> list[Any]:
+        predictor = ModelPredictor(self._fitted())
+        if batch_size is not None:
+            predictor.batch_size = check_whole(batch_size, "batch_size", 1)
+        return predictor.predict(as_images(x, self.solved.scale.image_shape))
 
     def evaluate(self, x: Any, y: Any, *, verbose: Any = 0) -> dict[str, Any]:
         """Score the images that have a target, as `dgdn evaluate --json` does."""
@@ -190,9 +205,9 @@ class NumberModel(_Head):
     def _score(self, x: Any, y: np.ndarray) -> dict[str, Any]:
         return numbers.score(numbers.Estimates.of(self._results(x), y, np.arange(len(y))))
 
-    def predict(self, x: Any, *, verbose: Any = 0) -> np.ndarray:
+    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = 0) -> np.ndarray:
         """Give each image's number."""
-        return np.array([each.value for each in self._results(x)])
+        return np.array([each.value for each in self._results(x, batch_size)])
 
     def intervals(self, x: Any) -> np.ndarray:
         """Give each image's low and high end, between which the truth lies nine times in ten."""
@@ -265,6 +280,6 @@ class OutlineModel(_Head):
             zip(self.predict(x), y, strict=True), np.arange(len(y)), self.solved.names
         )
 
-    def predict(self, x: Any, *, verbose: Any = 0) -> np.ndarray:
+    def predict(self, x: Any, batch_size: int | None = None, verbose: Any = 0) -> np.ndarray:
         """Give each pixel's class number, (n, height, width)."""
-        return np.array([each.mask for each in self._results(x)])
+        return np.array([each.mask for each in self._results(x, batch_size)])

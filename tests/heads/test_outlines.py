@@ -211,6 +211,15 @@ def test_fit_takes_strokes_and_the_model_is_a_layer(tmp_path, net):
     assert np.mean(np.array([served, in_keras]) == expected) > 0.999
 
 
+def test_fit_scores_validation_data_and_refuses_epochs(net):
+    model = dgdn.OutlineModel(X.shape[1:], backbone=net)
+    with pytest.raises(InputError, match="no epochs"):
+        model.fit(X[:3], MASKS[:3], epochs=5)
+    history = model.fit(X[:3], MASKS[:3], validation_data=(X[3:], MASKS[3:]), verbose=0).history
+    assert history["val_mean_iou"] == [model.evaluate(X[3:], MASKS[3:])["mean_iou"]]
+    assert np.mean(model.predict(X[3:], batch_size=2) == MASKS[3:]) > 0.98
+
+
 def test_sparse_masks_are_filled_in_and_keep_their_strokes(net, monkeypatch):
     seen, fit = [], learning.fit
     monkeypatch.setattr(learning, "fit", lambda *given: seen.append(given[1][:]) or fit(*given))
