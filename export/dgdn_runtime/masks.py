@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 
 import contourpy
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image, ImageDraw, PngImagePlugin
 
 from dgdn_runtime import counted
 from dgdn_runtime.regions import Region
 
 # A mask's PNG file keeps its classes' names under this key. This number marks what is unknown.
 NAMES_KEY, UNKNOWN = "dgdn classes", 255
+# A piece that is nowhere this sure is a speck up to so many times the area of a sure one.
+_SURE, _UNSURE_TIMES = 0.8, 10
 # The colour of each class number. That of 0 is black, and each next hue lies far from the last.
 COLOURS = np.array(
     [
@@ -43,6 +45,26 @@ def _pieces(inside: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         x, y = np.rint(2 * np.delete(points, starts[1:] - 1, axis=0)).astype(int).T
         right, row = (x[x % 2 > 0] + 1) // 2, y[x % 2 > 0] // 2
         yield points[: starts[1] - 1] - 0.5, int(np.where(padded[row, right], -right, right).sum())
+
+
+def without_specks(shares: np.ndarray, least: Sequence[float]) -> np.ndarray:
+    """Take away each piece that has less than its class's `least` area, so that it is not counted.
+
+    Its pixels go to the class that is next most likely there. They may be a speck of that class
+    too, so all the classes are looked at twice.
+    """
+    kept = shares.copy()
+    for number in 2 * [n for n, area in enumerate(least) if area]:
+        if not (own := kept.argmax(axis=0) == number).any():
+            continue
+        pen = ImageDraw.Draw(specks := Image.new("1", own.shape[::-1]))
+        for ring, area in _pieces(own):
+            (left, top), (right, bottom) = np.rint([ring.min(axis=0), ring.max(axis=0)]).astype(int)
+            is_sure = shares[number, top:bottom, left:right].max() >= _SURE
+            if area < least[number] * (1 if is_sure else _UNSURE_TIMES):
+                pen.polygon(np.floor(ring - 0.25).ravel().tolist(), 1, 1)
+        kept[number, np.asarray(specks) & own] = 0
+    return kept
 
 
 def regions(mask: np.ndarray, shares: np.ndarray, names: Sequence[str]) -> list[Region]:

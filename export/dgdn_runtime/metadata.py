@@ -31,7 +31,8 @@ class Metadata:
     other. A model of format version 1 has no `rule`. `training_marks` has short hashes of the
     images that it learned from, which keep those out of its scores. Serving does not need them. A
     classifier is never sure of an image outside its `usual_pixels`. A model of numbers has the name
-    of its number, and a model of outlines that of each class number in its masks.
+    of its number, and a model of outlines that of each class number in its masks. Below its class's
+    entry in `least_areas`, in pixels of the model's size, a piece is a speck.
     """
 
     preprocessing: Preprocessing
@@ -44,6 +45,7 @@ class Metadata:
     defects_above: float | None = None
     number_names: tuple[str, ...] = ()
     outline_names: tuple[str, ...] = ()
+    least_areas: tuple[float, ...] = ()
 
     @property
     def multi_label(self) -> bool:
@@ -73,6 +75,7 @@ class Metadata:
             "defects_above": self.defects_above,
             "number_names": self.number_names,
             "outline_names": self.outline_names,
+            "least_areas": self.least_areas,
         }
         return {key: json.dumps(value) for key, value in values.items()}
 
@@ -95,9 +98,8 @@ class Metadata:
         scale = Preprocessing.from_json(value("preprocessing"))
         usual = value("usual_pixels") and UsualPixels.from_json(value("usual_pixels"))
         above = None if value("defects_above") is None else float(value("defects_above"))
-        return cls(
-            scale, tuple(names), tuple(words), normal, rule, marks, usual, above, number, outlined
-        )
+        heads = number, outlined, tuple(map(float, value("least_areas") or ()))[: len(outlined)]
+        return cls(scale, tuple(names), tuple(words), normal, rule, marks, usual, above, *heads)
 
     @classmethod
     def from_properties(cls, properties: Mapping[str, str], name: str) -> "Metadata":

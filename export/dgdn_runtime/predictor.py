@@ -282,7 +282,8 @@ class Predictor(abc.ABC):
                     interval=tuple(outputs["interval"][i].tolist()),
                 )
             if "shares" in outputs:
-                shares, about = outputs["shares"][i], self.metadata
+                about = self.metadata
+                shares = masks.without_specks(outputs["shares"][i], about.least_areas)
                 found["mask"] = masks.at_size(shares, size, about.preprocessing.region)
                 found["regions"] = masks.regions(found["mask"], shares, about.outline_names)
             result = Prediction(name, code=outputs["code"][i], **found)

@@ -10,7 +10,6 @@ from keras_dgdn.data.folds import Folds
 from keras_dgdn.features.depths import DepthMaps
 from keras_dgdn.judging import resampling
 from keras_dgdn.learning import outlines, strokes
-from keras_dgdn.tracing import numpy_ops
 
 FOLDS = 5
 # For the F1 score, a pixel is matched by one of its class that is at most 2 pixels away.
@@ -118,7 +117,6 @@ def cross_validate(
             continue
         model = strokes.fit(backbone, [examples[row] for row in rest], folds.units[rest], seed)
         for row in fold.scored:
-            shares = model.outputs(numpy_ops, backbone, examples[row].features)["shares"]
-            found[row] = shares[0].argmax(axis=0).astype("int8")
+            found[row] = model.mask(backbone, examples[row].features)
     rows = np.array(list(found), int)
     return Hidden(rows, list(found.values()), folds.units[rows], method) if found else None

@@ -60,6 +60,10 @@ class Line(NamedTuple):
             "interval": ends,
         }
 
+    def stated(self) -> dict[str, Any]:
+        """Give its part of an export's metadata, which is nothing."""
+        return {}
+
 
 class NumberLearner:
     """A `Learner`. Its `predict` gives each row's number and deviation, side by side."""

@@ -5,12 +5,13 @@ those scores and by its `cues`. It learns from scores of patches that the regres
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 from PIL import Image
 
+from dgdn_runtime import masks
 from keras_dgdn.data.images import sample
 from keras_dgdn.features.backbone import resize
 from keras_dgdn.features.depths import DepthMaps
@@ -27,6 +28,8 @@ _ENOUGH_KNOWN = 0.25
 _EVENING = -0.3
 # Patches keep their image's mean only if that lowers the held-out error to this share.
 _CLEARLY = 0.85
+# In a mask, a piece of at most so many pixels may be a slip of the hand.
+_DOT = 4
 
 
 class Budget(NamedTuple):
@@ -48,12 +51,14 @@ class Outliner(NamedTuple):
         centring: It is 1 where each image's mean patch and its plain colours are left out, which
             suits objects under changing stains or light. It is 0 where a class can fill an image.
         kernel: With the `bias`, it takes a patch to its scores.
+        least_areas: For each class, the area below which a piece is a speck.
         hidden: This and the rest are the `perceptron.Layers` that judge a pixel.
     """
 
     centring: np.ndarray
     kernel: np.ndarray
     bias: np.ndarray
+    least_areas: np.ndarray
     hidden: np.ndarray
     hidden_bias: np.ndarray
     last: np.ndarray
@@ -77,6 +82,15 @@ class Outliner(NamedTuple):
         code = ops.mean(patches, axis=1)[:, -backbone.depths[-1] :]
         return {"code": code, "shares": ops.reshape(shares, (-1, len(self.bias), height, width))}
 
+    def stated(self) -> dict[str, Any]:
+        """Give its part of an export's metadata."""
+        return {"least_areas": tuple(self.least_areas.tolist())}
+
+    def mask(self, backbone: DepthMaps, features: np.ndarray) -> np.ndarray:
+        """Give the class of each pixel of one image, as the runtime does at the model's size."""
+        shares = self.outputs(numpy_ops, backbone, features)["shares"][0]
+        return masks.without_specks(shares, self.least_areas.tolist()).argmax(axis=0).astype("int8")
+
 
 def _centred(ops: Ops, patches: Value, centring: Value) -> Value:
     return patches - ops.mean(patches, axis=1, keepdims=True) if centring else patches
@@ -95,6 +109,8 @@ class Example:
         known = (shares := shares.reshape(-1, classes)).sum(axis=1, keepdims=True)
         self.shares, self.weights = shares / known.clip(1e-6), np.minimum(1, known / _ENOUGH_KNOWN)
         self.counts = np.bincount(mask[mask >= 0], minlength=classes)
+        pieces = (scipy.ndimage.label(mask == n, np.ones((3, 3)))[0] for n in range(classes))
+        self.areas = [np.bincount(own.ravel())[1:] for own in pieces]
         # The pixels are drawn once, in an order of which any start is a fair draw.
         known, random = np.flatnonzero(mask >= 0), np.random.default_rng(0)
         chances = self.counts[mask.flat[known]] ** _EVENING
@@ -169,6 +185,13 @@ def _regression(
     return _Regression(error, centring, solved[0], solved[1:])
 
 
+def _least_area(examples: Sequence[Example], number: int) -> float:
+    """It lies well below the pieces that the masks have of this class, apart from stray dots."""
+    areas = np.concatenate([each.areas[number] for each in examples])
+    areas = areas[areas > _DOT]
+    return min(np.median(areas) / 10, np.quantile(areas, 0.1) / 2) if len(areas) else 0
+
+
 def fit(
     backbone: DepthMaps,
     examples: Sequence[Example],
@@ -201,5 +224,6 @@ def fit(
     layers = perceptron.fit(
         np.vstack(rows), np.concatenate(labels), best.kernel.shape[1], budget.steps, seed
     )
-    arrays = best.centring, best.kernel[:-1], best.kernel[-1], *layers
+    least = [0, *(_least_area(examples, number) for number in range(1, best.kernel.shape[1]))]
+    arrays = best.centring, best.kernel[:-1], best.kernel[-1], least, *layers
     return Outliner(*(np.asarray(each, "float32") for each in arrays))

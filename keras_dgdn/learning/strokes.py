@@ -23,7 +23,9 @@ def _filled(backbone: DepthMaps, model: Outliner, example: Example) -> Example:
     shares = model.outputs(numpy_ops, backbone, example.features)["shares"][0]
     guesses = np.where(shares.max(axis=0) > _SURE, shares.argmax(axis=0), -1)
     mask = np.where(example.mask >= 0, example.mask, guesses).astype("int8")
-    return Example(backbone, example.features[0], mask, len(shares))
+    filled = Example(backbone, example.features[0], mask, len(shares))
+    filled.areas = example.areas  # Only a person's strokes say how small a true piece can be.
+    return filled
 
 
 def fit(backbone: DepthMaps, examples: Sequence[Example], units: np.ndarray, seed: int) -> Outliner:

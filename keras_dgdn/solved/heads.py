@@ -70,7 +70,7 @@ class HeadKind(NamedTuple):
     Attributes:
         model: The name of the class that its file opens as in Keras.
         names: The field of `Metadata` that names what it gives.
-        formula: The named tuple of its arrays, which has the method `outputs`.
+        formula: The named tuple of its arrays, which has the methods `outputs` and `stated`.
         solve: Gives that formula, and its answers for images that were hidden from it.
         most: Says from how many images it learns at most, by the size of one's features.
     """
@@ -140,7 +140,7 @@ class HeadModel:
 
     def metadata(self) -> Metadata:
         """Give what an export says about itself."""
-        named: dict[str, Any] = {self.kind.names: tuple(self.names)}
+        named: dict[str, Any] = {self.kind.names: tuple(self.names)} | self.formula.stated()
         return self.decider.stating(Metadata(self.scale, **named))
 
     def for_export(self) -> "HeadModel":

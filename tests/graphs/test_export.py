@@ -45,6 +45,7 @@ def test_the_file_stands_alone_and_predicts_as_keras_does(trained, run):
         "vocabulary": [],
         "number_names": [],
         "outline_names": [],
+        "least_areas": [],
         "normal_class": None,
         "defects_above": None,
         "preprocessing": {"image_shape": [12, 12, 1], "low": 0, "high": 255, "full_scale": 255}

@@ -124,6 +124,21 @@ def test_regions_are_the_connected_pieces_with_their_exact_areas(mask):
     assert sorted((each.label, each.area, each.box) for each in found) == sorted(expected)
 
 
+@given(arrays(bool, (9, 11)), st.integers(1, 12))
+def test_specks_go_and_all_else_stays(inside, least):
+    pieces = ndimage.label(inside, np.ones((3, 3)))[0]
+    expected = inside & (np.bincount(pieces.ravel())[pieces] >= least)
+    shares = np.float32([1 - 0.9 * inside, 0.9 * inside])
+    np.testing.assert_array_equal(masks.without_specks(shares, [0, least]).argmax(axis=0), expected)
+
+
+def test_an_unsure_piece_must_be_larger_and_gives_way_to_the_next_class():
+    shares = np.tile(np.float32([0.1, 0.8, 0.1])[:, None, None], (1, 9, 9))
+    shares[:, 1:3, 1:3], shares[:, 5:7, 5:7] = [[[0.1]], [[0.3]], [[0.6]]], [[[0]], [[0]], [[1]]]
+    mask = masks.without_specks(shares, [0, 2, 2]).argmax(axis=0)
+    assert (mask[1, 1], mask[5, 5]) == (1, 2)
+
+
 def test_a_thin_line_that_is_two_pixels_off_has_no_overlap_and_a_full_f1():
     truth, given = np.zeros((2, 9, 9), int)
     truth[3], given[5], truth[:, 8], given[:, 8] = 1, 1, -1, 1

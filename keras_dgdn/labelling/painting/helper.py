@@ -94,9 +94,7 @@ class Helper:
         """Give the model's class for each pixel of an image, or None until it can tell."""
         with self._solving:
             if model := self._solved():
-                return model.outputs(numpy_ops, self._backbone, self._features(image))["shares"][
-                    0
-                ].argmax(axis=0)
+                return model.mask(self._backbone, self._features(image))
         return None
 
     def least_sure(self, closed: Container[int]) -> int | None:
