@@ -10,6 +10,8 @@ from keras_dgdn.choosing import chooser
 from keras_dgdn.data.images import Grouping
 from keras_dgdn.judging import estimates
 from keras_dgdn.learning.linear import Effort
+from keras_dgdn.learning.spreading import suited_to
+from keras_dgdn.targets import roles
 
 LEAST_RANDOM, _LEAST_LABELS, _POINTS = 5, 10, 5
 # To stop, the model must find the first share of each class, and surely more than the second.
@@ -33,6 +35,7 @@ def curve(
             continue
         some[rows] = y[rows]
         parts, effort = (pool.space.reduced, _EARLIER) if halvings else (pool.space.whole, _LAST)
+        effort = effort._replace(refining=suited_to(roles.good_class(names, some)))
         solved = chooser.solve(parts, some, len(names), grouping, effort)
         if solved and solved.held_out:
             point = estimates.of_held_out(solved.held_out, names, rule)

@@ -24,6 +24,7 @@ from keras_dgdn.learning.describing import Described
 from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import ridge
+from keras_dgdn.learning.spreading import suited_to
 from keras_dgdn.learning.typical import Typical
 from keras_dgdn.learning.weights import class_balance
 from keras_dgdn.targets import roles
@@ -224,7 +225,7 @@ def solve(
         folds, good = Folds.of(y, described.grouping), roles.good_class(names, y)
         parts, effort = (
             Parts.described(descriptions, density.widths(backbone)),
-            Effort(spreading=spreading),
+            Effort(spreading=spreading, refining=suited_to(good)),
         )
         found = classifier(parts, y, len(names), folds, weights, effort, without.add, good)
         # A classifier's image is novel only if it is unlike those of every class.

@@ -14,6 +14,7 @@ from keras_dgdn.learning import spreading
 from keras_dgdn.learning.enough import MOST_LABELED, MOST_UNLABELED, some_of_each
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import Linear, ridge
+from keras_dgdn.learning.spreading import OF_CLUSTERS, Refining
 
 # The refined classifier's share of the final one, where nearly every image is unlabeled.
 _MIX = 0.9
@@ -29,12 +30,14 @@ class Effort(NamedTuple):
         judges: At most about so many labels decide how much each part counts.
         spreading: Whether the unlabeled images refine the classifier.
         folds: How many folds judge it. By default, as many as suit the number of labels.
+        refining: How the unlabeled images refine it.
     """
 
     unlabeled: int = MOST_UNLABELED
     judges: int = 400
     spreading: bool = True
     folds: int | None = None
+    refining: Refining = OF_CLUSTERS
 
 
 class LinearLearner(abc.ABC):
@@ -79,7 +82,7 @@ class ClassLearner(LinearLearner):
         x, centre, scale, noise = self._parts.weighed(rows, judges, targets[judges], free)
         kernel, bias = _unit_spread(x, ridge(x[given], targets[given], noise, weights[given]))
         if effort.spreading and len(others):
-            refined = _unit_spread(x, spreading.refine(x, y, x @ kernel + bias))
+            refined = _unit_spread(x, spreading.refine(x, y, x @ kernel + bias, effort.refining))
             share = _MIX * (1 - given.mean())
             kernel, bias = (
                 kernel + share * (refined[0] - kernel),

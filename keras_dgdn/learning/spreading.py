@@ -15,9 +15,7 @@ from keras_dgdn.tracing import numpy_ops
 
 # Neighbours are sought among this many images, so that time grows in step with the rest.
 _CANDIDATES = 20_000
-_NEIGHBOURS, _DIMENSIONS = 5, 128
-# Each main direction is divided by its length to this power, so that the longest do not rule alone.
-_EVENING = 0.8
+_DIMENSIONS = 128
 
 
 class Voting(NamedTuple):
@@ -39,7 +37,28 @@ class Voting(NamedTuple):
     sharpness: float | None = None
 
 
-_ON_A_BACKBONE = Voting(rounds=8, steps=5, own=0.2, shrinkage=0.4, sharpness=4.0)
+class Refining(NamedTuple):
+    """How the unlabeled images refine a classifier on a backbone.
+
+    Attributes:
+        neighbours: How many of an image's nearest others vote on it.
+        evening: Each main direction is divided by its length to this power, so that the longest do
+            not rule alone.
+    """
+
+    neighbours: int
+    evening: float
+    voting: Voting
+
+
+OF_CLUSTERS = Refining(5, 0.8, Voting(rounds=8, steps=5, own=0.2, shrinkage=0.4, sharpness=4.0))
+# Defects form no clusters. A defective part's nearest neighbours are often good ones of its make.
+OF_DEFECTS = Refining(10, 0.5, OF_CLUSTERS.voting._replace(sharpness=None))
+
+
+def suited_to(good: int | None) -> Refining:
+    """Give the way to refine a classifier that has this class of good images, or none."""
+    return OF_CLUSTERS if good is None else OF_DEFECTS
 
 
 def one_hot(y: np.ndarray) -> np.ndarray:
@@ -105,15 +124,15 @@ def spread(
     return votes, (kernel, bias)
 
 
-def refine(x: np.ndarray, y: np.ndarray, scores: np.ndarray) -> Linear:
+def refine(x: np.ndarray, y: np.ndarray, scores: np.ndarray, how: Refining) -> Linear:
     """Give a classifier of centred features, from the labels and from first scores for the rest."""
     from sklearn.utils.extmath import randomized_svd
 
     classes = scores.shape[1]
     size = min(max(_DIMENSIONS, 3 * classes), *x.shape, 1024)
     _, lengths, axes = randomized_svd(x, size, n_iter=2, random_state=0)
-    projection = axes.T / (lengths + 1e-4 * lengths[0] + 1e-12) ** _EVENING
+    projection = axes.T / (lengths + 1e-4 * lengths[0] + 1e-12) ** how.evening
     points = x @ projection
-    linked = links(points, min(_NEIGHBOURS, max(3, len(x) // (4 * classes)), len(x) - 1))
-    kernel, bias = spread(points, linked + linked.T, y, scores, _ON_A_BACKBONE)[1]
+    linked = links(points, min(how.neighbours, max(3, len(x) // (4 * classes)), len(x) - 1))
+    kernel, bias = spread(points, linked + linked.T, y, scores, how.voting)[1]
     return projection @ kernel, bias
