@@ -16,10 +16,11 @@ from keras_dgdn.features import places
 from keras_dgdn.judging import scores, solving
 from keras_dgdn.learning.linear import Effort
 from keras_dgdn.learning.parts import Parts
+from keras_dgdn.learning.spreading import BROAD
 from keras_dgdn.tracing import numpy_ops
 
 FOLDS = 3
-_EFFORT, _NOISE = Effort(unlabeled=2000, folds=FOLDS), 0.2
+_EFFORT, _NOISE = Effort(unlabeled=2000, folds=FOLDS, refining=BROAD), 0.2
 # With more labels than this, a network needs no help.
 _MOST_LABELS = 5000
 # A comparison takes so many unlabeled images. It allows the classifier's error to be so many

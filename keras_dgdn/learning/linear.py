@@ -14,7 +14,7 @@ from keras_dgdn.learning import spreading
 from keras_dgdn.learning.enough import MOST_LABELED, MOST_UNLABELED, some_of_each
 from keras_dgdn.learning.parts import Parts
 from keras_dgdn.learning.ridge import Linear, ridge
-from keras_dgdn.learning.spreading import OF_CLUSTERS, Refining
+from keras_dgdn.learning.spreading import CLOSE, Refining
 
 # The refined classifier's share of the final one, where nearly every image is unlabeled.
 _MIX = 0.9
@@ -37,7 +37,7 @@ class Effort(NamedTuple):
     judges: int = 400
     spreading: bool = True
     folds: int | None = None
-    refining: Refining = OF_CLUSTERS
+    refining: Refining = CLOSE
 
 
 class LinearLearner(abc.ABC):

@@ -38,7 +38,7 @@ class Voting(NamedTuple):
 
 
 class Refining(NamedTuple):
-    """How the unlabeled images refine a classifier on a backbone.
+    """How the unlabeled images refine a linear classifier.
 
     Attributes:
         neighbours: How many of an image's nearest others vote on it.
@@ -51,14 +51,14 @@ class Refining(NamedTuple):
     voting: Voting
 
 
-OF_CLUSTERS = Refining(5, 0.8, Voting(rounds=8, steps=5, own=0.2, shrinkage=0.4, sharpness=4.0))
-# Defects form no clusters. A defective part's nearest neighbours are often good ones of its make.
-OF_DEFECTS = Refining(10, 0.5, OF_CLUSTERS.voting._replace(sharpness=None))
+CLOSE = Refining(5, 0.8, Voting(rounds=8, steps=5, own=0.2, shrinkage=0.4, sharpness=4.0))
+# This suits classes that form no clusters, as defects do, or any class in plain pixels.
+BROAD = Refining(10, 0.5, CLOSE.voting._replace(sharpness=None))
 
 
 def suited_to(good: int | None) -> Refining:
     """Give the way to refine a classifier that has this class of good images, or none."""
-    return OF_CLUSTERS if good is None else OF_DEFECTS
+    return CLOSE if good is None else BROAD
 
 
 def one_hot(y: np.ndarray) -> np.ndarray:

@@ -51,4 +51,4 @@ def test_the_pictures_command(dgdn, run, tmp_path):
     assert "pass --overwrite" in dgdn(*command, fails=True)
     assert "Found neither" in dgdn(*command[:2], tmp_path / "no", *command[3:], fails=True)
     lecture = ROOT / "tests" / "formats" / "1" / "lecture" / "DenseVAE.keras"
-    assert "Found a DenseVAE" in dgdn("predict", lecture, images, fails=True)
+    assert "Found a model of the class DenseVAE" in dgdn("predict", lecture, images, fails=True)

@@ -64,7 +64,7 @@ def test_boxes_are_in_the_pixels_of_the_file_as_it_is_shown(run, tmp_path):
     large.save(tmp_path / "wide.png")
     (exif := Image.Exif())[0x0112] = 6
     large.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
-    wide, turned = run.predict([tmp_path / "wide.png", tmp_path / "turned.png"])
+    wide, turned = (run.predict(tmp_path / name)[0] for name in ("wide.png", "turned.png"))
     assert wide.regions == turned.regions
     assert holds(wide.regions[0].box, *PLACES[1] * (3, 10))
     assert wide.regions[0].area < 72 * 240 / 10
