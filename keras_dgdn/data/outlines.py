@@ -53,7 +53,11 @@ class Masks:
 
     def __init__(self, catalogue: Catalogue, paths: dict[int, Path]) -> None:
         self._catalogue, self.paths, self._clear_is_none = catalogue, paths, False
-        palettes = [mask_pixels.palette_of(decoding.as_stored(path)[0]) for path in paths.values()]
+        palettes, painted = [], False
+        for path in paths.values():
+            picture = decoding.as_stored(path)[0]
+            palettes.append(mask_pixels.palette_of(picture))
+            painted |= NAMES_KEY in picture.info
         pairs = {pair for palette in palettes for pair in (palette or {}).items()}
         # A program that packs each file into a palette of its own leaves only the colours to go by.
         self._by_palette = None not in palettes and len(dict(pairs)) == len(pairs)
@@ -62,7 +66,6 @@ class Masks:
         )
         query = "SELECT id FROM images WHERE class = 0"
         found, gaps = set[str](), False
-        painted = any(NAMES_KEY in decoding.as_stored(path)[0].info for path in paths.values())
         for (image,) in catalogue.db.execute(query).fetchall():
             places, own = self._marked(image)
             found, gaps = (

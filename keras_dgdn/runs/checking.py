@@ -57,7 +57,8 @@ def check(
         raise InputError("Expected one folder with --table, since each has a table of its own.")
     with reporting(progress) as reporter:
         catalogue = source.catalogue()
-        catalogue.db.executescript(_KEEP_SPLITS)
+        if out:
+            catalogue.db.executescript(_KEEP_SPLITS)
         target, _, presenter = kind = kinds.of_data(catalogue, options, table=bool(source.labels))
         if catalogue.target:
             target.check_options(options)

@@ -52,12 +52,14 @@ def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) ->
     if promises == Promises() and not clear:
         raise InputError("Expected --recall, --max-error, --false-alarms or --clear. Found none.")
     with folder.revising() as draft:
-        if isinstance(target := kinds.KINDS[folder.todays_metrics()["kind"]].target, HeadTarget):
+        metrics = folder.todays_metrics()
+        target, _, presenter = kinds.KINDS[metrics["kind"]]
+        if isinstance(target, HeadTarget):
             raise InputError(f"Expected a model that has thresholds. Found one {target.model_is}.")
         if not folder.basis.is_file():
             lacking = "as in a captioner's run or one of an earlier release"
             raise _refusal(folder, f"no {folder.basis.name}, {lacking}")
-        basis, metrics = (Basis.load(folder.basis), folder.todays_metrics())
+        basis = Basis.load(folder.basis)
         unchanged = dict(basis.digests.items() & folder.digests().items())
         model = opening.open_model(folder.model, backbone)
         if folder.model.name not in unchanged:
@@ -65,7 +67,6 @@ def revise(folder: RunFolder, promises: Promises, clear: bool, backbone: Any) ->
         if clear:
             model.decider.drop_promises()
         model.decider.promise(promises, model.metadata().class_names)
-        target, _, presenter = kinds.KINDS[metrics["kind"]]
         model.save(draft.model)
         old = folder.export if folder.export.name in unchanged else None
         _write_export(model, old, draft.export, target.always_novelty or model.usual_novelty)
